@@ -1,0 +1,1 @@
+"""What every other package needs: findings, facts, catalogues, files and git."""

@@ -1,0 +1,60 @@
+"""A finding is data; an error is a finding that stops the command."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class Finding:
+    severity: Literal["error", "warning"]
+    code: str
+    message: str
+    file: str | None = None
+    line: int | None = None
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def __str__(self) -> str:
+        if self.file is None:
+            return self.message
+        return f"{self.file}{f':{self.line}' if self.line else ''}: {self.message}"
+
+
+def error(code: str, message: str, file: str | Path | None = None, line: int | None = None) -> Finding:
+    return Finding("error", code, message, None if file is None else str(file), line)
+
+
+def warning(code: str, message: str, file: str | Path | None = None, line: int | None = None) -> Finding:
+    return Finding("warning", code, message, None if file is None else str(file), line)
+
+
+def has_errors(findings: Iterable[Finding]) -> bool:
+    return any(finding.severity == "error" for finding in findings)
+
+
+class PerfdocsError(Exception):
+    """Bad usage or unreadable input. The message names the place, the cause and the next step."""
+
+    def __init__(
+        self, message: str, file: str | Path | None = None, line: int | None = None, code: str = "bad-input"
+    ) -> None:
+        super().__init__(message, file, line, code)
+        self.finding = error(code, message, file, line)
+
+    def __str__(self) -> str:
+        return str(self.finding)
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """The next step after an unknown name: the nearest known one, or else the choices."""
+    names = sorted(known)
+    nearest = get_close_matches(word[:200].lower(), names, n=1)
+    if nearest:
+        return f"Did you mean '{nearest[0]}'?"
+    if not names:
+        return "None is defined yet."
+    return f"Choose from: {', '.join(names[:24])}{', ...' if len(names) > 24 else '.'}"

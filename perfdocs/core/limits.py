@@ -1,0 +1,24 @@
+"""Bounds on untrusted input, far above real use. docs/reference/limits.md states them."""
+
+MIB = 2**20
+GIB = 2**30
+
+LINE_BYTES = 16 * MIB
+DECOMPRESSED_BYTES = 256 * GIB
+# Real logs shrink 5 to 100 times, so a bomb is refused long before the absolute limit.
+EXPANSION_RATIO = 900
+EXPANSION_FREE_BYTES = 1 * GIB
+TABLE_COLUMNS = 2_000
+TABLE_CELLS = 200_000_000
+LARGEST_STEP = 10**15
+
+JSON_BYTES = 128 * MIB
+YAML_BYTES = 8 * MIB
+PAGE_BYTES = 16 * MIB
+NESTING = 64
+YAML_NODES = 500_000
+
+CHECK_CHARACTERS = 1_000
+CHECK_NESTING = 32
+
+STORED_LOG_BYTES = 8 * MIB

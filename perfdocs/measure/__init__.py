@@ -1,0 +1,1 @@
+"""From a run's steps to its window, figures, status and checks."""

@@ -1,0 +1,203 @@
+"""NeMo RL's metric checks, interpreted from their syntax tree. Nothing is evaluated as Python."""
+
+import ast
+import math
+import operator
+import statistics
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from perfdocs.core import limits
+from perfdocs.core.findings import suggest
+from perfdocs.core.metrics import METRICS, TAGS
+from perfdocs.readers.table import Table, was_logged
+
+Series = dict[int, float]
+
+_ARITHMETIC = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv}
+_COMPARISONS = {
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+}
+
+
+class CheckError(Exception):
+    """A check that is malformed, or that cannot be worked out and therefore fails."""
+
+
+@dataclass(frozen=True)
+class CheckOutcome:
+    expression: str
+    passed: bool
+    detail: str
+
+
+def _values(series: Any) -> list[float]:
+    if not isinstance(series, dict):
+        raise CheckError('a function was given a number where it needs a series such as data["train/loss"]')
+    if not series:
+        raise CheckError("the range holds no step")
+    for step, value in series.items():
+        if math.isnan(value):
+            raise CheckError(f"the value at step {step} is NaN")
+    return list(series.values())
+
+
+def _in_range(series: Any, start: int, end: int) -> list[float]:
+    """Bounds are step numbers; a negative start, or an end of 0 or less, counts from the last step."""
+    if isinstance(series, dict) and series:
+        after_last = max(series) + 1
+        start, end = start + after_last * (start < 0), end + after_last * (end <= 0)
+        series = {step: value for step, value in series.items() if start <= step < end}
+    return _values(series)
+
+
+def _mean(series: Any, range_start: int = 1, range_end: int = 0, ignore_top_p: float = 0) -> float:
+    if not 0 <= ignore_top_p <= 1:
+        raise CheckError("ignore_top_p must lie between 0 and 1")
+    values = sorted(_in_range(series, range_start, range_end))
+    kept = values[: max(1, int(len(values) * (1 - ignore_top_p)))]
+    return sum(kept) / len(kept)
+
+
+def _median(series: Any, range_start: int = 1, range_end: int = 0) -> float:
+    return statistics.median(_in_range(series, range_start, range_end))
+
+
+def _ratio_above(series: Any, threshold: float) -> float:
+    values = _values(series)
+    return sum(value >= threshold for value in values) / len(values)
+
+
+_FUNCTIONS: dict[str, Callable[..., float]] = {
+    "mean": _mean,
+    "median": _median,
+    "ratio_above": _ratio_above,
+    "min": lambda series: min(_values(series)),
+    "max": lambda series: max(_values(series)),
+    "len": lambda series: len(_values(series)),
+    "abs": lambda number: abs(number),
+}
+_KEYWORDS = {"start": "range_start", "end": "range_end"}
+
+
+def parse_check(expression: str) -> ast.Compare:
+    if len(expression) > limits.CHECK_CHARACTERS:
+        raise CheckError(f"it is longer than the limit of {limits.CHECK_CHARACTERS:,} characters")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(expression.strip(), mode="eval").body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        raise CheckError("its brackets, quotes or operators are wrong, or nest past the limit") from None
+    if not isinstance(tree, ast.Compare) or len(tree.ops) != 1 or type(tree.ops[0]) not in (*_COMPARISONS, ast.In):
+        raise CheckError("it must be one comparison, with <, <=, >, >=, ==, != or in")
+    for side in (tree.left, tree.comparators[0]):
+        _require_allowed(side, 1)
+    return tree
+
+
+def _require_allowed(node: ast.expr, depth: int) -> None:
+    if depth > limits.CHECK_NESTING:
+        raise CheckError(f"it nests deeper than the limit of {limits.CHECK_NESTING}")
+    children: list[ast.expr]
+    match node:
+        case ast.Constant(value=int() | float() | str()):
+            children = []
+        case ast.Name(id=name):
+            if name not in METRICS:
+                raise CheckError(f"'{name}' is no figure. {suggest(name, METRICS)}")
+            children = []
+        case ast.Subscript(value=ast.Name(id="data"), slice=ast.Constant(value=str())):
+            children = []
+        case ast.Subscript(value=ast.Subscript() as series, slice=ast.Constant(value=str())):
+            children = [series]
+        case ast.Subscript():
+            raise CheckError('tags and steps are text in quotes, as in data["train/loss"]["10"]')
+        case ast.UnaryOp(op=ast.USub() | ast.UAdd(), operand=operand):
+            children = [operand]
+        case ast.BinOp(left=left, op=op, right=right) if type(op) in _ARITHMETIC:
+            children = [left, right]
+        case ast.Call(func=ast.Name(id=name), args=arguments, keywords=keywords):
+            if name not in _FUNCTIONS:
+                raise CheckError(f"'{name}' is no function. {suggest(name, _FUNCTIONS)}")
+            children = [*arguments, *(keyword.value for keyword in keywords)]
+        case _:
+            raise CheckError(f"'{ast.unparse(node)[:60]}' is not allowed in a check")
+    for child in children:
+        _require_allowed(child, depth + 1)
+
+
+def run_check(expression: str, rows: Table, figures: Mapping[str, float | None]) -> CheckOutcome:
+    interpreter = _Interpreter(rows, figures)
+    try:
+        tree = parse_check(expression)
+        if isinstance(tree.ops[0], ast.In):
+            step, series = interpreter.value(tree.left), interpreter.value(tree.comparators[0])
+            found = step in map(str, series)
+            return CheckOutcome(expression, found, f"step {step} is {'' if found else 'not '}there")
+        left, right = interpreter.number(tree.left), interpreter.number(tree.comparators[0])
+    except CheckError as problem:
+        return CheckOutcome(expression, False, str(problem))
+    except (TypeError, ZeroDivisionError, OverflowError):
+        return CheckOutcome(expression, False, "it divides by zero, or gives a function the wrong arguments")
+    return CheckOutcome(expression, _COMPARISONS[type(tree.ops[0])](left, right), f"the value is {left:.6g}")
+
+
+class _Interpreter:
+    def __init__(self, rows: Table, figures: Mapping[str, float | None]) -> None:
+        self._rows, self._figures = rows, figures
+
+    def number(self, node: ast.expr) -> float:
+        value = self.value(node)
+        # data["mfu"] reads as the figure where a series makes no sense.
+        if isinstance(value, dict) and isinstance(node, ast.Subscript) and ast.literal_eval(node.slice) in METRICS:
+            value = self._figure(ast.literal_eval(node.slice))
+        if not isinstance(value, int | float):
+            raise CheckError(f"{ast.unparse(node)} is no number; take its mean(), or one step")
+        if math.isnan(value):
+            raise CheckError(f"{ast.unparse(node)} is NaN")
+        return float(value)
+
+    def value(self, node: ast.expr) -> Any:
+        match node:
+            case ast.Constant(value=constant):
+                return constant
+            case ast.Name(id=name):
+                return self._figure(name)
+            case ast.Subscript(value=ast.Name(), slice=ast.Constant(value=str(tag))):
+                return self._series(tag)
+            case ast.Subscript(value=series, slice=ast.Constant(value=step)):
+                points = {str(key): value for key, value in dict(self.value(series)).items()}
+                if step not in points:
+                    raise CheckError(f"{ast.unparse(series)} has no step {step!s}")
+                return points[str(step)]
+            case ast.UnaryOp(op=op, operand=operand):
+                return -self.number(operand) if isinstance(op, ast.USub) else self.number(operand)
+            case ast.BinOp(left=left, op=op, right=right):
+                return _ARITHMETIC[type(op)](self.number(left), self.number(right))
+            case ast.Call(func=ast.Name(id=name), args=arguments, keywords=keywords):
+                named = {_KEYWORDS.get(str(one.arg), str(one.arg)): self.number(one.value) for one in keywords}
+                return _FUNCTIONS[name](*map(self.value, arguments), **named)
+        raise CheckError(f"'{ast.unparse(node)[:60]}' is not allowed in a check")
+
+    def _figure(self, name: str) -> float:
+        value = self._figures.get(name)
+        if value is None:
+            raise CheckError(f"the run has no {name}")
+        return value
+
+    def _series(self, tag: str) -> Series | float:
+        name, factor = (tag, 1) if tag in self._rows else TAGS.get(tag, (tag, 1))
+        if name not in self._rows:
+            if tag in METRICS:
+                return self._figure(tag)
+            raise CheckError(f"the log has no '{tag}'. {suggest(tag, self._rows)}")
+        present = was_logged(self._rows[name])
+        steps, values = self._rows["step"][present].tolist(), self._rows[name][present].tolist()
+        return {int(step): value / factor for step, value in zip(steps, values, strict=True)}

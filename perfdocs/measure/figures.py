@@ -1,0 +1,177 @@
+"""The figures of a window. Every rate is total work over total time, never a mean of rates."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from perfdocs.core.catalogue import Catalogue
+from perfdocs.core.facts import Facts, is_rl
+from perfdocs.core.flops import flops_per_token
+from perfdocs.core.metrics import METRICS, STAGE_PREFIX
+from perfdocs.core.models import Model
+from perfdocs.readers.table import RATE_COLUMNS, Column, Table, column, usable
+
+# Stored with each result. Raise it with any change that moves a figure.
+METHOD_VERSION = 1
+
+Statistic = Literal["mean", "median"]
+_TRAINING_TIME = f"{STAGE_PREFIX}policy_training"
+_TRAINING_RATE = "performance/policy_training_tokens_per_sec_per_gpu"
+_LENGTH = "train/mean_total_tokens_per_sample"
+
+
+@dataclass(frozen=True)
+class Constants:
+    """What the catalogue contributed. Stored, so that a figure can be worked out again after it changes."""
+
+    flops_per_token: float | None = None
+    peak_tflops: float | None = None
+
+
+@dataclass
+class Figures:
+    values: dict[str, float | None] = field(default_factory=lambda: dict.fromkeys(METRICS))
+    stages: dict[str, float] = field(default_factory=dict)
+    spread: dict[str, float | None] = field(default_factory=dict)
+    tflops_source: Literal["logged", "computed"] | None = None
+
+
+def constants_for(window: Table, facts: Facts, model: Model | None, catalogue: Catalogue) -> Constants:
+    length: float | None = facts.get("seq_length")
+    if is_rl(facts):
+        generated = _mean(column(window, _LENGTH))
+        length = generated and generated + (_mean(column(window, "train/mean_prompt_length")) or 0)
+    # LoRA freezes most weights, so the formula does not hold for it.
+    has_formula = facts.get("task") != "lora"
+    return Constants(
+        flops_per_token(model, length) if model and length and has_formula else None,
+        catalogue.peak_tflops(facts.get("system"), facts.get("precision")),
+    )
+
+
+def compute_figures(window: Table, facts: Facts, constants: Constants, statistic: Statistic) -> Figures:
+    with np.errstate(all="ignore"):
+        return _Calculation(window, facts, statistic).figures(constants)
+
+
+def step_times(reports: Table, facts: Facts) -> Column:
+    """As logged, or else from the token rate where each step's tokens are known."""
+    seconds = column(reports, "step_time_s")
+    if usable(seconds).any():
+        return seconds
+    with np.errstate(all="ignore"):
+        return _tokens_per_gpu_step(reports, facts) / column(reports, "tokens_per_s_per_gpu")
+
+
+def _tokens_per_gpu_step(reports: Table, facts: Facts) -> Column:
+    batch = column(reports, "global_batch_size")
+    batch = np.where(usable(batch), batch, facts.get("global_batch_size", np.nan))
+    # In NeMo RL the length is only an upper limit.
+    is_fixed = not is_rl(facts) and facts.get("trainer") != "nemo-rl"
+    return np.asarray(batch * (facts.get("seq_length", np.nan) if is_fixed else np.nan) / facts.get("gpus", np.nan))
+
+
+def _finite(value: float | None) -> float | None:
+    return float(value) if value is not None and math.isfinite(value) else None
+
+
+def _mean(values: Column) -> float | None:
+    known = values[np.isfinite(values)]
+    return _finite(known.mean()) if len(known) else None
+
+
+class _Calculation:
+    def __init__(self, window: Table, facts: Facts, statistic: Statistic) -> None:
+        self.window, self.facts, self.statistic = window, facts, statistic
+        self.covers = window["covers"]
+        self.seconds = step_times(window, facts)
+        self.is_timed = bool(usable(self.seconds).any())
+        if not self.is_timed:
+            # Steps do equal work, so the inverse of a rate stands in for time in every ratio.
+            self.seconds = 1 / next(window[name] for name in RATE_COLUMNS if usable(column(window, name)).any())
+
+    def typical(self, values: Column) -> float | None:
+        known = usable(values)
+        if not known.any():
+            return None
+        if self.statistic == "median":
+            return _finite(np.median(values[known]))
+        return _finite(np.average(values[known], weights=self.covers[known]))
+
+    def rate_of(self, work: Column, seconds: Column) -> float | None:
+        known, time = usable(work), self.typical(seconds)
+        if not known.any() or not time:
+            return None
+        return _finite(np.average(work[known], weights=self.covers[known]) / time) or None
+
+    def logged_rate(self, name: str, seconds: Column) -> float | None:
+        return self.rate_of(column(self.window, name) * seconds, seconds)
+
+    def figures(self, constants: Constants) -> Figures:
+        window, figures = self.window, Figures()
+        training = column(window, _TRAINING_TIME)
+        generation = column(window, f"{STAGE_PREFIX}generation")
+        tokens = (
+            self.logged_rate("tokens_per_s_per_gpu", self.seconds)
+            or (self.is_timed and self.rate_of(_tokens_per_gpu_step(window, self.facts), self.seconds))
+            or self.logged_rate("reported_tokens_per_s_per_gpu", self.seconds)
+        )
+        training_rate = self.logged_rate(_TRAINING_RATE, training)
+        tflops = self.logged_rate("tflops_per_gpu", training if usable(training).any() else self.seconds)
+        trained = training_rate if is_rl(self.facts) else tokens
+        if tflops:
+            figures.tflops_source = "logged"
+        elif trained and constants.flops_per_token:
+            tflops, figures.tflops_source = _finite(trained * constants.flops_per_token / 1e12), "computed"
+        figures.values |= {
+            "step_time_s": self.typical(self.seconds) if self.is_timed else None,
+            "tokens_per_s_per_gpu": tokens,
+            "valid_tokens_per_s_per_gpu": self.logged_rate("valid_tokens_per_s_per_gpu", self.seconds),
+            "training_tokens_per_s_per_gpu": training_rate,
+            "generation_tokens_per_s_per_gpu": self.logged_rate(
+                "performance/generation_tokens_per_sec_per_gpu",
+                generation if usable(generation).any() else self._async_generation_time(),
+            ),
+            "tflops_per_gpu": tflops,
+            "mfu": tflops / constants.peak_tflops if tflops and constants.peak_tflops else None,
+            "mean_seq_length": _mean(column(window, _LENGTH)),
+            "loss": _mean(column(window, "loss")),
+            "reward": _mean(column(window, "reward")),
+        }
+        figures.stages = self._stages()
+        figures.spread = self._spread()
+        return figures
+
+    def _async_generation_time(self) -> Column:
+        """Async generation overlaps these stages, and NeMo RL takes its rate over their sum."""
+        stages = ("exposed_generation", "policy_and_reference_logprobs", "policy_training")
+        return np.asarray(sum(np.nan_to_num(column(self.window, STAGE_PREFIX + stage)) for stage in stages))
+
+    def _stages(self) -> dict[str, float]:
+        stages = {}
+        for name, values in self.window.items():
+            if name.startswith(STAGE_PREFIX) and np.isfinite(values).any():
+                # A stage that a step did not go through took no time in it.
+                seconds = np.where(np.isfinite(values), values, 0)
+                middle = np.median(seconds) if self.statistic == "median" else np.average(seconds, weights=self.covers)
+                stages[name.removeprefix(STAGE_PREFIX)] = _finite(middle) or 0.0
+        return dict(sorted(stages.items()))
+
+    def _spread(self) -> dict[str, float | None]:
+        seconds = self.seconds[usable(self.seconds)]
+        if len(seconds) < 2:
+            return {}
+        deviations = seconds / seconds.mean() - 1
+        variation = _finite(deviations.std(ddof=1))
+        # Steps are correlated, so they count as fewer independent ones: n (1 - r) / (1 + r).
+        correlation = _finite((deviations[1:] * deviations[:-1]).sum() / (deviations**2).sum()) or 0.0
+        correlation = min(max(correlation, 0.0), 0.95)
+        independent = max(1.0, len(seconds) * (1 - correlation) / (1 + correlation))
+        return {
+            "cv": variation,
+            "relative_error": variation and variation / math.sqrt(independent),
+            "min_step_time_s": float(seconds.min()) if self.is_timed else None,
+            "max_step_time_s": float(seconds.max()) if self.is_timed else None,
+        }

@@ -1,0 +1,56 @@
+"""Whether a run is ok, diverged or incomplete. The first match wins."""
+
+from typing import Literal
+
+import numpy as np
+
+from perfdocs.core.findings import Finding, error, warning
+from perfdocs.measure.window import FEWEST_LAUNCH_REPORTS, FEWEST_WINDOW_REPORTS, Window
+from perfdocs.readers.runs import Run
+from perfdocs.readers.table import column, is_report, was_logged
+
+Status = Literal["ok", "diverged", "incomplete"]
+_ADMIT = "Run it again, or admit it with --accept REASON."
+
+
+def judge(run: Run, window: Window, window_reports: int, planned: int | None) -> tuple[Status, list[Finding]]:
+    failure = run.failure
+    file, line = (failure.file or run.name, failure.line) if failure else (run.name, None)
+    if divergence := _divergence(run):
+        return "diverged", [error("diverged", f"The run diverged: {divergence}. {_ADMIT}", run.name)]
+
+    steps = run.rows["step"]
+    last, reports = int(steps.max(initial=0)), int(is_report(run.rows).sum())
+    ending = f" It ended in: {failure}." if failure else ""
+    advice = _ADMIT if window_reports >= FEWEST_WINDOW_REPORTS else "There is no figure; run it again."
+    if not reports:
+        cause = f"The log holds no timed step.{ending} {advice}"
+    elif planned and planned - last >= (run.log_interval or 1):
+        cause = f"The run stopped at step {last:,} of {planned:,}.{ending} {advice}"
+    elif not planned and failure:
+        cause = f"The run stopped at step {last:,}.{ending} {advice}"
+    elif window_reports < FEWEST_WINDOW_REPORTS:
+        remedy = f"Log at least {FEWEST_LAUNCH_REPORTS} reports" if window.is_default else "Widen the window"
+        cause = (
+            f"The window holds {window_reports} of {reports} reports, and a figure needs "
+            f"{FEWEST_WINDOW_REPORTS}. {remedy}."
+        )
+    else:
+        message = f"The run reached its last step, then ended in: {failure}. The figures hold; check the shutdown."
+        return "ok", [warning("error-after-last-step", message, file, line)] if failure else []
+    return "incomplete", [error("incomplete", cause, file, line)]
+
+
+def _divergence(run: Run) -> str | None:
+    counted = ~(column(run.rows, "skipped") > 0)
+    found = []
+    for name, words in (("loss", "loss"), ("grad_norm", "gradient norm")):
+        values = column(run.rows, name)
+        bad = counted & was_logged(values) & ~np.isfinite(values)
+        if bad.any():
+            found.append((int(run.rows["step"][bad.argmax()]), words))
+    if not found:
+        return None
+    step, words = min(found)
+    absent = " or absent" if words == "loss" and run.reader == "megatron" else ""
+    return f"the {words} is not finite{absent} at step {step:,}"

@@ -1,0 +1,1 @@
+"""One module for each log format, over one scanner. They know nothing of windows."""

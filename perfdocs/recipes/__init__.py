@@ -1,0 +1,1 @@
+"""Recipe schema, inheritance, suites and lint."""

@@ -1,0 +1,183 @@
+"""All of a project's recipes, with inheritance resolved and the origin of every value."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
+from typing import TYPE_CHECKING, Any
+
+from perfdocs.core.catalogue import Catalogue
+from perfdocs.core.facts import flatten, with_catalogue_names
+from perfdocs.core.files import parse_json
+from perfdocs.core.findings import Finding, PerfdocsError, error, suggest
+from perfdocs.core.models import model_from_hf_config
+from perfdocs.core.project import Project
+from perfdocs.recipes.entries import Entry, read_entries
+from perfdocs.recipes.recipe import Origin, Recipe
+from perfdocs.recipes.suites import Suite, read_suites
+from perfdocs.recipes.tree import Tree
+
+if TYPE_CHECKING:
+    from perfdocs.recipes.nemo_rl_file import NemoRlFiles
+
+# Nested fields whose leaves are (value, Origin). A null leaf hides what an earlier parent set.
+Traced = dict[str, Any]
+
+
+@dataclass
+class Book:
+    entries: dict[str, Entry]
+    file_problems: list[Finding]
+    recipes: dict[str, Recipe] = field(default_factory=dict)
+    bases: dict[str, Recipe] = field(default_factory=dict)
+    suites: dict[str, Suite] = field(default_factory=dict)
+
+    @property
+    def problems(self) -> list[Finding]:
+        """What keeps a recipe from resolving as its author meant."""
+        return [*self.file_problems, *(problem for entry in self.entries.values() for problem in entry.problems)]
+
+    def require_sound(self) -> "Book":
+        for problem in self.problems:
+            more = len(self.problems) - 1
+            rest = f" 'perfdocs lint' shows {more} more." if more else ""
+            raise PerfdocsError(problem.message + rest, problem.file, problem.line, problem.code)
+        return self
+
+    def problems_of(self, name: str) -> list[Finding]:
+        found: list[Finding] = []
+        waiting, seen = [name], {name}
+        while waiting:
+            if entry := self.entries.get(waiting.pop()):
+                found += entry.problems
+                waiting += [parent for parent in entry.parents if parent not in seen]
+                seen.update(entry.parents)
+        return found
+
+    def recipe(self, name: str) -> Recipe:
+        if name in self.bases:
+            raise PerfdocsError(f"{name} is a base, which never runs. Name a recipe that extends it.")
+        for problem in self.problems_of(name) or ([] if name in self.recipes else self.file_problems):
+            raise PerfdocsError(problem.message, problem.file, problem.line, problem.code)
+        if name not in self.recipes:
+            raise PerfdocsError(f"There is no recipe or suite '{name}'. {suggest(name, [*self.recipes, *self.suites])}")
+        return self.recipes[name]
+
+    def expand(self, names: Iterable[str]) -> list[str]:
+        """Recipe names, with each suite replaced by its recipes."""
+        expanded = []
+        for name in names:
+            if name in self.suites:
+                expanded += self.suites[name].recipes
+            else:
+                expanded.append(name if name in self.entries and not name.startswith("_") else self.recipe(name).name)
+        return list(dict.fromkeys(expanded))
+
+
+def load_book(project: Project, tree: Tree | None = None) -> Book:
+    tree = tree or Tree(project.root)
+    book = Book(*read_entries(tree))
+    finisher = _Finisher(tree, project.catalogue)
+    traced: dict[str, Traced] = {}
+    resolved: dict[str, Recipe] = {}
+    for entry in _parents_first(book):
+        if not all(parent in traced for parent in entry.parents):
+            continue
+        values: Traced = {}
+        for layer in (*(traced[parent] for parent in entry.parents), _trace(entry, entry.values, ())):
+            values = _merge(values, layer)
+        traced[entry.name] = values
+        resolved[entry.name] = finisher.recipe(entry, values)
+    for name in (name for name in book.entries if name in resolved):
+        (book.bases if name.startswith("_") else book.recipes)[name] = resolved[name]
+    book.suites = read_suites(tree, book.entries, book.recipes)
+    return book
+
+
+def _parents_first(book: Book) -> list[Entry]:
+    """Entries in a cycle are reported and left out."""
+    graph = {name: list(entry.parents) for name, entry in book.entries.items()}
+    for entry in book.entries.values():
+        for parent in entry.parents:
+            if parent not in graph:
+                message = f"it extends '{parent}', which does not exist. {suggest(parent, set(graph) - {entry.name})}"
+                entry.complain("missing-parent", message, "extends")
+    while True:
+        try:
+            return [book.entries[name] for name in TopologicalSorter(graph).static_order() if name in graph]
+        except CycleError as found:
+            cycle = found.args[1][::-1]
+            message = f"'extends' forms a cycle: {' -> '.join(cycle)}. Remove one link."
+            book.entries[cycle[0]].complain("cycle", message, "extends")
+            for name in cycle:
+                graph.pop(name, None)
+
+
+def _trace(entry: Entry, values: dict[str, Any], path: tuple[str, ...]) -> Traced:
+    return {
+        key: _trace(entry, value, (*path, key)) if isinstance(value, dict) else (value, entry.origin(*path, key))
+        for key, value in values.items()
+    }
+
+
+def _merge(base: Traced, over: Traced) -> Traced:
+    both = {key for key, value in over.items() if isinstance(value, dict) and isinstance(base.get(key), dict)}
+    return base | {key: _merge(base[key], value) if key in both else value for key, value in over.items()}
+
+
+class _Finisher:
+    """Adds what a recipe's fields point to: its config file and its model."""
+
+    def __init__(self, tree: Tree, catalogue: Catalogue) -> None:
+        self._tree, self._catalogue = tree, catalogue
+        self._configs: NemoRlFiles | None = None
+
+    def recipe(self, entry: Entry, traced: Traced) -> Recipe:
+        leaves = flatten(traced)
+        recipe = Recipe(
+            entry.name,
+            entry.origin(),
+            fields={key: value for key, (value, _) in leaves.items() if value is not None},
+            origins={key: origin for key, (_, origin) in leaves.items()},
+            parents=entry.parents,
+        )
+        for key, add in (("config", self._add_config), ("model", self._add_model)):
+            try:
+                if key in recipe.fields:
+                    add(recipe)
+            except PerfdocsError as problem:
+                found, origin = problem.finding, recipe.origins[key]
+                place = (found.file, found.line) if found.file else (origin.file, origin.line)
+                entry.problems.append(error(f"bad-{key}", f"{entry.name}: {found.message}", *place))
+        recipe.fields = with_catalogue_names(recipe.fields, self._catalogue)
+        return recipe
+
+    def _find(self, recipe: Recipe, key: str) -> tuple[str, str]:
+        found = self._tree.find(recipe.fields[key], recipe.origins[key].file)
+        if found is None:
+            raise PerfdocsError(f"{key} {recipe.fields[key]} does not exist. Give its path from the project's root.")
+        return found
+
+    def _add_config(self, recipe: Recipe) -> None:
+        # OmegaConf is slow to import, and most projects have no such file.
+        from perfdocs.recipes.nemo_rl_file import NemoRlFiles
+
+        self._configs = self._configs or NemoRlFiles(self._tree)
+        path, text = self._find(recipe, "config")
+        config = self._configs.load(path, text, recipe.section("options"))
+        inherited = config.facts | flatten(config.rope_scaling, "rope_scaling.")
+        recipe.config, recipe.config_facts = config.values, with_catalogue_names(inherited, self._catalogue)
+        recipe.origins |= {key: Origin("config", path, None) for key in inherited if key not in recipe.fields}
+        recipe.fields = inherited | recipe.fields | {"config": path}
+
+    def _add_model(self, recipe: Recipe) -> None:
+        name = recipe.fields["model"]
+        if name.endswith(".json"):
+            path, text = self._find(recipe, "model")
+            recipe.hf_config = parse_json(text, path)
+            recipe.model = model_from_hf_config(name, recipe.hf_config, path)
+            values = flatten(recipe.hf_config or {})
+            recipe.architecture = {
+                key: value for key, value in values.items() if key not in ("_name_or_path", "transformers_version")
+            }
+        elif model := self._catalogue.model(name):
+            recipe.model, recipe.architecture = model, model.architecture()

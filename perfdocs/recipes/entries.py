@@ -1,0 +1,114 @@
+"""The entries of the recipe files, each valid by itself, before inheritance."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import ValidationError
+
+from perfdocs.core import yamlio
+from perfdocs.core.findings import Finding, PerfdocsError, error
+from perfdocs.core.schema import faults
+from perfdocs.recipes.recipe import Origin
+from perfdocs.recipes.schema import RecipeFields
+from perfdocs.recipes.tree import Tree
+
+FOLDER = "recipes"
+
+
+@dataclass
+class Entry:
+    name: str
+    document: yamlio.Document
+    values: dict[str, Any] = field(default_factory=dict)
+    parents: list[str] = field(default_factory=list)
+    problems: list[Finding] = field(default_factory=list)
+
+    def origin(self, *path: str) -> Origin:
+        return Origin(self.name, self.document.file, self.document.line_of((self.name, *path)))
+
+    def complain(self, code: str, message: str, *path: str) -> None:
+        self.problems.append(error(code, f"{self.name}: {message}", self.document.file, self.origin(*path).line))
+
+
+def read_entries(tree: Tree) -> tuple[dict[str, Entry], list[Finding]]:
+    """The entries by name, and the faults of whole files."""
+    entries: dict[str, Entry] = {}
+    findings: list[Finding] = []
+    for document in _documents(tree, findings):
+        in_file = [_entry(name, body, document) for name, body in document.data.items()]
+        _assign_duplicates(document, in_file, findings)
+        for entry in in_file:
+            if earlier := entries.get(entry.name):
+                entry.complain("duplicate-name", f"the name is taken by {earlier.origin()}. Rename one.")
+                earlier.problems += entry.problems
+            else:
+                entries[entry.name] = entry
+    return entries, findings
+
+
+def _documents(tree: Tree, findings: list[Finding]) -> Iterator[yamlio.Document]:
+    documents = []
+    for path in tree.files_below(FOLDER):
+        if path.lower().endswith((".yaml", ".yml")) and "/." not in path:
+            try:
+                documents.append(yamlio.load_versioned(tree.read(path) or "", path))
+            except PerfdocsError as problem:
+                findings.append(problem.finding)
+    return (document for document in documents if not _is_nemo_rl_config(document.data))
+
+
+def _is_nemo_rl_config(data: dict[str, Any]) -> bool:
+    """The files that `config:` names may live among the recipes."""
+    if isinstance(data.get("defaults"), str | list):
+        return True
+    sections = [data.get(name) for name in ("policy", "grpo", "cluster", "logger", "checkpointing", "loss_fn")]
+    return any(isinstance(section, dict) and not section.keys() & {"extends", "trainer"} for section in sections)
+
+
+def _assign_duplicates(document: yamlio.Document, entries: list[Entry], findings: list[Finding]) -> None:
+    for duplicate in document.duplicates:
+        above = [entry for entry in entries if (entry.origin().line or 0) <= (duplicate.line or 0)]
+        owner = max(above, key=lambda entry: entry.origin().line or 0, default=None)
+        (owner.problems if owner else findings).append(duplicate)
+
+
+def _entry(name: str, body: Any, document: yamlio.Document) -> Entry:
+    entry = Entry(name, document)
+    if not name.strip() or re.search(r"[/\\\x00-\x1f]|^[-.]", name):
+        entry.complain("bad-name", "a name cannot be empty, hold a slash, or start with '-' or '.'. Rename it.")
+    if isinstance(body, str):
+        body = {"extends": body}
+    if not isinstance(body, dict):
+        entry.complain("bad-value", "a recipe is a mapping of fields, or another recipe's name. Indent its fields.")
+        return entry
+    # Faulty fields are dropped, so that the rest of the recipe is still checked.
+    while True:
+        try:
+            valid = RecipeFields.model_validate(body).model_dump(exclude_unset=True)
+            break
+        except ValidationError as invalid:
+            before = body
+            for path, code, message in faults(invalid):
+                entry.complain(code, message, *path)
+                body = _without(body, path)
+            body = {} if body == before else body
+    entry.parents = valid.pop("extends", None) or []
+    entry.values = _with_nulls(valid, {key: value for key, value in body.items() if key != "extends"})
+    return entry
+
+
+def _without(body: dict[str, Any], path: yamlio.KeyPath) -> dict[str, Any]:
+    key = path[0]
+    if len(path) > 1 and isinstance(body.get(key), dict):
+        return body | {key: _without(body[key], path[1:])}
+    return {name: value for name, value in body.items() if name != key}
+
+
+def _with_nulls(valid: dict[str, Any], written: dict[str, Any]) -> dict[str, Any]:
+    """The validated values, and the nulls that validation drops but inheritance needs."""
+    return {
+        key: _with_nulls(valid.get(key) or {}, value) if isinstance(value, dict) else valid.get(key)
+        for key, value in written.items()
+    }

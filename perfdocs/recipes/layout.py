@@ -1,0 +1,168 @@
+"""Megatron's rules for a parallel layout. `lint` holds recipes to them, and `audit` published rows."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from perfdocs.core.facts import Facts
+from perfdocs.core.models import Model
+
+_STAGE_SIZES = ("num_layers_in_first_pipeline_stage", "num_layers_in_last_pipeline_stage")
+_STAGE_FLAGS = ("decoder_first_pipeline_num_layers", "decoder_last_pipeline_num_layers")
+
+
+@dataclass(frozen=True)
+class Violation:
+    code: str
+    message: str
+    fields: tuple[str, ...]
+
+
+class Layout:
+    def __init__(self, facts: Facts, model: Model | None = None, options: Mapping[str, Any] | None = None) -> None:
+        self.facts, self.model = facts, model
+        # Trainers nest and spell these differently, so only the last word of a key counts.
+        self.options = {key.rpartition(".")[2].replace("-", "_"): value for key, value in (options or {}).items()}
+        self.tp, self.pp, self.cp, self.vp, self.ep = (
+            facts.get(f"parallel.{key}") or 1 for key in ("tp", "pp", "cp", "vp", "ep")
+        )
+        self.etp = facts.get("parallel.etp") or self.tp
+        self.gpus = (facts.get("gpus") or 0) - (facts.get("generation.gpus") or 0)
+        model_parallel = self.tp * self.pp * self.cp
+        self.dp = self.gpus // model_parallel if self.gpus > 0 and self.gpus % model_parallel == 0 else None
+        self.batch, self.micro_batch = facts.get("global_batch_size"), facts.get("micro_batch_size")
+        share = (self.dp or 0) * (self.micro_batch or 0)
+        self.microbatches = self.batch // share if self.batch and share and self.batch % share == 0 else None
+
+    def violations(self) -> Iterator[Violation]:
+        yield from self.size_violations()
+        yield from self._model()
+        yield from self._pipeline()
+        yield from self._options()
+
+    def size_violations(self) -> Iterator[Violation]:
+        """The rules that need nothing but the sizes that a page prints."""
+        tp, pp, cp, ep, etp = self.tp, self.pp, self.cp, self.ep, self.etp
+        gpus = f"{self.gpus} {'training ' if self.facts.get('generation.gpus') else ''}GPUs"
+        if self.gpus > 0 and self.dp is None:
+            cause = f"{gpus} are not a multiple of tp {tp} x pp {pp} x cp {cp}."
+            yield _violation("world-size", f"{cause} {_use(self.gpus, tp * pp * cp)}", "gpus", "tp", "pp", "cp")
+        if self.gpus > 0 and (ep > 1 or etp != tp) and self.gpus % (etp * ep * pp):
+            unset = "An unset etp equals tp. " if tp > 1 and not self.facts.get("parallel.etp") else ""
+            cause = f"{gpus} are not a multiple of etp {etp} x ep {ep} x pp {pp}. {unset}"
+            yield _violation("expert-world-size", cause + _use(self.gpus, etp * ep * pp), "ep", "etp", "gpus", "pp")
+        if self.batch and self.micro_batch and self.dp and self.microbatches is None:
+            yield _violation(
+                "batch-size",
+                f"global_batch_size {self.batch} is not a multiple of micro_batch_size {self.micro_batch} x "
+                f"data parallel {self.dp}. {_use(self.batch, self.micro_batch * self.dp)}",
+                *("global_batch_size", "micro_batch_size", "gpus"),
+            )
+        if cp > 1 and (length := self.facts.get("seq_length") or 0) % (2 * cp):
+            cause = f"seq_length {length} is not a multiple of 2 x cp {cp}."
+            yield _violation("context-parallel", f"{cause} {_use(length, 2 * cp)}", "seq_length", "cp")
+        if self.vp > 1 and pp == 1:
+            yield _violation("virtual-pipeline", f"vp {self.vp} needs pp above 1. Remove vp, or raise pp.", "vp", "pp")
+
+    def _model(self) -> Iterator[Violation]:
+        if (model := self.model) is None:
+            return
+        tp, ep, kv_heads = self.tp, self.ep, model.key_value_heads
+        if ep > 1 and not model.experts:
+            yield _violation("experts", f"ep {ep} needs experts, and {model.name} has none. Remove ep.", "ep")
+        elif model.experts % ep:
+            yield _violation("experts", f"{model.experts} experts do not divide by ep {ep}. Use a divisor.", "ep")
+        if model.heads % tp:
+            yield _violation("heads", f"{model.heads} attention heads do not divide by tp {tp}. Use a divisor.", "tp")
+        elif kv_heads % tp and tp % kv_heads:
+            message = f"{kv_heads} KV heads are neither a multiple nor a divisor of tp {tp}. Change tp."
+            yield _violation("kv-heads", message, "tp")
+
+    def _pipeline(self) -> Iterator[Violation]:
+        pp, vp, count = self.pp, self.vp, self.microbatches
+        if pp == 1:
+            return
+        group = self._number("microbatch_group_size_per_vp_stage") or pp
+        if vp > 1 and count and (not pp <= group <= count or 0 < count % group < pp):
+            yield _violation(
+                "interleaving",
+                f"vp {vp} needs a multiple of {group} microbatches (and pp {pp} at least), not {count}. "
+                f"{_use(self.batch or 0, group * (self.batch or 0) // count, 'global_batch_size ')}",
+                *("global_batch_size", "vp", "pp", "micro_batch_size"),
+            )
+        explicit = self.options.get("pp_layout") or self.options.get("pipeline_model_parallel_layout")
+        if explicit:
+            stages = _stage_count(explicit)
+            if stages != pp * vp and (stages % pp or self.facts.get("parallel.vp")):
+                message = f"the pipeline layout has {stages} stages, not pp {pp} x vp {vp}. Change one of them."
+                yield Violation("pipeline-layout", message, ("options.pp_layout", "parallel.vp", "parallel.pp"))
+        elif self.model and self.model.pipeline_split != "custom":
+            yield from self._layers(self.model)
+
+    def _layers(self, model: Model) -> Iterator[Violation]:
+        pp, vp = self.pp, self.vp
+        ends = [size for key in (*_STAGE_SIZES, *_STAGE_FLAGS) if (size := self._number(key))]
+        if ends:
+            layers, stages = model.layers - sum(ends), pp - len(ends)
+            uneven = (layers <= 0 or layers % (stages * vp)) if stages > 0 else layers != 0
+            if uneven or any(size % vp for size in ends):
+                message = (
+                    f"after end stages of {ends} layers, {layers} layers do not divide over {stages} stages, "
+                    f"or a stage by vp {vp}. Change the stage sizes."
+                )
+                yield _violation("layers", message, "pp", "vp")
+            return
+        flags = [self.options.get(f"account_for_{part}_in_pipeline_split") for part in ("embedding", "loss")]
+        if flags != [None, None]:
+            choices = [model.layers + sum(map(bool, flags))]
+        else:
+            choices = [model.layers, *([model.layers + 2] if model.pipeline_split == "layers+2" else [])]
+        if all(layers % (pp * vp) for layers in choices):
+            stages = f"pp {pp}{f' x vp {vp}' if vp > 1 else ''}"
+            message = f"{choices[-1]} layers do not divide by {stages}. Use a divisor, or give options.pp_layout."
+            yield _violation("layers", message, "vp", "pp")
+
+    def _options(self) -> Iterator[Violation]:
+        options, has_experts = self.options, bool(self.model and self.model.experts) or self.ep > 1
+        sequence_parallel = options.get("sequence_parallel")
+        no_overlap = options.get("overlap_p2p_comm") is False or options.get("no_overlap_p2p_communication")
+        offloads = options.get("cpu_offloading") or options.get("cpu_offloading_num_layers")
+        overlaps_experts = options.get("moe_a2a_overlap") or options.get("overlap_moe_expert_parallel_comm")
+        rules = (
+            (sequence_parallel and self.tp == 1, "sequence parallelism needs tp above 1. Turn it off.", "tp"),
+            (
+                sequence_parallel is False and has_experts and self.tp > 1,
+                "MoE training with tp above 1 needs sequence parallelism. Turn it on.",
+                "tp",
+            ),
+            (no_overlap and self.vp > 1 and self.pp == 2, "without P2P overlap, vp needs pp above 2. Raise pp.", "pp"),
+            (offloads and self.pp > 1, "CPU offloading needs pp 1. Turn it off, or remove pp.", "pp"),
+            (
+                overlaps_experts and self.pp > 1 and self.vp == 1,
+                "overlapping expert communication with pp above 1 needs vp. Set vp, or turn the overlap off.",
+                "pp",
+            ),
+        )
+        return (_violation("layout-option", message, key) for broken, message, key in rules if broken)
+
+    def _number(self, key: str) -> int:
+        value = self.options.get(key)
+        return value if type(value) is int else 0
+
+
+def _violation(code: str, message: str, *fields: str) -> Violation:
+    return Violation(code, message, tuple(f"parallel.{key}" if len(key) <= 3 else key for key in fields))
+
+
+def _use(value: int, unit: int, what: str = "") -> str:
+    below = value // unit * unit
+    return f"Use {what}{f'{below} or ' if below else ''}{below + unit}."
+
+
+def _stage_count(layout: Any) -> int:
+    """Stages in a layout such as Et*4|(t*4|)*14tmL, where a bar ends a stage."""
+    if isinstance(layout, list):
+        return len(layout)
+    repeated = re.findall(r"\(([^()]{0,500}+)\)\*(\d{1,6})", str(layout))
+    return str(layout).count("|") + 1 + sum(group.count("|") * (int(times) - 1) for group, times in repeated)

@@ -1,0 +1,135 @@
+"""Every problem in a project's recipes, in one pass."""
+
+from collections.abc import Iterable, Iterator
+
+from perfdocs.core.catalogue import Catalogue
+from perfdocs.core.facts import RL_TASKS, generation_batch
+from perfdocs.core.findings import Finding, error, suggest, warning
+from perfdocs.measure.checks import CheckError, parse_check
+from perfdocs.recipes.book import Book
+from perfdocs.recipes.layout import Layout, Violation
+from perfdocs.recipes.recipe import DEFAULTS, Recipe, rope_scaling
+
+_REQUIRED = {
+    "builtin": ("model", "seq_length", "steps"),
+    "megatron-bridge": ("model", "system", "gpus", "precision"),
+    "megatron-lm": ("model", "gpus", "precision", "seq_length", "global_batch_size", "steps"),
+    "nemo-rl": ("gpus",),
+    "command": ("command",),
+}
+
+
+def lint_book(book: Book, catalogue: Catalogue) -> list[Finding]:
+    findings = [*book.problems, *(problem for suite in book.suites.values() for problem in suite.problems)]
+    for recipe in book.recipes.values():
+        findings += _lint_recipe(book, recipe, catalogue)
+    used = {parent for entry in book.entries.values() for parent in entry.parents}
+    for name, entry in book.entries.items():
+        if name.startswith("_") and name not in used:
+            message = f"{name}: nothing extends this base. Point the recipes meant to use it at it, or remove it."
+            findings.append(warning("unused-base", message, entry.document.file, entry.origin().line))
+        if name in book.suites:
+            message = f"{name}: a suite has the same name, and 'run' takes the suite. Rename one."
+            findings.append(warning("name-clash", message, entry.document.file, entry.origin().line))
+    return sorted(dict.fromkeys(findings), key=lambda finding: (finding.file or "", finding.line or 0))
+
+
+def lint_selected(book: Book, names: Iterable[str], catalogue: Catalogue) -> list[Finding]:
+    """The problems of these recipes and suites alone."""
+    names = list(names)
+    findings = [problem for name in names if name in book.suites for problem in book.suites[name].problems]
+    for name in book.expand(names):
+        findings += book.problems_of(name)
+        findings += _lint_recipe(book, book.recipes[name], catalogue) if name in book.recipes else []
+    return list(dict.fromkeys([*findings, *book.file_problems]))
+
+
+def _lint_recipe(book: Book, recipe: Recipe, catalogue: Catalogue) -> Iterator[Finding]:
+    violations = [*_layout(recipe), *_precision(recipe, catalogue), *_context(recipe), *_generation(recipe)]
+    violations += _checks(recipe)
+    # A field that was dropped as faulty is already reported.
+    if not book.problems_of(recipe.name):
+        violations += _missing(recipe)
+    for violation in violations:
+        origin = recipe.origin_of(*violation.fields)
+        origin = origin if origin.line else recipe.origin_of("config")
+        yield error(violation.code, f"{recipe.name}: {violation.message}", origin.file, origin.line)
+    if (system := recipe.get("system")) and not catalogue.system(system):
+        origin, advice = recipe.origin_of("system"), suggest(system, catalogue.systems)
+        message = f"{recipe.name}: system '{system}' is unknown and gets no MFU. {advice} perfdocs.yml can add it."
+        yield warning("unknown-system", message, origin.file, origin.line)
+
+
+def _missing(recipe: Recipe) -> Iterator[Violation]:
+    trainer = recipe.get("trainer")
+    for key in _REQUIRED.get(trainer, ()):
+        if not recipe.get(key):
+            yield Violation("missing-field", f"trainer {trainer} needs '{key}'. Add it.", ())
+    if recipe.get("command") and trainer != "command":
+        yield Violation("unused-field", "'command' needs 'trainer: command'. Set it, or remove one.", ("command",))
+
+
+def _layout(recipe: Recipe) -> Iterator[Violation]:
+    facts = DEFAULTS | recipe.fields
+    if recipe.get("backend") == "DTensor":
+        return Layout(facts | {"parallel.ep": 1}).size_violations()
+    megatron = {key: value for key, value in recipe.config.items() if key.startswith("policy.megatron_cfg.")}
+    if recipe.get("trainer") == "nemo-rl":
+        # NeMo RL's base configuration sets it, where Megatron's own default is tp.
+        facts.setdefault("parallel.etp", 1)
+    return Layout(facts, recipe.model, megatron | recipe.section("options")).violations()
+
+
+def _precision(recipe: Recipe, catalogue: Catalogue) -> Iterator[Violation]:
+    system = catalogue.system(recipe.get("system"))
+    for key in ("precision", "generation.precision"):
+        precision = recipe.get(key)
+        if system and system.peak_tflops and precision not in (None, "fp32", *system.peak_tflops):
+            message = f"{system.label} has no {precision}. Use one of {', '.join(system.peak_tflops)}."
+            yield Violation("precision", message, (key, "system"))
+
+
+def _context(recipe: Recipe) -> Iterator[Violation]:
+    rope, length = rope_scaling(recipe), recipe.get("seq_length")
+    keys = ("seq_length", "rope_scaling.factor")
+    factor = rope.get("factor", None if rope else 1)
+    if not isinstance(factor, int | float) or factor < 1:
+        yield Violation("rope-scaling", "rope_scaling needs a 'factor' of 1 or more. Add it.", keys[::-1])
+        return
+    context = recipe.model.context if recipe.model else None
+    original = rope.get("original_max_position_embeddings")
+    original = original if isinstance(original, int) and original > 0 else context
+    if length and original and length > max(original * factor, context or 0):
+        reach = f"{original} x rope factor {factor:g}" if rope else f"{context}"
+        message = (
+            f"seq_length {length} is beyond the model's context of {reach}. "
+            f"Set rope_scaling with a factor of {-(-length * 100 // original) / 100:g} or more, or shorten it."
+        )
+        yield Violation("context-length", message, keys)
+
+
+def _generation(recipe: Recipe) -> Iterator[Violation]:
+    if recipe.section("generation") and recipe.get("task") not in RL_TASKS:
+        message = f"'generation' is for grpo and dapo, and the task is {recipe.get('task')}. Set the task."
+        yield Violation("unused-field", message, ("task",))
+    total, apart = recipe.get("gpus"), recipe.get("generation.gpus")
+    engine = recipe.get("generation.tp") * recipe.get("generation.pp")
+    if total and apart and apart >= total:
+        message = f"generation.gpus {apart} leaves none of {total} GPUs to train on. Lower it."
+        yield Violation("generation-layout", message, ("generation.gpus", "gpus"))
+    elif total and (apart or total) % engine:
+        message = f"{apart or total} generation GPUs are not a multiple of generation tp x pp = {engine}. Change one."
+        yield Violation("generation-layout", message, ("generation.tp", "generation.pp", "gpus"))
+    samples, batch = generation_batch(recipe.fields), recipe.get("global_batch_size")
+    if samples and batch and samples % batch:
+        message = f"the {samples} generated samples are not a multiple of global_batch_size {batch}. Change one."
+        yield Violation("batch-size", message, ("global_batch_size", "generation.prompts"))
+
+
+def _checks(recipe: Recipe) -> Iterator[Violation]:
+    for expression in recipe.get("checks") or ():
+        try:
+            parse_check(expression)
+        except CheckError as problem:
+            message = f"the check '{expression[:200]}' is not valid: {str(problem).rstrip('.')}."
+            yield Violation("bad-check", message, ("checks",))

@@ -1,0 +1,142 @@
+"""A resolved recipe, and what makes two of them the same run."""
+
+import json
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import PurePosixPath
+from typing import Any
+
+from perfdocs.core.facts import FACT_KEYS, Facts
+from perfdocs.core.models import Model
+from perfdocs.core.secrets import REDACTED, redact_data
+
+Change = tuple[Any, Any]
+# A recipe as results and job records keep it: `name`, `fields`, `architecture` and `config`.
+StoredRecipe = dict[str, Any]
+
+DEFAULTS: dict[str, Any] = {
+    "task": "pretrain",
+    "micro_batch_size": 1,
+    "parallel.fsdp": 0,
+    "generation.off_policy_steps": 0,
+    **{f"parallel.{key}": 1 for key in ("tp", "pp", "cp", "ep")},
+    **{f"generation.{key}": 1 for key in ("tp", "pp")},
+}
+# These steer how a result is judged or shown, not what runs. The config file counts by its content.
+_NOT_OF_THE_RUN = ("checks", "notes", "window", "tolerance", "time_limit", "config")
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a value was written: in a recipe, or in the config file that a recipe names."""
+
+    recipe: str
+    file: str
+    line: int | None
+
+    def __str__(self) -> str:
+        return f"{self.recipe} ({self.file}{f':{self.line}' if self.line else ''})"
+
+
+@dataclass
+class Recipe:
+    name: str
+    origin: Origin
+    fields: dict[str, Any]
+    origins: dict[str, Origin]
+    parents: list[str] = field(default_factory=list)
+    model: Model | None = None
+    architecture: dict[str, Any] = field(default_factory=dict)
+    config: dict[str, Any] = field(default_factory=dict)
+    config_facts: Facts = field(default_factory=dict)
+    hf_config: dict[str, Any] | None = None
+
+    def get(self, key: str) -> Any:
+        return self.fields.get(key, DEFAULTS.get(key))
+
+    def section(self, name: str) -> dict[str, Any]:
+        prefix = f"{name}."
+        return {key.removeprefix(prefix): value for key, value in self.fields.items() if key.startswith(prefix)}
+
+    def origin_of(self, *keys: str) -> Origin:
+        """Where to mend a fault in these fields: one that this recipe sets itself, if there is one."""
+        found = [self.origins[key] for key in keys if key in self.origins]
+        return next((origin for origin in found if origin.recipe == self.name), found[0] if found else self.origin)
+
+    @cached_property
+    def stored(self) -> StoredRecipe:
+        parts = {"fields": self.fields, "architecture": self.architecture, "config": self.config}
+        return {"name": self.name, **{part: redact_data(values) for part, values in parts.items()}}
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return fingerprint(self.stored)
+
+
+def facts_of(stored: StoredRecipe) -> Facts:
+    fields = stored["fields"]
+    facts = {key: fields[key] for key in FACT_KEYS if key in fields}
+    if str(facts.get("model")).endswith(".json"):
+        path = PurePosixPath(facts["model"])
+        facts["model"] = path.parent.name if path.name == "config.json" and path.parent.name else path.stem
+    if facts.get("trainer") not in (None, "command"):
+        is_rl = fields.get("task") in ("grpo", "dapo")
+        facts = {key: value for key, value in DEFAULTS.items() if is_rl or "generation" not in key} | facts
+    return facts
+
+
+def rope_scaling(recipe: Recipe) -> dict[str, Any]:
+    """In the words of Transformers, whichever way the recipe spells it."""
+    names = {"type": "rope_type", "original_length": "original_max_position_embeddings"}
+    scaling = {names.get(key, key): value for key, value in recipe.section("rope_scaling").items()}
+    if isinstance(factor := scaling.get("factor"), str) and factor.replace(".", "", 1).isdecimal():
+        scaling["factor"] = float(factor)
+    return scaling
+
+
+def _values(stored: StoredRecipe) -> dict[str, Any]:
+    values = dict(stored["fields"])
+    for part in ("architecture", "config"):
+        values |= {f"{part}.{key}": value for key, value in stored.get(part, {}).items()}
+    return {key: value for key, value in values.items() if value != REDACTED}
+
+
+def _effective(values: dict[str, Any]) -> dict[str, Any]:
+    """Without the values that equal their default."""
+    defaults = DEFAULTS | {"parallel.vp": 1, "parallel.etp": 1, "window": "later-half"}
+    values = {"parallel.etp": values.get("parallel.tp", 1)} | values
+    return {key: value for key, value in values.items() if key not in defaults or value != defaults[key]}
+
+
+def affects_run(key: str, *values: Any) -> bool:
+    is_config_path = key == "model" and all(str(value).endswith(".json") for value in values)
+    return key not in _NOT_OF_THE_RUN and not is_config_path
+
+
+def fingerprint(stored: StoredRecipe) -> str:
+    """Equal for two recipes exactly when they run the same thing. Never stored, so it may be refined."""
+    values = {
+        key: int(value) if isinstance(value, float) and value.is_integer() else value
+        for key, value in _effective(_values(stored)).items()
+        if affects_run(key, value)
+    }
+    return json.dumps(values, sort_keys=True)
+
+
+def changes(old: StoredRecipe, new: StoredRecipe) -> dict[str, Change]:
+    before, after = _values(old), _values(new)
+    effective_before, effective_after = _effective(before), _effective(after)
+    other_model = affects_run("model", before.get("model"), after.get("model")) and before.get(
+        "model"
+    ) != after.get("model")
+    return {
+        key: (before.get(key, DEFAULTS.get(key)), after.get(key, DEFAULTS.get(key)))
+        for key in {**before, **after}
+        if before.get(key) != after.get(key)
+        and effective_before.get(key) != effective_after.get(key)
+        and not (other_model and key.startswith("architecture."))
+    }
+
+
+def shown(value: Any) -> str:
+    return "unset" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,1 @@
+"""diff, compare and audit: findings, with no rendering."""

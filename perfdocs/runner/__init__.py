@@ -1,0 +1,1 @@
+"""A trainer makes a command; an executor runs it."""

@@ -1,0 +1,1 @@
+"""The MkDocs plugin, preview and publishing."""
