@@ -1,0 +1,88 @@
+"""Pairing the rows of two releases or builds."""
+
+from collections.abc import Callable, Hashable
+from pathlib import Path
+
+import numpy as np
+
+from perfdocs.core.catalogue import spelling_free
+from perfdocs.core.facts import generation_batch
+from perfdocs.review.verdict import Comparison, compare_rows
+from perfdocs.store.record import STEPS_FILE
+from perfdocs.store.result import Result
+from perfdocs.store.standing import Row
+from perfdocs.store.steps_file import read_steps
+
+
+def workload_key(result: Result) -> tuple[Hashable, ...]:
+    """Model, task, system, precision and size."""
+    facts = result.facts
+    task = facts.get("task") or ("grpo" if result.family == "rl" else "pretrain")
+    model = spelling_free(facts.get("model", ""))
+    sizes = (facts.get("gpus"), facts.get("generation.off_policy_steps") or 0)
+    return (model, task, facts.get("system"), facts.get("precision"), *sizes)
+
+
+def _with_batch(result: Result) -> Hashable:
+    facts = result.facts
+    return workload_key(result), facts.get("seq_length"), facts.get("global_batch_size"), generation_batch(facts)
+
+
+# From the surest way to tell that two rows are the same benchmark to the loosest.
+_KEYS: tuple[Callable[[Row], Hashable], ...] = (
+    lambda row: row.name,
+    lambda row: row.result.fingerprint,
+    lambda row: _with_batch(row.result),
+    lambda row: (workload_key(row.result), row.result.facts.get("seq_length")),
+    lambda row: workload_key(row.result),
+)
+
+
+def pair_rows(old: list[Row], new: list[Row]) -> list[tuple[Row | None, Row | None]]:
+    partners: dict[int, Row] = {}
+    unpaired = list(old)
+    for rank, key_of in enumerate(_KEYS):
+        waiting: dict[Hashable, list[Row]] = {}
+        for row in unpaired:
+            waiting.setdefault(key_of(row), []).append(row)
+        for row in new:
+            key = key_of(row) if id(row) not in partners else None
+            # Two recipes that both still exist are two benchmarks, however alike.
+            fits = [one for one in waiting.get(key, ()) if rank < 2 or not (one.recipe and row.recipe)]
+            if key is not None and fits:
+                partners[id(row)] = fits[0]
+                waiting[key] = [one for one in waiting[key] if one is not fits[0]]
+        taken = {id(row) for row in partners.values()}
+        unpaired = [row for row in unpaired if id(row) not in taken]
+    return [*((partners.get(id(row)), row) for row in new), *((row, None) for row in unpaired)]
+
+
+def compare_releases(old: list[Row], new: list[Row], tolerance: float | None = None) -> list[Comparison]:
+    return [
+        compare_rows(before, after, tolerance)
+        if before and after
+        else Comparison("added" if after else "removed", before, after)
+        for before, after in pair_rows(old, new)
+    ]
+
+
+def add_loss_curve(comparison: Comparison, root: Path) -> None:
+    """The largest gap between the two loss curves over their common steps, relative to the old loss."""
+    sides = [row.result for row in (comparison.old, comparison.new) if row and row.result.record]
+    curves = [read_steps(root / result.path / STEPS_FILE) for result in sides] if len(sides) == 2 else []
+    if not curves or not all("loss" in curve for curve in curves):
+        return
+    steps, here, there = np.intersect1d(curves[0]["step"], curves[1]["step"], return_indices=True)
+    old, new = curves[0]["loss"][here], curves[1]["loss"][there]
+    known = np.isfinite(old) & np.isfinite(new)
+    scale = np.abs(old[known]).mean() if known.any() else 0
+    if not scale:
+        return
+    gaps = np.abs(new - old)[known] / scale
+    comparison.loss_difference = float(gaps.max())
+    # A policy's loss hovers around zero, so a relative gap says little there.
+    if gaps.max() >= 0.01 and sides[0].family != "rl":
+        comparison.notes.append(
+            f"The loss curves differ by up to {gaps.max():.1%} (step {steps[known][gaps.argmax()]:.0f}), "
+            f"and end at {old[known][-1]:.4g} and {new[known][-1]:.4g}."
+        )

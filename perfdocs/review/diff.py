@@ -1,0 +1,94 @@
+"""What changed in the resolved recipes since a git ref, and the evidence on either side."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from perfdocs.core.findings import PerfdocsError
+from perfdocs.core.git import Git
+from perfdocs.core.locate import SETTINGS_FILE
+from perfdocs.core.project import Project, project_from
+from perfdocs.recipes.book import Book, load_book
+from perfdocs.recipes.recipe import Change, Recipe, changes
+from perfdocs.recipes.tree import CommittedTree
+from perfdocs.review.verdict import Comparison, compare_rows
+from perfdocs.store.result import Result
+from perfdocs.store.standing import Row, Standing, latest_build
+
+
+@dataclass
+class RecipeDiff:
+    name: str
+    kind: Literal["changed", "added", "removed"]
+    fields: dict[str, Change] = field(default_factory=dict)
+    # For each field: "own edit", or what it was inherited from.
+    origins: dict[str, str] = field(default_factory=dict)
+    affects_run: bool = True
+    before: Row | None = None
+    after: Row | None = None
+
+    @property
+    def needs_run(self) -> bool:
+        return self.kind != "removed" and self.affects_run and self.after is None
+
+    @property
+    def comparison(self) -> Comparison | None:
+        return compare_rows(self.before, self.after) if self.before and self.after and self.affects_run else None
+
+
+def book_at(project: Project, ref: str) -> Book:
+    """Read from git's objects; the checkout is not touched."""
+    tree = CommittedTree(project.root, Git(project.root).commit_of(ref))
+    try:
+        settings = tree.read(SETTINGS_FILE)
+        return load_book(project_from(project.root, settings) if settings else project, tree).require_sound()
+    except PerfdocsError as problem:
+        message = f"The recipes are broken at {ref}: {problem} Compare with a ref where they resolve."
+        raise PerfdocsError(message, code="broken-at-ref") from None
+
+
+def diff_books(project: Project, old: Book, new: Book, results: list[Result]) -> list[RecipeDiff]:
+    standing = Standing(project, new)
+    diffs = []
+    for name in {**new.recipes, **old.recipes}:
+        before, after = old.recipes.get(name), new.recipes.get(name)
+        if before and after:
+            fields = changes(before.stored, after.stored)
+            origins = {key: _origin(key, before, after, new) for key in fields}
+            diff = RecipeDiff(name, "changed", fields, origins, before.fingerprint != after.fingerprint)
+        else:
+            diff = RecipeDiff(name, "added" if after else "removed")
+        if diff.fields or diff.kind != "changed":
+            diff.before, diff.after = _newest(standing, before, results), _newest(standing, after, results)
+            diffs.append(diff)
+    return diffs
+
+
+def _newest(standing: Standing, recipe: Recipe | None, results: list[Result]) -> Row | None:
+    found = standing.evidence(recipe, results) if recipe else []
+    if recipe is None or not found:
+        return None
+    release = max(found, key=lambda result: result.stored_at).release
+    return Row(recipe.name, latest_build([result for result in found if result.release == release]), recipe)
+
+
+def _origin(key: str, before: Recipe, after: Recipe, new: Book) -> str:
+    if key.startswith("config."):
+        return f"its config file, {after.get('config') or before.get('config')}"
+    if key.startswith("architecture."):
+        return f"the architecture of {after.get('model')}"
+    was, now = before.origins.get(key), after.origins.get(key)
+    if now and now.recipe == after.name:
+        return f"own edit ({now.file}:{now.line})"
+    if was and was.recipe == after.name:
+        return f"own edit: its value was removed{f', so it inherits from {now}' if now else ''}"
+    source = f"inherited from {now}" if now else f"no longer inherited from {was.recipe if was else 'a parent'}"
+    if before.parents != after.parents:
+        return f"{source}, as it now extends {', '.join(after.parents) or 'nothing'}"
+    if was and now and was.recipe != now.recipe and _no_longer_sets(was.recipe, key, new):
+        return f"{source}, as {was.recipe} no longer sets it"
+    return source
+
+
+def _no_longer_sets(name: str, key: str, book: Book) -> bool:
+    recipe = book.recipes.get(name) or book.bases.get(name)
+    return recipe is None or key not in recipe.origins or recipe.origins[key].recipe != name

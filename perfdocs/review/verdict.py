@@ -1,0 +1,127 @@
+"""Comparing two rows: the verdict on speed, and what else a reader should know."""
+
+from dataclasses import dataclass, field
+
+from perfdocs.core.facts import FACT_KEYS, generation_batch
+from perfdocs.recipes.recipe import DEFAULTS, Change, affects_run, changes
+from perfdocs.recipes.schema import DEFAULT_TOLERANCE
+from perfdocs.review.uncertainty import RUN_TO_RUN_NOISE, Sample, Verdict, judge
+from perfdocs.store.result import Result
+from perfdocs.store.standing import Row
+
+# Published figures are rounded, so a smaller change in FLOPs per token means nothing.
+_FLOPS_CHANGE = 0.03
+_WORK = ("gpus", "seq_length", "global_batch_size", "generation.batch_size")
+
+
+@dataclass
+class Comparison:
+    verdict: Verdict
+    old: Row | None
+    new: Row | None
+    # The figure that was judged, its relative change, and the noise around that change.
+    metric: str | None = None
+    change: float | None = None
+    uncertainty: float | None = None
+    tolerance: float | None = None
+    differences: dict[str, Change] = field(default_factory=dict)
+    flops_per_token_change: float | None = None
+    memory_change: float | None = None
+    loss_difference: float | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def row(self) -> Row:
+        row = self.new or self.old
+        assert row is not None
+        return row
+
+    def figure(self, side: Row | None) -> float | None:
+        shown = self.metric or ("tokens_per_s_per_gpu" if self.row.result.figures.get("tokens_per_s_per_gpu") else "step_time_s")
+        return side.result.figures.get(shown) if side else None
+
+
+def compare_rows(old: Row, new: Row, tolerance: float | None = None) -> Comparison:
+    """A recipe's own tolerance wins over the one given."""
+    stored = new.result.recipe or {"fields": {}}
+    own = new.recipe.get("tolerance") if new.recipe else stored["fields"].get("tolerance")
+    limit = next(value for value in (own, tolerance, DEFAULT_TOLERANCE) if value is not None)
+    comparison = Comparison("inconclusive", old, new, tolerance=limit, differences=_differences(old.result, new.result))
+    _judge_speed(comparison, old, new, limit)
+    before, after = old.result, new.result
+    flops = _ratio(_flops_per_token(before), _flops_per_token(after))
+    if flops is not None and abs(flops) > _FLOPS_CHANGE:
+        comparison.flops_per_token_change = flops
+        comparison.notes.append(
+            f"FLOPs per token changed by {flops:+.0%}, so TFLOP/s and MFU do not compare: "
+            "the formula, the model or the length differs."
+        )
+    comparison.memory_change = _ratio(before.figures.get("peak_memory_gib"), after.figures.get("peak_memory_gib"))
+    if comparison.memory_change and abs(comparison.memory_change) >= 0.02:
+        comparison.notes.append(f"Peak memory changed by {comparison.memory_change:+.0%}.")
+    return comparison
+
+
+def _judge_speed(comparison: Comparison, old: Row, new: Row, tolerance: float) -> None:
+    def in_all(metric: str) -> bool:
+        return all(result.figures.get(metric) for result in (*old.repeats, *new.repeats))
+
+    # TFLOP/s is never used: its formula changes between releases.
+    if in_all("tokens_per_s_per_gpu"):
+        metric, power = "tokens_per_s_per_gpu", -1
+    elif in_all("step_time_s") and not comparison.differences.keys() & set(_WORK):
+        metric, power = "step_time_s", 1
+    else:
+        comparison.notes.append("There is no token rate on both sides, and no step time for the same work.")
+        return
+    sides = [[_sample(result, metric, power) for result in row.repeats] for row in (old, new)]
+    judgement = judge(sides[0], sides[1], tolerance)
+    comparison.verdict, comparison.metric, comparison.uncertainty = judgement.verdict, metric, judgement.uncertainty
+    comparison.change = (1 + judgement.slowdown) ** power - 1
+    if single := [name for name, side in zip(("old", "new"), sides, strict=True) if len(side) == 1]:
+        where = "each side" if len(single) == 2 else f"the {single[0]} side"
+        comparison.notes.append(f"Only one run on {where}: noise between runs is taken as {RUN_TO_RUN_NOISE:.0%}.")
+
+
+def _sample(result: Result, metric: str, power: int) -> Sample:
+    error = result.record.spread.get("relative_error") if result.record else None
+    return Sample((result.figures[metric] or 1) ** power, error or 0.0)
+
+
+def _ratio(old: float | None, new: float | None) -> float | None:
+    return new / old - 1 if old and new else None
+
+
+def _flops_per_token(result: Result) -> float | None:
+    rate = "training_tokens_per_s_per_gpu" if result.family == "rl" else "tokens_per_s_per_gpu"
+    tflops, tokens = result.figures.get("tflops_per_gpu"), result.figures.get(rate)
+    return tflops / tokens if tflops and tokens else None
+
+
+def _settings(result: Result) -> dict[str, object]:
+    facts = result.facts | {"generation.batch_size": generation_batch(result.facts)}
+    settings: dict[str, object] = {key: facts.get(key) for key in FACT_KEYS if key != "steps"}
+    if any(key.startswith("parallel.") for key in result.facts):
+        # Pages write an unused dimension as 1 or as n/a.
+        settings |= {key: facts.get(key) or DEFAULTS.get(key, 1) for key in ("parallel.vp", "parallel.ep")}
+    if result.record:
+        settings |= {"container": result.record.provenance.container, "build": result.build}
+        settings |= {"window": result.record.window.spec, "statistic": result.record.window.statistic}
+        settings |= result.record.provenance.environment
+    elif result.citation:
+        settings["model variant"] = result.citation.printed.get("model", "").partition("(")[2].rstrip(")") or "none"
+    return settings
+
+
+def _differences(old: Result, new: Result) -> dict[str, Change]:
+    before, after = _settings(old), _settings(new)
+    found = {
+        key: (value, after[key])
+        for key, value in before.items()
+        if value is not None and after.get(key) is not None and value != after[key]
+    }
+    if old.as_run and new.as_run:
+        found = {key: pair for key, pair in changes(old.as_run, new.as_run).items() if affects_run(key, *pair)} | found
+    if "container" in found and found.get("build") == found["container"]:
+        del found["build"]
+    return found

@@ -1,0 +1,34 @@
+"""Trains as the spec in its one argument says, and logs JSON Lines like any other trainer."""
+
+import json
+import sys
+from importlib.util import find_spec
+
+from perfdocs.workload.spec import RefusalError, Spec
+
+
+def train(spec: Spec) -> None:
+    if missing := [name for name in ("torch", "transformers", "torchao") if find_spec(name) is None]:
+        raise RefusalError(f"The built-in trainer needs {', '.join(missing)}. Install perfdocs with its extra 'workload'.")
+    from perfdocs.workload.device import Device
+
+    device = Device(spec)
+    from perfdocs.workload.grpo import grpo
+    from perfdocs.workload.model import Learner
+    from perfdocs.workload.pretrain import pretrain
+
+    learner = Learner(spec, device)
+    facts = spec.facts | {"system": device.name if device.is_gpu else "cpu", "gpus": device.world}
+    emulation = {"fp8": "emulated"} if spec.precision == "fp8" and not device.is_gpu else {}
+    device.log({"config": facts, "environment": device.environment() | emulation})
+    loop = grpo if spec.facts["task"] == "grpo" else pretrain
+    for step, report in enumerate(loop(spec, device, learner), 1):
+        device.log({"step": step, **report, "peak_memory_gib": device.peak_memory_gib()})
+    device.close()
+
+
+if __name__ == "__main__":
+    try:
+        train(Spec(**json.loads(sys.argv[1])))
+    except RefusalError as refusal:
+        sys.exit(f"RefusalError: {refusal}")
