@@ -40,13 +40,17 @@ class Catalogue:
             if alias
         }
         self._systems = {
-            _system_key(alias): system for system in systems.values() for alias in (*system.aliases, system.name)
+            _system_key(alias): system
+            for system in systems.values()
+            for alias in (*system.aliases, system.name)
         }
 
     def model(self, name: str | None) -> Model | None:
         if not name:
             return None
-        return self._models.get(spelling_free(name)) or self._models.get(spelling_free(name.rpartition("/")[2]))
+        return self._models.get(spelling_free(name)) or self._models.get(
+            spelling_free(name.rpartition("/")[2])
+        )
 
     def system(self, name: str | None) -> System | None:
         """Whole names only: B200 is a part of GB200, and another GPU."""

@@ -1,7 +1,9 @@
 """Numbers in tables that people typed or that spreadsheets saved."""
 
+import csv
+import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
 from perfdocs.core.findings import PerfdocsError
 
@@ -21,7 +23,11 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     for cell in cells:
         text = cell.translate(_SPACERS)
         last = max(text.rfind("."), text.rfind(","))
-        if last >= 0 and not _GROUPED[text[last]].fullmatch(text) and parse_number(text, text[last]) is not None:
+        if (
+            last >= 0
+            and not _GROUPED[text[last]].fullmatch(text)
+            and parse_number(text, text[last]) is not None
+        ):
             return text[last]
     return None
 
@@ -58,3 +64,14 @@ def as_csv_text(text: str) -> str:
 
 def from_csv_text(cell: str) -> str:
     return cell.removeprefix("'")
+
+
+def csv_text(records: Iterable[Mapping[str, object]], keys: Sequence[str]) -> str:
+    """A table for a spreadsheet. A list of texts becomes one cell."""
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(keys)
+    for record in records:
+        values = (" ".join(value) if isinstance(value := record.get(key), list) else value for key in keys)
+        writer.writerow(as_csv_text(value) if isinstance(value, str) else value for value in values)
+    return text.getvalue()

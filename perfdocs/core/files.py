@@ -89,7 +89,9 @@ def _nests(value: Any) -> bool:
 
 
 def _too_deep(file: str | Path) -> PerfdocsError:
-    return PerfdocsError(f"The JSON nests deeper than the limit of {limits.NESTING} levels. Flatten it.", file)
+    return PerfdocsError(
+        f"The JSON nests deeper than the limit of {limits.NESTING} levels. Flatten it.", file
+    )
 
 
 def write_if_changed(path: Path, content: str | bytes) -> bool:

@@ -70,7 +70,9 @@ class Git:
         return set(_paths(self.attempt("ls-files", "-z", "--", folder).stdout))
 
     def ignored(self, paths: list[str]) -> set[str]:
-        return set(_paths(self.attempt("check-ignore", "-z", "--stdin", stdin="\0".join(paths).encode()).stdout))
+        return set(
+            _paths(self.attempt("check-ignore", "-z", "--stdin", stdin="\0".join(paths).encode()).stdout)
+        )
 
 
 def complaint(done: subprocess.CompletedProcess[bytes]) -> str:

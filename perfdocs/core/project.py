@@ -72,7 +72,9 @@ def _extended_catalogue(settings: Settings, document: yamlio.Document) -> Catalo
     for name, entry in settings.models.items():
         for key in sorted(entry.keys() - known_keys):
             message = f"Unknown key 'models.{name}.{key}'. {suggest(key, known_keys)}"
-            raise PerfdocsError(message, SETTINGS_FILE, document.line_of(("models", name, key)), "unknown-key")
+            raise PerfdocsError(
+                message, SETTINGS_FILE, document.line_of(("models", name, key)), "unknown-key"
+            )
         inherited = vars(models[name]) if name in models else {"name": name}
         try:
             models[name] = TypeAdapter(Model).validate_python(inherited | entry)

@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Iterable
+from functools import cache
 
 from perfdocs.core.findings import PerfdocsError
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+-]{0,99}")
-_VERSION = re.compile(r"[vr]?(\d{1,9}(?:\.\d{1,9})*)(?:[-.]?(dev|alpha|beta|rc|a|b|post)[-.]?(\d{0,9}))?", re.I)
+_VERSION = re.compile(
+    r"[vr]?(\d{1,9}(?:\.\d{1,9})*)(?:[-.]?(dev|alpha|beta|rc|a|b|post)[-.]?(\d{0,9}))?", re.I
+)
 _STAGES = {"dev": 0, "a": 1, "alpha": 1, "b": 2, "beta": 2, "rc": 3, "": 4, "post": 5}
 
 
@@ -24,9 +27,12 @@ def is_version(name: str) -> bool:
 
 
 def natural_key(text: str) -> list[tuple[int, str]]:
-    return [(int(digits or -1), other) for digits, other in re.findall(r"([0-9]{1,18})|([^0-9]+)", text.lower())]
+    return [
+        (int(digits or -1), other) for digits, other in re.findall(r"([0-9]{1,18})|([^0-9]+)", text.lower())
+    ]
 
 
+@cache
 def release_key(name: str) -> tuple[object, ...]:
     """Sorts from oldest to newest, with names that are no version first."""
     version = _VERSION.fullmatch(name)

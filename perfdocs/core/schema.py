@@ -21,7 +21,7 @@ def _as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
-def _as_time_limit(value: Any) -> str:
+def as_time_limit(value: Any) -> str:
     if not re.fullmatch(r"(\d{1,4}-)?\d{1,6}(:\d\d?){0,2}", str(value)) or not seconds_of(str(value)):
         raise ValueError("write a time limit as minutes, MM:SS, HH:MM:SS or D-HH:MM:SS")
     return str(value)
@@ -37,7 +37,7 @@ def seconds_of(time_limit: str) -> int:
 
 Text = Annotated[str, BeforeValidator(_as_text)]
 Texts = Annotated[list[Text], BeforeValidator(_as_list)]
-TimeLimit = Annotated[str, BeforeValidator(_as_time_limit)]
+TimeLimit = Annotated[str, BeforeValidator(as_time_limit)]
 
 
 class Strict(BaseModel):

@@ -27,7 +27,8 @@ _KNOWN_SHAPES = re.compile(
     r"eyJ[\w-]{8,4000}+\.[\w-]{8,4000}+\.[\w-]{8,4000}+)"
 )
 _AFTER_WORD = re.compile(
-    r"((?:\bBearer|Authorization['\"]?: ['\"]?Basic|\bwandb login(?: --relogin)?|(?<![\w-])-(?:hf|wdk)['\",]{0,2})"
+    r"((?:\bBearer|Authorization['\"]?: ['\"]?Basic|\bwandb login(?: --relogin)?|"
+    r"(?<![\w-])-(?:hf|wdk)['\",]{0,2})"
     r"[ =]['\"]?)(?!-)[^\s'\"`,\x1b]{8,}"
 )
 _URL_PASSWORD = re.compile(r"(://[^/\s:@]{0,200}+:)[^/\s@]{1,500}+(?=@)")

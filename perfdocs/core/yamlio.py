@@ -22,7 +22,9 @@ _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile(r"[-+]?(?:0|[1-9][0-9_]{0,24})")
 _DECIMAL = re.compile(r"[-+]?[0-9]{1,20}\.[0-9]{1,20}")
 # 25.10 (a version), 007 and 1234e56 (a hash) match neither, so they stay text.
-_FLOAT = re.compile(r"[-+]?(?:(?:0|[1-9]\d*)\.(?:0|\d*[1-9])|\d+\.\d*[eE][-+]?\d+|\d+[eE][-+]\d+|\d[eE]\d\d?)")
+_FLOAT = re.compile(
+    r"[-+]?(?:(?:0|[1-9]\d*)\.(?:0|\d*[1-9])|\d+\.\d*[eE][-+]?\d+|\d+[eE][-+]\d+|\d[eE]\d\d?)"
+)
 
 
 @dataclass
@@ -61,7 +63,8 @@ def load(text: str, file: str, *, decimals_are_numbers: bool = False) -> Documen
         mark = getattr(problem, "problem_mark", None)
         cause = getattr(problem, "problem", None) or str(problem).splitlines()[0]
         raise PerfdocsError(
-            f"This is not valid YAML: {cause}. Check the indentation (blanks, not tabs), quotes and brackets.",
+            f"This is not valid YAML: {cause}. Check the indentation (blanks, not tabs), "
+            "quotes and brackets.",
             file,
             mark.line + 1 if mark else None,
             "yaml",
@@ -116,17 +119,22 @@ class _Builder:
         self._nodes += nodes
         self._deepest = max(self._deepest, depth)
         if depth > limits.NESTING:
-            raise self._refuse(event, f"The YAML nests deeper than the limit of {limits.NESTING}. Flatten it.")
+            raise self._refuse(
+                event, f"The YAML nests deeper than the limit of {limits.NESTING}. Flatten it."
+            )
         if self._nodes > limits.YAML_NODES:
             raise self._refuse(
                 event,
-                f"With aliases expanded, the YAML is over the limit of {limits.YAML_NODES:,} values. Split it.",
+                "With aliases expanded, "
+                f"the YAML is over the limit of {limits.YAML_NODES:,} values. Split it.",
             )
 
     def _value(self, event: Any, path: KeyPath) -> Any:
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
-                raise self._refuse(event, f"The alias *{event.anchor} has no anchor above it. Define it first.")
+                raise self._refuse(
+                    event, f"The alias *{event.anchor} has no anchor above it. Define it first."
+                )
             value, nodes, height = self._anchors[event.anchor]
             self._grow(event, nodes, len(path) + height)
             return value
@@ -159,10 +167,14 @@ class _Builder:
         while not isinstance(event := next(self._events), yaml.MappingEndEvent):
             line = event.start_mark.line + 1
             if not isinstance(event, yaml.ScalarEvent):
-                raise self._refuse(event, "A key must be plain text. Put quotes around text that holds { or [.")
+                raise self._refuse(
+                    event, "A key must be plain text. Put quotes around text that holds { or [."
+                )
             key, place = event.value, (*path, event.value)
             if key in own:
-                message = f"'{key}' is already given at line {self._result.lines[place]}. Remove or rename one."
+                message = (
+                    f"'{key}' is already given at line {self._result.lines[place]}. Remove or rename one."
+                )
                 self._result.duplicates.append(error("duplicate-key", message, self._result.file, line))
             self._result.lines[place] = line
             value = self._value(next(self._events), place)

@@ -26,7 +26,9 @@ class Cited:
 
 def cite(project: Project, page: Path, source: str, release: str | None) -> list[Cited]:
     if not re.fullmatch(r"https?://[^\s/?#\[\]]+\S*", source):
-        raise PerfdocsError(f"--source {source!r} is no web address. Give the page's, starting with https://.")
+        raise PerfdocsError(
+            f"--source {source!r} is no web address. Give the page's, starting with https://."
+        )
     source = redact(source)
     rows = read_published(page, project.catalogue)
     for problem in (problem for row in rows for problem in row.problems):
@@ -49,13 +51,17 @@ def _by_release(rows: list[PublishedRow], release: str | None, page: Path) -> di
     named = list(dict.fromkeys(row.release for row in rows if row.release))
     if release and len(named) > 1:
         if release not in named:
-            message = f"The page covers releases {', '.join(named)}. Give one of them, or leave out --release."
+            message = (
+                f"The page covers releases {', '.join(named)}. Give one of them, or leave out --release."
+            )
             raise PerfdocsError(message, page)
         rows = [row for row in rows if row.release == release]
     grouped: dict[str, list[PublishedRow]] = {}
     for row in rows:
         if not (name := release or row.release):
-            raise PerfdocsError("No heading above this row names a release. Give it with --release.", page, row.line)
+            raise PerfdocsError(
+                "No heading above this row names a release. Give it with --release.", page, row.line
+            )
         grouped.setdefault(checked_release(name), []).append(row)
     return grouped
 

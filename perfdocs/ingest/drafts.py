@@ -51,7 +51,10 @@ class ImportOptions:
         """Equal options and an equal log make an import a repeat that needs no reading."""
         method, job = self.method, self.launched and self.launched.job_id
         choices = (method.window.spec, method.statistic, method.given, self.reader, self.build, self.accept)
-        catalogue = (list(map(vars, self.catalogue.models.values())), list(map(vars, self.catalogue.systems.values())))
+        catalogue = (
+            list(map(vars, self.catalogue.models.values())),
+            list(map(vars, self.catalogue.systems.values())),
+        )
         return digest([choices, self.recipe, job, catalogue])
 
 
@@ -89,7 +92,9 @@ def _runs_of(job: Job, options: ImportOptions) -> list[Run]:
         # A job that failed is history worth keeping, even with nothing to measure.
         finding = error(problem.finding.code, problem.finding.message, job.name)
         sources = [source for source in job.sources if source.size is not None]
-        run = Run({"step": column({}, "step")}, reader="none", name=job.name, findings=[finding], sources=sources)
+        run = Run(
+            {"step": column({}, "step")}, reader="none", name=job.name, findings=[finding], sources=sources
+        )
     ending = options.launched.failure
     if ending and (run.failure is None or ending.cause != "failed"):
         run.failure = ending
@@ -103,7 +108,9 @@ def _measured(run: Run, options: ImportOptions) -> Measurement:
     return measurement
 
 
-def _draft(measurement: Measurement, options: ImportOptions, identity: dict[str, Any], staging: Path) -> Draft:
+def _draft(
+    measurement: Measurement, options: ImportOptions, identity: dict[str, Any], staging: Path
+) -> Draft:
     run, method, reports = measurement.run, measurement.method, measurement.reports
     folder = Path(tempfile.mkdtemp(dir=staging)) / "run"
     folder.mkdir()
@@ -117,7 +124,9 @@ def _draft(measurement: Measurement, options: ImportOptions, identity: dict[str,
         "build": options.build or known.get("container"),
         "accepted": options.accept,
         "checks": [asdict(check) for check in measurement.checks],
-        "findings": [{"severity": f.severity, "code": f.code, "message": f.message} for f in measurement.findings],
+        "findings": [
+            {"severity": f.severity, "code": f.code, "message": f.message} for f in measurement.findings
+        ],
         "facts": facts,
         "provenance": {
             "source": Path(run.name).resolve().name if run.name != "-" else "standard input",
@@ -132,7 +141,8 @@ def _draft(measurement: Measurement, options: ImportOptions, identity: dict[str,
         "reader": run.reader,
         "reports": length(reports),
         "window": {"spec": method.window.spec, "statistic": method.statistic}
-        | (measurement.window_summary() or {"first": None, "last": None, "reports": 0}),
+        | {"first": None, "last": None, "reports": 0}
+        | (measurement.window_summary() or {}),
         "figures": measurement.figures.values,
         "tflops_source": measurement.figures.tflops_source,
         **asdict(measurement.constants),

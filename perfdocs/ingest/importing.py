@@ -39,7 +39,9 @@ class JobOutcome:
     problem: PerfdocsError | None = None
 
 
-def import_jobs(project: Project, release: str, jobs: list[Job], options: ImportOptions) -> Iterator[JobOutcome]:
+def import_jobs(
+    project: Project, release: str, jobs: list[Job], options: ImportOptions
+) -> Iterator[JobOutcome]:
     with writing(project) as staging:
         stored = _StoredRuns(load_store(project, release).results)
         options_key, waiting = options.key(), []
@@ -51,7 +53,9 @@ def import_jobs(project: Project, release: str, jobs: list[Job], options: Import
                 yield JobOutcome(job, problem=problem)
                 continue
             if known := stored.whole_job(import_key):
-                yield JobOutcome(job, [Imported(one, "unchanged", _stored_findings(one, job)) for one in known])
+                yield JobOutcome(
+                    job, [Imported(one, "unchanged", _stored_findings(one, job)) for one in known]
+                )
             else:
                 waiting.append((job, import_key))
         outcomes = parallel_map(partial(draft_job, options=options, staging=staging), waiting)
@@ -73,7 +77,9 @@ def _on_disk(job: Job, staging: Path) -> Job:
 
 def _stored_findings(result: Result, job: Job) -> list[Finding]:
     findings = result.record.findings if result.record and not result.is_passing else []
-    return [Finding(one.severity, one.code, one.message, job.name) for one in findings if one.severity == "error"]
+    return [
+        Finding(one.severity, one.code, one.message, job.name) for one in findings if one.severity == "error"
+    ]
 
 
 def _store(project: Project, release: str, draft: Draft, stored: "_StoredRuns") -> Imported:
@@ -82,7 +88,9 @@ def _store(project: Project, release: str, draft: Draft, stored: "_StoredRuns") 
         if result.record and _says_the_same(result.record, draft.content):
             shutil.rmtree(draft.folder.parent)
             return Imported(result, "unchanged", draft.findings)
-    result = commit_run(project, release, draft.content | {"supersedes": [one.id for one in earlier]}, draft.folder)
+    result = commit_run(
+        project, release, draft.content | {"supersedes": [one.id for one in earlier]}, draft.folder
+    )
     for one in earlier:
         one.superseded = True
     stored.add(result)
@@ -111,7 +119,9 @@ class _StoredRuns:
         if result.record:
             log = result.record.log
             self._by_import[log.import_key].append(result)
-            self._by_opening[log.job, log.index, log.first_report if result.record.reports else ""].append(result)
+            self._by_opening[log.job, log.index, log.first_report if result.record.reports else ""].append(
+                result
+            )
 
     def whole_job(self, import_key: str) -> list[Result]:
         """The runs of an identical import, unless it was killed between two of them."""
@@ -132,7 +142,11 @@ class _StoredRuns:
             if size > log["text_bytes"]:
                 return False
             is_rewritten = not (log["appends"] and record.log.appends) and size < log["text_bytes"]
-            if is_rewritten and record.reports and record.provenance.source == draft.content["provenance"]["source"]:
+            if (
+                is_rewritten
+                and record.reports
+                and record.provenance.source == draft.content["provenance"]["source"]
+            ):
                 return True
             if size not in beginnings:
                 beginnings[size] = text_sha256(draft.sources, size)[0]

@@ -29,7 +29,9 @@ _HEADINGS = {spelling_free(name): name for name in (*FACT_KEYS, *METRICS, "relea
         "generation.off_policy_steps": "onoffpolicy policy",
         "accumulation": "ga gradientaccumulation",
         "tokens_per_s_per_gpu": "tokenssecgpu tokenssgpu tokenspersecpergpu tokenssecondgpu",
-        "tflops_per_gpu": "modeltflopsecgpu modeltflopsgpu tflopsgpu tflopsecgpu tflopssecgpu modeltflopssecgpu",
+        "tflops_per_gpu": (
+            "modeltflopsecgpu modeltflopsgpu tflopsgpu tflopsecgpu tflopssecgpu modeltflopssecgpu"
+        ),
         "step_time_s": "totalsteptimes totalsteptime steptime steptimesec",
         **{f"parallel.{key}": key for key in ("tp", "pp", "cp", "ep", "etp", "fsdp")},
         "parallel.vp": "vp vpp",
@@ -67,11 +69,17 @@ def _is_header(row: list[str]) -> bool:
 def read_published(path: Path, catalogue: Catalogue) -> list[PublishedRow]:
     text, file = read_text(path, limits.PAGE_BYTES), str(path)
     tables = markdown_tables(text) or csv_tables(text, file, _is_header)
-    rows = [row for table in tables if _is_header(table.header) for row in _TableReader(table, file, catalogue).rows()]
+    rows = [
+        row
+        for table in tables
+        if _is_header(table.header)
+        for row in _TableReader(table, file, catalogue).rows()
+    ]
     if not rows:
         found = "Its tables have no row with a speed" if tables else "It holds no table"
         raise PerfdocsError(
-            f"{found}. Give a Markdown or CSV table with a column such as 'Tokens / sec / GPU' or 'Step time (s)'.",
+            f"{found}. Give a Markdown or CSV table with a column such as 'Tokens / sec / GPU' or "
+            "'Step time (s)'.",
             file,
             code="no-table",
         )
@@ -104,7 +112,9 @@ class _TableReader:
         stated, notes = dict(self._context), []
         for name, cell in zip(self._fields, given, strict=False):
             marks = [next(filter(None, groups), "") for groups in _MARK.findall(cell)] if name else []
-            notes += [self._table.footnotes.get(mark, "The source attaches a note to this row.") for mark in marks]
+            notes += [
+                self._table.footnotes.get(mark, "The source attaches a note to this row.") for mark in marks
+            ]
             if name and not cells.is_blank(cell := _MARK.sub("", cell).strip()):
                 stated[name] = cell
         row.footnote = " ".join(dict.fromkeys(notes))
@@ -142,13 +152,19 @@ class _TableReader:
         mark = self._mark or "."
         if name not in METRICS:
             mark = "," if cells.could_be_grouped(text, ".") else "."
-        elif not self._mark and self._table.delimiter == ";" and any(cells.could_be_grouped(text, m) for m in ".,"):
+        elif (
+            not self._mark
+            and self._table.delimiter == ";"
+            and any(cells.could_be_grouped(text, m) for m in ".,")
+        ):
             raise cells.ambiguous_number(cell, self._file, row.line or 0)
         value = cells.parse_number(text, mark)
         is_sound = value is not None and math.isfinite(value) and value < 1e15
         if value is None or not is_sound or (value <= 0 if name in METRICS else value < 0 or value % 1):
             heading = self._table.header[self._fields.index(name)]
-            message = f"'{cell[:40]}' under '{heading}' is not a number that it can hold. Correct it, or write n/a."
+            message = (
+                f"'{cell[:40]}' under '{heading}' is not a number that it can hold. Correct it, or write n/a."
+            )
             row.problems.append(error("not-a-number", message, self._file, row.line))
         elif name in METRICS:
             row.figures[name] = value / 100 if name == "mfu" and (value > 1 or "%" in cell) else value
@@ -166,4 +182,8 @@ def _list_facts(heading: str, cell: str) -> Facts:
     stage, _, names = heading.rstrip("]").partition("[")
     keys, entries = names.lower().replace("vpp", "vp").split(","), list_entries(cell)
     group = "parallel" if stage == "training" else "generation"
-    return {f"{group}.{key}": entry for key, entry in zip(keys, entries, strict=True)} if len(keys) == len(entries) else {}
+    return (
+        {f"{group}.{key}": entry for key, entry in zip(keys, entries, strict=True)}
+        if len(keys) == len(entries)
+        else {}
+    )

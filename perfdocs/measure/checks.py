@@ -16,7 +16,12 @@ from perfdocs.readers.table import Table, was_logged
 
 Series = dict[int, float]
 
-_ARITHMETIC = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv}
+_ARITHMETIC = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+}
 _COMPARISONS = {
     ast.Lt: operator.lt,
     ast.LtE: operator.le,
@@ -95,7 +100,11 @@ def parse_check(expression: str) -> ast.Compare:
             tree = ast.parse(expression.strip(), mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise CheckError("its brackets, quotes or operators are wrong, or nest past the limit") from None
-    if not isinstance(tree, ast.Compare) or len(tree.ops) != 1 or type(tree.ops[0]) not in (*_COMPARISONS, ast.In):
+    if (
+        not isinstance(tree, ast.Compare)
+        or len(tree.ops) != 1
+        or type(tree.ops[0]) not in (*_COMPARISONS, ast.In)
+    ):
         raise CheckError("it must be one comparison, with <, <=, >, >=, ==, != or in")
     for side in (tree.left, tree.comparators[0]):
         _require_allowed(side, 1)
@@ -156,7 +165,11 @@ class _Interpreter:
     def number(self, node: ast.expr) -> float:
         value = self.value(node)
         # data["mfu"] reads as the figure where a series makes no sense.
-        if isinstance(value, dict) and isinstance(node, ast.Subscript) and ast.literal_eval(node.slice) in METRICS:
+        if (
+            isinstance(value, dict)
+            and isinstance(node, ast.Subscript)
+            and ast.literal_eval(node.slice) in METRICS
+        ):
             value = self._figure(ast.literal_eval(node.slice))
         if not isinstance(value, int | float):
             raise CheckError(f"{ast.unparse(node)} is no number; take its mean(), or one step")
@@ -182,7 +195,9 @@ class _Interpreter:
             case ast.BinOp(left=left, op=op, right=right):
                 return _ARITHMETIC[type(op)](self.number(left), self.number(right))
             case ast.Call(func=ast.Name(id=name), args=arguments, keywords=keywords):
-                named = {_KEYWORDS.get(str(one.arg), str(one.arg)): self.number(one.value) for one in keywords}
+                named = {
+                    _KEYWORDS.get(str(one.arg), str(one.arg)): self.number(one.value) for one in keywords
+                }
                 return _FUNCTIONS[name](*map(self.value, arguments), **named)
         raise CheckError(f"'{ast.unparse(node)[:60]}' is not allowed in a check")
 

@@ -70,7 +70,9 @@ def _tokens_per_gpu_step(reports: Table, facts: Facts) -> Column:
     batch = np.where(usable(batch), batch, facts.get("global_batch_size", np.nan))
     # In NeMo RL the length is only an upper limit.
     is_fixed = not is_rl(facts) and facts.get("trainer") != "nemo-rl"
-    return np.asarray(batch * (facts.get("seq_length", np.nan) if is_fixed else np.nan) / facts.get("gpus", np.nan))
+    return np.asarray(
+        batch * (facts.get("seq_length", np.nan) if is_fixed else np.nan) / facts.get("gpus", np.nan)
+    )
 
 
 def _finite(value: float | None) -> float | None:
@@ -90,7 +92,9 @@ class _Calculation:
         self.is_timed = bool(usable(self.seconds).any())
         if not self.is_timed:
             # Steps do equal work, so the inverse of a rate stands in for time in every ratio.
-            self.seconds = 1 / next(window[name] for name in RATE_COLUMNS if usable(column(window, name)).any())
+            self.seconds = 1 / next(
+                window[name] for name in RATE_COLUMNS if usable(column(window, name)).any()
+            )
 
     def typical(self, values: Column) -> float | None:
         known = usable(values)
@@ -155,7 +159,11 @@ class _Calculation:
             if name.startswith(STAGE_PREFIX) and np.isfinite(values).any():
                 # A stage that a step did not go through took no time in it.
                 seconds = np.where(np.isfinite(values), values, 0)
-                middle = np.median(seconds) if self.statistic == "median" else np.average(seconds, weights=self.covers)
+                middle = (
+                    np.median(seconds)
+                    if self.statistic == "median"
+                    else np.average(seconds, weights=self.covers)
+                )
                 stages[name.removeprefix(STAGE_PREFIX)] = _finite(middle) or 0.0
         return dict(sorted(stages.items()))
 

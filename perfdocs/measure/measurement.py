@@ -93,7 +93,9 @@ def measure(run: Run, method: Method, catalogue: Catalogue) -> Measurement:
     if length(window) >= FEWEST_WINDOW_REPORTS:
         figures = compute_figures(window, facts, constants, method.statistic)
         memory = column(run.rows, "peak_memory_gib")
-        figures.values["peak_memory_gib"] = float(memory[usable(memory)].max(initial=run.peak_memory_gib or 0)) or None
+        figures.values["peak_memory_gib"] = (
+            float(memory[usable(memory)].max(initial=run.peak_memory_gib or 0)) or None
+        )
         findings += _doubts(run.name, reports, in_window, method, figures)
     planned = method.given.get("steps") or run.last_planned_step
     status, verdict = judge(run, method.window, length(window), planned)
@@ -135,8 +137,12 @@ def _settle_facts(run: Run, method: Method, catalogue: Catalogue) -> tuple[Facts
 def _model_of(facts: Facts, method: Method, catalogue: Catalogue) -> Model | None:
     given = method.given.get("model", "")
     if given.endswith(".json"):
-        return model_from_hf_config(given, parse_json(read_text(Path(given), limits.YAML_BYTES), given), given)
-    if method.recipe_model and facts.get("model") == catalogue.model_name(method.recipe_facts.get("model", "")):
+        return model_from_hf_config(
+            given, parse_json(read_text(Path(given), limits.YAML_BYTES), given), given
+        )
+    if method.recipe_model and facts.get("model") == catalogue.model_name(
+        method.recipe_facts.get("model", "")
+    ):
         return method.recipe_model
     return catalogue.model(facts.get("model")) or (None if given else method.recipe_model)
 
@@ -144,7 +150,9 @@ def _model_of(facts: Facts, method: Method, catalogue: Catalogue) -> Model | Non
 def _doubts(file: str, reports: Table, in_window: Mask, method: Method, figures: Figures) -> list[Finding]:
     findings = []
     if not method.window.is_default and (positions_in_launch(reports)[0][in_window] < 2).any():
-        message = "The window holds one of a launch's first two reports, which include warm-up. Start it later."
+        message = (
+            "The window holds one of a launch's first two reports, which include warm-up. Start it later."
+        )
         findings.append(warning("warm-up-in-window", message, file))
     if (variation := figures.spread.get("cv") or 0) > WIDE_SPREAD:
         message = (

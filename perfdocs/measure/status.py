@@ -36,7 +36,9 @@ def judge(run: Run, window: Window, window_reports: int, planned: int | None) ->
             f"{FEWEST_WINDOW_REPORTS}. {remedy}."
         )
     else:
-        message = f"The run reached its last step, then ended in: {failure}. The figures hold; check the shutdown."
+        message = (
+            f"The run reached its last step, then ended in: {failure}. The figures hold; check the shutdown."
+        )
         return "ok", [warning("error-after-last-step", message, file, line)] if failure else []
     return "incomplete", [error("incomplete", cause, file, line)]
 

@@ -79,7 +79,9 @@ class ConsoleReader(Listener):
             launch = self._launch(one_row_a_step(take(rows, slice(first, end))), previous, opening)
             launch.failure = failures.between(np.floor(closing), until)
             since = min(opening, starts[starts > previous][:1].min(initial=np.inf))
-            launch.peak_memory_gib = max((gib for at, gib in self.memory_gib if since <= at < until), default=None)
+            launch.peak_memory_gib = max(
+                (gib for at, gib in self.memory_gib if since <= at < until), default=None
+            )
             self.finish(launch)
             launches.append(launch)
         for launch in launches:

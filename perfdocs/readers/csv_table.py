@@ -13,10 +13,18 @@ from perfdocs.readers.runs import Launch
 from perfdocs.readers.scanner import Scanner
 from perfdocs.readers.shapes import StepLines
 from perfdocs.readers.source import Content
-from perfdocs.readers.steps_table import KNOWN_COLUMNS, SPEED_COLUMNS, TableReader, no_speed_column, table_column
+from perfdocs.readers.steps_table import (
+    KNOWN_COLUMNS,
+    SPEED_COLUMNS,
+    TableReader,
+    no_speed_column,
+    table_column,
+)
 from perfdocs.readers.table import logged, require_size
 
-_STEP_HEADING = re.compile(r"""(?:^|[,;\t|: ])["']?(?:step|iteration)["']?[ \xa0]{0,40}+(?:[,;\t|]|$)""", re.I)
+_STEP_HEADING = re.compile(
+    r"""(?:^|[,;\t|: ])["']?(?:step|iteration)["']?[ \xa0]{0,40}+(?:[,;\t|]|$)""", re.I
+)
 
 
 @dataclass(frozen=True)
@@ -84,7 +92,10 @@ def read_csv(content: Content) -> tuple[str, list[Launch]]:
             if value is not None:
                 record[name] = logged(value * factor)
             elif name in KNOWN_COLUMNS:
-                message = f"'{cell.strip()[:40]}' under {name} is not a number. Give a bare number, or leave it empty."
+                message = (
+                    f"'{cell.strip()[:40]}' under {name} is not a number. Give a bare number, "
+                    "or leave it empty."
+                )
                 raise PerfdocsError(message, content.name, number)
         reader.records.append(record)
     launches = reader.launches(StepLines(), failures)
@@ -126,7 +137,9 @@ def _data_rows(
                 number,
             )
         if not line.endswith("\n") and _looks_cut(row, header, recent):
-            reader.warn_once("cut-off", "The last row looks cut off and was left out. End it with a newline.", number)
+            reader.warn_once(
+                "cut-off", "The last row looks cut off and was left out. End it with a newline.", number
+            )
             continue
         recent = [*recent[-4:], row[min(width, len(row)) - 1].strip()]
         yield number, row

@@ -58,7 +58,9 @@ def read_source(source: Source, wanted: str | None = None, chunk_bytes: int = CH
             name, launches = _read(content, wanted)
     except PerfdocsError as problem:
         finding = problem.finding
-        raise PerfdocsError(finding.message, finding.file or source.name, finding.line, finding.code) from None
+        raise PerfdocsError(
+            finding.message, finding.file or source.name, finding.line, finding.code
+        ) from None
     for launch in launches:
         launch.sources = [source]
         launch.findings += content.findings
@@ -109,7 +111,9 @@ def _unknown(content: Content, failures: Failures) -> PerfdocsError:
     if header or text.lstrip().startswith('{"step"'):
         return no_speed_column(content.name, header.line if header else None)
     if failure := failures.between(0, np.inf):
-        message = f"The log holds no training step, and the job ended in: {failure}. Fix that and run it again."
+        message = (
+            f"The log holds no training step, and the job ended in: {failure}. Fix that and run it again."
+        )
         return PerfdocsError(message, content.name, failure.line, "no-steps")
     return PerfdocsError(
         f"The format is unknown: no training step of any reader ({', '.join(READER_NAMES)}) was found. "
@@ -125,7 +129,9 @@ def used_lines(source: Source) -> Iterator[bytes]:
         yield from content.blocks()
         return
     kept: list[bytes] = []
-    scanner = Scanner([*(reader(source.name) for reader in CONSOLE_READERS), Failures(source.name)], kept.append)
+    scanner = Scanner(
+        [*(reader(source.name) for reader in CONSOLE_READERS), Failures(source.name)], kept.append
+    )
     for chunk in content.chunks():
         scanner.scan([chunk])
         yield b"".join(kept)

@@ -10,6 +10,7 @@ from perfdocs.core.findings import PerfdocsError
 from perfdocs.core.releases import natural_key
 from perfdocs.readers.source import Source
 
+NOT_A_LOG = ("unknown-format", "empty", "no-steps")
 _COMPRESSED = re.compile(r"\.(?:gz|zst|xz|bz2)$")
 _NEMO_RUN_LOG = re.compile(r"log-(.+?)(?:_\d+)?_\d+\.out")
 _RAY_LOGS = re.compile(r"(\d+)(?:-(\d+))?-logs")
@@ -33,6 +34,9 @@ class Job:
     @property
     def sources(self) -> list[Source]:
         return [*(source for chain in self.chains for source in chain), *self.side_files]
+
+    def may_pass_over(self, problem: PerfdocsError) -> bool:
+        return self.optional and problem.finding.code in NOT_A_LOG
 
 
 def find_jobs(path: Path) -> list[Job]:
@@ -120,7 +124,7 @@ def _chain_of(file: Path) -> object:
     return file
 
 
-def _launch_order(file: Path) -> object:
+def _launch_order(file: Path) -> list[list[tuple[int, str]]]:
     """By job and restart number. File times say nothing once a folder has been copied."""
     parts = [_RAY_LOGS.sub(lambda logs: f"{logs[1]}-{logs[2] or 0}", part) for part in file.parts]
     return [natural_key(part) for part in parts]

@@ -6,11 +6,10 @@ import numpy as np
 
 from perfdocs.core.findings import Finding, PerfdocsError
 from perfdocs.readers.detect import CONSOLE_READERS, read_source
-from perfdocs.readers.folders import Job
+from perfdocs.readers.folders import NOT_A_LOG, Job
 from perfdocs.readers.runs import Launch, Run, join_launches
 from perfdocs.readers.table import column, concat, is_report, length, take, usable, was_logged
 
-_NOT_A_LOG = ("unknown-format", "empty", "no-steps")
 _CONSOLES = {reader.name for reader in CONSOLE_READERS}
 # How far a console's printed step time can be from the true one: in seconds, and as a share.
 _ROUNDING = {"nemo-rl": (0.0051, 0.0), "megatron": (0.000051, 0.0), "nemo2": (0.0, 0.00051)}
@@ -37,7 +36,7 @@ def read_job(job: Job, reader: str | None = None) -> list[Run]:
         return runs
     runs = _without_twins([run for run in runs if is_report(run.rows).any()] or runs[-1:])
     _add_side_facts(job, runs, problems)
-    passed_over = [_as_warning(problem) for problem in problems if problem.finding.code not in _NOT_A_LOG]
+    passed_over = [_as_warning(problem) for problem in problems if problem.finding.code not in NOT_A_LOG]
     for run in runs:
         run.findings += passed_over if reader is None else []
         run.name = run.sources[0].name if len(runs) > 1 else job.name
@@ -65,7 +64,9 @@ def _add_side_facts(job: Job, runs: list[Run], problems: list[PerfdocsError]) ->
 def _without_twins(runs: list[Run]) -> list[Run]:
     """A console log leads, since it alone shows launches and endings; its twins add tags and facts."""
     kept: list[Run] = []
-    ranked = sorted(runs, key=lambda run: (run.reader not in _CONSOLES, -length(run.reports), run.reader != "tensorboard"))
+    ranked = sorted(
+        runs, key=lambda run: (run.reader not in _CONSOLES, -length(run.reports), run.reader != "tensorboard")
+    )
     for run in ranked:
         twin = next((other for other in kept if _same_job(other, run)), None)
         if twin:

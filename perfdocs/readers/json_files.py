@@ -62,7 +62,9 @@ def _number(value: Any) -> float | None:
     """The text "nan" marks a point that was not logged. A bare NaN was logged."""
     if isinstance(value, str):
         return float(value) if value.lower() in ("inf", "-inf") else None
-    return float(value) if isinstance(value, float) or (isinstance(value, int) and abs(value) < 1e300) else None
+    return (
+        float(value) if isinstance(value, float) or (isinstance(value, int) and abs(value) < 1e300) else None
+    )
 
 
 def _points(values: dict[Any, Any], shift: int = 0) -> dict[int, float]:

@@ -18,7 +18,9 @@ from perfdocs.readers.table import LOGGED_NAN, Table, column, length, take, usab
 _ITERATION = re.compile(r"iteration {1,12}+(\d{1,15}+)/ {0,12}+(\d{1,15}+) {0,4}+\|")
 # Primus prints current/average pairs, and forks add units: the first number is the value.
 _FIELD = re.compile(rf" {{0,8}}+([^:|]{{1,100}}+): {{0,20}}+({NUMBER})(?![\d.,])")
-_STEP_TIME = re.compile(rf"Step Time : {{1,8}}+({NUMBER})s GPU utilization: {{1,8}}+({NUMBER})(?:MODEL_)?TFLOP")
+_STEP_TIME = re.compile(
+    rf"Step Time : {{1,8}}+({NUMBER})s GPU utilization: {{1,8}}+({NUMBER})(?:MODEL_)?TFLOP"
+)
 _PEAK_MEMORY = re.compile(
     r"\| (?:max allocated: (\d{1,12}\.?\d{0,20}+) |mem-max-allocated-gigabytes: (\d{1,12}\.?\d{0,20}+) )"
 )
@@ -37,7 +39,9 @@ def iteration_layout(text: str) -> list[Record]:
         while (bar := text.find("|", position, end)) >= 0:
             if field := _FIELD.match(text, position, bar):
                 label = field[1].strip()
-                record.add("reported_tokens_per_s_per_gpu" if _FORK_RATE.match(label) else label, field.span(2))
+                record.add(
+                    "reported_tokens_per_s_per_gpu" if _FORK_RATE.match(label) else label, field.span(2)
+                )
                 if label.endswith("nan iterations"):
                     record.constants["_closed"] = 1
             position = bar + 1
@@ -48,7 +52,9 @@ def iteration_layout(text: str) -> list[Record]:
 
 
 def step_time_layout(text: str) -> list[Record]:
-    return [Record({"step_time_s": m.span(1), "tflops_per_gpu": m.span(2)}) for m in _STEP_TIME.finditer(text)]
+    return [
+        Record({"step_time_s": m.span(1), "tflops_per_gpu": m.span(2)}) for m in _STEP_TIME.finditer(text)
+    ]
 
 
 class MegatronReader(ConsoleReader):
@@ -105,7 +111,9 @@ class MegatronReader(ConsoleReader):
     def _memory(self, text: str, number: int) -> None:
         if peak := _PEAK_MEMORY.search(text):
             # Megatron's "MB" are MiB; Bridge's gigabytes are decimal.
-            self.memory_gib.append((number, float(peak[1]) / 1024 if peak[1] else float(peak[2]) * 1e9 / 2**30))
+            self.memory_gib.append(
+                (number, float(peak[1]) / 1024 if peak[1] else float(peak[2]) * 1e9 / 2**30)
+            )
 
     def facts_of(self, values: dict[str, Any]) -> Facts:
         return facts_from_arguments(values)
@@ -126,15 +134,22 @@ class MegatronReader(ConsoleReader):
         return rows
 
     def _warn_of_renamed_fields(self, rows: Table) -> None:
-        for name, hint, what in (("step_time_s", "time", "step time"), ("tflops_per_gpu", "tflop", "TFLOP/s")):
+        for name, hint, what in (
+            ("step_time_s", "time", "step time"),
+            ("tflops_per_gpu", "tflop", "TFLOP/s"),
+        ):
             lookalikes = [label for label in rows if hint in label.lower() and label != name]
             if name not in rows and (lookalikes or name == "step_time_s"):
                 seen = f"; '{lookalikes[0]}' may be it under another name" if lookalikes else ""
-                message = f"The iteration lines have no known field for the {what}{seen}. Convert them to CSV."
+                message = (
+                    f"The iteration lines have no known field for the {what}{seen}. Convert them to CSV."
+                )
                 self.warn_once("renamed-field", message, rows["_line"][0])
 
     def _adopt_renamed_loss(self, rows: Table) -> None:
-        for label in [label for label in rows if "loss" in label.lower() and not _AUXILIARY_LOSS.search(label)][:1]:
+        for label in [
+            label for label in rows if "loss" in label.lower() and not _AUXILIARY_LOSS.search(label)
+        ][:1]:
             rows["loss"] = rows[label]
             message = f"The lines have no 'lm loss', so '{label}' is taken as the loss. Check that it is."
             self.warn_once("renamed-field", message, rows["_line"][0])
@@ -182,7 +197,9 @@ def _matched_tflops(rows: Table, step_times: Table) -> Any:
     tflops = np.full(len(times), np.nan)
     following = np.searchsorted(rows["_line"], step_times["_line"]).tolist()
     free = 0
-    pairs = zip(following, step_times["step_time_s"].tolist(), step_times["tflops_per_gpu"].tolist(), strict=True)
+    pairs = zip(
+        following, step_times["step_time_s"].tolist(), step_times["tflops_per_gpu"].tolist(), strict=True
+    )
     for near, seconds, value in pairs:
         start = max(free, near - 64)
         for index in range(start, min(len(times), start + 128)):

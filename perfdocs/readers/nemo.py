@@ -64,7 +64,9 @@ class NemoReader(ConsoleReader):
             times = dict(zip(deltas["step"].tolist(), deltas["step_time_s"].tolist(), strict=True))
             rows["step_time_s"] = np.array([times.get(step, np.nan) for step in rows["step"].tolist()])
         if "step_time_s" not in rows and length(rows):
-            message = "The progress lines have no 'train_step_timing in s'. Add NeMo's TimingCallback to the run."
+            message = (
+                "The progress lines have no 'train_step_timing in s'. Add NeMo's TimingCallback to the run."
+            )
             self.warn_once("renamed-field", message, rows["_line"][0])
         return rows
 

@@ -85,7 +85,9 @@ class NemoRlReader(ConsoleReader):
             nonlocal attempts
             body = without_prefix(text).rstrip()
             if "Using log directory" in body or _HEADER.search(body) or attempts > 20:
-                message = "The configuration dump cannot be read, so its facts are unknown. Give them with --set."
+                message = (
+                    "The configuration dump cannot be read, so its facts are unknown. Give them with --set."
+                )
                 self.warn_once("config-unreadable", message, banner.line)
                 return False
             if not (_DUMP_LINE.match(body) if lines else body.lstrip().startswith(("{", "MasterConfig("))):
@@ -192,7 +194,9 @@ class NemoRlReader(ConsoleReader):
         interpret_tags(launch, rounding=0.005)
         launch.log_interval = 1
         if "performance/tokens_per_sec" in launch.rows and "tokens_per_s_per_gpu" not in launch.rows:
-            message = "The performance block has no 'E2E (Tokens/sec/gpu)'. Import the run's metrics.json instead."
+            message = (
+                "The performance block has no 'E2E (Tokens/sec/gpu)'. Import the run's metrics.json instead."
+            )
             self.warn_once("renamed-field", message, column(launch.rows, "_line")[0])
 
 

@@ -60,7 +60,11 @@ def facts_from_config(get: Lookup) -> Facts:
     has_lora = get("policy.dtensor_cfg.lora_cfg.enabled") or get("policy.megatron_cfg.peft.enabled")
     raw = {
         "trainer": "nemo-rl",
-        "task": "dapo" if get("grpo.use_dynamic_sampling") else "lora" if loop == "sft" and has_lora else loop,
+        "task": "dapo"
+        if get("grpo.use_dynamic_sampling")
+        else "lora"
+        if loop == "sft" and has_lora
+        else loop,
         "model": get("policy.model_name"),
         "gpus": _product(get("cluster.num_nodes"), get("cluster.gpus_per_node")),
         "precision": get("policy.precision"),
@@ -89,13 +93,19 @@ def _training_layout(get: Lookup) -> Facts:
             "etp": "expert_tensor",
             "vp": "virtual_pipeline_model",
         }
-        facts = {f"parallel.{key}": get(f"policy.megatron_cfg.{name}_parallel_size") for key, name in names.items()}
+        facts = {
+            f"parallel.{key}": get(f"policy.megatron_cfg.{name}_parallel_size") for key, name in names.items()
+        }
         if get("policy.megatron_cfg.fp8_cfg.enabled"):
-            facts["precision"] = "mxfp8" if get("policy.megatron_cfg.fp8_cfg.fp8_recipe") == "mxfp8" else "fp8"
+            facts["precision"] = (
+                "mxfp8" if get("policy.megatron_cfg.fp8_cfg.fp8_recipe") == "mxfp8" else "fp8"
+            )
         return facts | {"backend": "Megatron Core"}
     if get("policy.dtensor_cfg.enabled"):
         names = {"tp": "tensor", "cp": "context", "ep": "expert"}
-        facts = {f"parallel.{key}": get(f"policy.dtensor_cfg.{name}_parallel_size") for key, name in names.items()}
+        facts = {
+            f"parallel.{key}": get(f"policy.dtensor_cfg.{name}_parallel_size") for key, name in names.items()
+        }
         return facts | {"backend": "DTensor", "parallel.pp": 1}
     return {}
 
@@ -118,5 +128,7 @@ def _generation(get: Lookup) -> Facts:
     }
     if get("policy.generation.colocated.enabled") is False:
         resources = "policy.generation.colocated.resources"
-        facts["generation.gpus"] = _product(get(f"{resources}.gpus_per_node"), get(f"{resources}.num_nodes") or 1)
+        facts["generation.gpus"] = _product(
+            get(f"{resources}.gpus_per_node"), get(f"{resources}.num_nodes") or 1
+        )
     return facts

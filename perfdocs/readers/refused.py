@@ -25,7 +25,8 @@ class Lookalikes(Listener):
     def _bar(self, text: str, number: int) -> None:
         if "%|" in text or "DLL " in text or "it/s" in text or "s/it" in text:
             self.progress_bars = self.progress_bars or PerfdocsError(
-                "These are NeMo 1 progress bars, whose step times are rounded rolling means, so perfdocs does "
+                "These are NeMo 1 progress bars, whose step times are rounded rolling means, "
+                "so perfdocs does "
                 "not read them. Write each step's own time to a CSV table instead.",
                 self._file,
                 number,

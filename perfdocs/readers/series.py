@@ -40,5 +40,7 @@ def _table(series: Series, first_step: int) -> Table:
         name, factor = column_name(tag)
         if name in table:
             name, factor = tag if tag not in table else f"log/{tag}", 1
-        table[name] = np.array([logged(points[step] * factor) if step in points else np.nan for step in steps])
+        table[name] = np.array(
+            [logged(points[step] * factor) if step in points else np.nan for step in steps]
+        )
     return table

@@ -65,18 +65,22 @@ class _Number:
     def values(self, digits: Bytes) -> Column:
         mantissa, exponent = digits[self.mantissa], digits[self.exponent]
         if digits.shape[1] > _FEW_ROWS and len(mantissa) <= _EXACT_DIGITS:
-            power = self.power + (self.exponent_sign * _whole(exponent) if len(exponent) else np.zeros(1, int))
+            power = self.power + (
+                self.exponent_sign * _whole(exponent) if len(exponent) else np.zeros(1, int)
+            )
             if np.abs(power).max() < len(_POWERS):
                 scaled = _whole(mantissa) * (self.sign * _POWERS[np.maximum(power, 0)])
                 return np.asarray(scaled / _POWERS[np.maximum(-power, 0)])
         texts = [(row + 48).tobytes() for row in digits[self.mantissa.start : self.exponent.stop].T]
         size = len(mantissa)
         powers = [self.power + self.exponent_sign * int(text[size:] or 0) for text in texts]
-        return self.sign * np.array([float(b"%se%d" % (t[:size], p)) for t, p in zip(texts, powers, strict=True)])
+        return np.array(
+            [self.sign * float(b"%se%d" % (t[:size], p)) for t, p in zip(texts, powers, strict=True)]
+        )
 
 
 def _whole(digits: Bytes) -> Indices:
-    total = digits[0].astype(np.int64)
+    total: Indices = digits[0].astype(np.int64)
     for row in digits[1:]:
         total *= 10
         total += row
@@ -101,7 +105,9 @@ class _Shape:
                     if token[-1] in "nNfF":
                         constants[name] = logged(float(token))
                     else:
-                        numbers[name] = _Number(token, places[start:end], rows, record.powers_of_ten.get(name, 0))
+                        numbers[name] = _Number(
+                            token, places[start:end], rows, record.powers_of_ten.get(name, 0)
+                        )
                 self.records.append((layout, numbers, constants))
         self._digit_places = np.array(rows, dtype=np.int64)
 
@@ -186,7 +192,9 @@ class StepLines:
         sizes = np.diff(ends, prepend=0)
         starts = ends - sizes
         left = np.ones(len(ends), bool)
-        for size in self._by_length.keys() & set(np.flatnonzero(np.bincount(np.minimum(sizes, 4096))).tolist()):
+        for size in self._by_length.keys() & set(
+            np.flatnonzero(np.bincount(np.minimum(sizes, 4096))).tolist()
+        ):
             rows = np.flatnonzero(sizes == size)
             if not len(rows):
                 continue
@@ -206,7 +214,11 @@ class StepLines:
                 shape.gather(rows[fits] + first_line, offsets[fits])
                 rows, matrix = rows[~fits], matrix[~fits]
         others = zip(starts[left].tolist(), ends[left].tolist(), strict=True)
-        return b"".join([chunk[start:end] for start, end in others]), np.flatnonzero(left) + first_line, len(ends)
+        return (
+            b"".join([chunk[start:end] for start, end in others]),
+            np.flatnonzero(left) + first_line,
+            len(ends),
+        )
 
     def _convert(self) -> None:
         fresh: dict[Layout, list[Table]] = {}

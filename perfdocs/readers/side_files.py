@@ -16,7 +16,9 @@ def side_facts(source: Source) -> Facts:
     if source.path.suffix == ".sh":
         return _script_facts(text)
     config = yamlio.load(text, source.name).data
-    return clean_facts(facts_from_arguments(arguments_from_bridge(config))) if isinstance(config, dict) else {}
+    return (
+        clean_facts(facts_from_arguments(arguments_from_bridge(config))) if isinstance(config, dict) else {}
+    )
 
 
 def _script_facts(script: str) -> Facts:
@@ -25,11 +27,15 @@ def _script_facts(script: str) -> Facts:
         return found[1] if found else None
 
     nodes, per_node = option("--nodes") or "", option("--gpus-per-node", "--ntasks-per-node") or ""
-    allocated = int(nodes) * int(per_node) if re.fullmatch(r"[0-9]{1,6} [0-9]{1,6}", f"{nodes} {per_node}") else None
+    allocated = (
+        int(nodes) * int(per_node) if re.fullmatch(r"[0-9]{1,6} [0-9]{1,6}", f"{nodes} {per_node}") else None
+    )
     return clean_facts(
         {
             "gpus": option("--num_gpus", "-ng") or allocated,
-            "system": option("--gpu", "-g") if "run_script.py" in script or "run_recipe.py" in script else None,
+            "system": option("--gpu", "-g")
+            if "run_script.py" in script or "run_recipe.py" in script
+            else None,
             "model": option("--model_recipe_name", "-mr"),
             "container": option("--container-image"),
         }

@@ -87,7 +87,9 @@ def _decompressor(stream: io.BufferedReader) -> tuple[Any, tuple[type[Exception]
     if magic.startswith(b"\x28\xb5\x2f\xfd"):
         import zstandard
 
-        return zstandard.ZstdDecompressor().stream_reader(stream, read_across_frames=True), (zstandard.ZstdError,)
+        return zstandard.ZstdDecompressor().stream_reader(stream, read_across_frames=True), (
+            zstandard.ZstdError,
+        )
     return stream, ()
 
 
@@ -113,18 +115,21 @@ class Content:
     def _decompressed(self, source: Source) -> Iterator[bytes]:
         with ExitStack() as stack:
             raw, total = _open(source, stack), 0
-            errors: tuple[type[Exception], ...] = ()
+            errors: tuple[type[Exception], ...] = (OSError,)
             try:
-                stream, errors = _decompressor(io.BufferedReader(raw))
+                stream, own_errors = _decompressor(io.BufferedReader(raw))
+                errors += own_errors
                 # read1 hands over what a truncated stream holds before it fails.
                 while block := stream.read1(self._chunk_bytes):
                     total += len(block)
                     self._require_modest(total, raw.consumed)
                     yield block
             except EOFError:
-                message = "The compressed stream is cut off; what precedes the cut was read. Copy the file again."
+                message = (
+                    "The compressed stream is cut off; what precedes the cut was read. Copy the file again."
+                )
                 self.findings.append(warning("cut-off", message, self.name))
-            except (OSError, *errors) as problem:
+            except errors as problem:
                 message = f"The file is damaged ({problem or 'it needs too much memory'}). Copy it again."
                 raise PerfdocsError(message, self.name) from None
 

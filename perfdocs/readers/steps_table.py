@@ -16,7 +16,16 @@ from perfdocs.readers.shapes import StepLines
 from perfdocs.readers.table import Table, column_name, from_records, length, logged, take, valid_steps
 
 SPEED_COLUMNS = ("step_time_s", "tokens_per_s_per_gpu", "tflops_per_gpu")
-KNOWN_COLUMNS = ("step", *SPEED_COLUMNS, "loss", "grad_norm", "reward", "skipped", "excluded", "peak_memory_gib")
+KNOWN_COLUMNS = (
+    "step",
+    *SPEED_COLUMNS,
+    "loss",
+    "grad_norm",
+    "reward",
+    "skipped",
+    "excluded",
+    "peak_memory_gib",
+)
 _SPELLINGS: dict[str, tuple[str, float]] = {re.sub("_", "", name): (name, 1) for name in KNOWN_COLUMNS} | {
     "iteration": ("step", 1),
     "rank": ("_rank", 1),
@@ -70,7 +79,9 @@ class JsonLinesReader(TableReader):
                 entry, end = json.JSONDecoder().raw_decode(text, position)
             except (ValueError, RecursionError):
                 if text.endswith("\n") and self.records and text.lstrip().startswith("{"):
-                    self.warn_once("broken-line", "A line is not whole JSON and was passed over. Mend it.", number)
+                    self.warn_once(
+                        "broken-line", "A line is not whole JSON and was passed over. Mend it.", number
+                    )
                 return
             try:
                 self.add(entry, number)
@@ -81,7 +92,9 @@ class JsonLinesReader(TableReader):
     def add(self, entry: dict[str, Any], number: int) -> None:
         if isinstance(entry.get("config"), dict) and "step" not in entry:
             stated = entry.get("environment")
-            environment = {str(key): str(item) for key, item in stated.items()} if isinstance(stated, dict) else {}
+            environment = (
+                {str(key): str(item) for key, item in stated.items()} if isinstance(stated, dict) else {}
+            )
             self.note(number, values=flatten(entry["config"]), environment=environment, replaces=True)
             return
         record = {"_line": float(number)}

@@ -67,7 +67,8 @@ def require_size(rows: int, columns: int) -> None:
     if columns > limits.TABLE_COLUMNS or rows * columns > limits.TABLE_CELLS:
         raise PerfdocsError(
             f"The log has {columns:,} fields over {rows:,} steps, which is past the limit of "
-            f"{limits.TABLE_COLUMNS:,} fields or {limits.TABLE_CELLS:,} values. Split it, or log fewer fields."
+            f"{limits.TABLE_COLUMNS:,} fields or {limits.TABLE_CELLS:,} values. Split it, "
+            "or log fewer fields."
         )
 
 

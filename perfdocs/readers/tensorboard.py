@@ -16,7 +16,12 @@ from perfdocs.readers.source import Content
 _HEADER = struct.Struct("<QI")
 _CHECKSUM = struct.Struct("<I")
 # TensorFlow's DataType numbers, with the struct code and the proto field for each.
-_TENSOR_TYPES = {1: ("<f", "float_val"), 2: ("<d", "double_val"), 3: ("<i", "int_val"), 9: ("<q", "int64_val")}
+_TENSOR_TYPES = {
+    1: ("<f", "float_val"),
+    2: ("<d", "double_val"),
+    3: ("<i", "int_val"),
+    9: ("<q", "int64_val"),
+}
 
 
 def _masked(crc: int) -> int:
@@ -35,7 +40,8 @@ def _records(content: Content) -> Iterator[bytes]:
     """Each sound record with its framing. After damage, reading goes on at the next sound header."""
     from google_crc32c import value as crc32c
 
-    buffer, offset, damaged_at = b"", 0, []
+    buffer, offset = b"", 0
+    damaged_at: list[int] = []
     for block in content.blocks():
         buffer += block
         position = 0
@@ -50,7 +56,10 @@ def _records(content: Content) -> Iterator[bytes]:
             end = position + _HEADER.size + size
             if end + _CHECKSUM.size > len(buffer):
                 break
-            if _masked(crc32c(buffer[position + _HEADER.size : end])) == _CHECKSUM.unpack_from(buffer, end)[0]:
+            if (
+                _masked(crc32c(buffer[position + _HEADER.size : end]))
+                == _CHECKSUM.unpack_from(buffer, end)[0]
+            ):
                 yield buffer[position : end + _CHECKSUM.size]
             else:
                 damaged_at = damaged_at or [offset + position]
@@ -71,7 +80,9 @@ def events(content: Content) -> Iterator[tuple[bytes, Any]]:
             yield record, Event.FromString(record[_HEADER.size : -_CHECKSUM.size])
         except DecodeError:
             message = "A record is no TensorBoard event and was passed over. Check where the file came from."
-            content.findings[:] = dict.fromkeys([*content.findings, warning("damaged-record", message, content.name)])
+            content.findings[:] = dict.fromkeys(
+                [*content.findings, warning("damaged-record", message, content.name)]
+            )
 
 
 def scalar(value: Any) -> float | None:
@@ -100,7 +111,9 @@ def read_events(content: Content) -> tuple[str, list[Launch]]:
                 segments[-1].setdefault(tag, {})[event.step] = number
             elif tag.endswith("/text_summary") and value.tensor.string_val:
                 # Megatron-LM writes each of its arguments as a text summary.
-                arguments[tag.removesuffix("/text_summary")] = value.tensor.string_val[0].decode(errors="replace")
+                arguments[tag.removesuffix("/text_summary")] = value.tensor.string_val[0].decode(
+                    errors="replace"
+                )
     if not segments[0]:
         raise PerfdocsError(
             "This TensorBoard file holds no scalars. Give the event file that the last rank wrote.",

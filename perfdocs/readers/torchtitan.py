@@ -119,5 +119,8 @@ class TorchtitanReader(ConsoleReader):
 
     def finish(self, launch: Launch) -> None:
         if length(launch.rows) and not is_report(launch.rows).any():
-            message = "The step lines have no 'tps', 'wps' or 'iter' field, so there is no speed. Convert them to CSV."
+            message = (
+                "The step lines have no 'tps', 'wps' or 'iter' field, so there is no speed. "
+                "Convert them to CSV."
+            )
             self.warn_once("renamed-field", message, launch.rows["_line"][0])

@@ -34,7 +34,10 @@ class Book:
     @property
     def problems(self) -> list[Finding]:
         """What keeps a recipe from resolving as its author meant."""
-        return [*self.file_problems, *(problem for entry in self.entries.values() for problem in entry.problems)]
+        return [
+            *self.file_problems,
+            *(problem for entry in self.entries.values() for problem in entry.problems),
+        ]
 
     def require_sound(self) -> "Book":
         for problem in self.problems:
@@ -59,7 +62,9 @@ class Book:
         for problem in self.problems_of(name) or ([] if name in self.recipes else self.file_problems):
             raise PerfdocsError(problem.message, problem.file, problem.line, problem.code)
         if name not in self.recipes:
-            raise PerfdocsError(f"There is no recipe or suite '{name}'. {suggest(name, [*self.recipes, *self.suites])}")
+            raise PerfdocsError(
+                f"There is no recipe or suite '{name}'. {suggest(name, [*self.recipes, *self.suites])}"
+            )
         return self.recipes[name]
 
     def expand(self, names: Iterable[str]) -> list[str]:
@@ -69,7 +74,9 @@ class Book:
             if name in self.suites:
                 expanded += self.suites[name].recipes
             else:
-                expanded.append(name if name in self.entries and not name.startswith("_") else self.recipe(name).name)
+                expanded.append(
+                    name if name in self.entries and not name.startswith("_") else self.recipe(name).name
+                )
         return list(dict.fromkeys(expanded))
 
 
@@ -99,7 +106,10 @@ def _parents_first(book: Book) -> list[Entry]:
     for entry in book.entries.values():
         for parent in entry.parents:
             if parent not in graph:
-                message = f"it extends '{parent}', which does not exist. {suggest(parent, set(graph) - {entry.name})}"
+                message = (
+                    f"it extends '{parent}', which does not exist. "
+                    f"{suggest(parent, set(graph) - {entry.name})}"
+                )
                 entry.complain("missing-parent", message, "extends")
     while True:
         try:
@@ -114,7 +124,9 @@ def _parents_first(book: Book) -> list[Entry]:
 
 def _trace(entry: Entry, values: dict[str, Any], path: tuple[str, ...]) -> Traced:
     return {
-        key: _trace(entry, value, (*path, key)) if isinstance(value, dict) else (value, entry.origin(*path, key))
+        key: _trace(entry, value, (*path, key))
+        if isinstance(value, dict)
+        else (value, entry.origin(*path, key))
         for key, value in values.items()
     }
 
@@ -154,7 +166,9 @@ class _Finisher:
     def _find(self, recipe: Recipe, key: str) -> tuple[str, str]:
         found = self._tree.find(recipe.fields[key], recipe.origins[key].file)
         if found is None:
-            raise PerfdocsError(f"{key} {recipe.fields[key]} does not exist. Give its path from the project's root.")
+            raise PerfdocsError(
+                f"{key} {recipe.fields[key]} does not exist. Give its path from the project's root."
+            )
         return found
 
     def _add_config(self, recipe: Recipe) -> None:
@@ -177,7 +191,9 @@ class _Finisher:
             recipe.model = model_from_hf_config(name, recipe.hf_config, path)
             values = flatten(recipe.hf_config or {})
             recipe.architecture = {
-                key: value for key, value in values.items() if key not in ("_name_or_path", "transformers_version")
+                key: value
+                for key, value in values.items()
+                if key not in ("_name_or_path", "transformers_version")
             }
         elif model := self._catalogue.model(name):
             recipe.model, recipe.architecture = model, model.architecture()

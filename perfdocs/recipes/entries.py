@@ -29,7 +29,9 @@ class Entry:
         return Origin(self.name, self.document.file, self.document.line_of((self.name, *path)))
 
     def complain(self, code: str, message: str, *path: str) -> None:
-        self.problems.append(error(code, f"{self.name}: {message}", self.document.file, self.origin(*path).line))
+        self.problems.append(
+            error(code, f"{self.name}: {message}", self.document.file, self.origin(*path).line)
+        )
 
 
 def read_entries(tree: Tree) -> tuple[dict[str, Entry], list[Finding]]:
@@ -63,8 +65,12 @@ def _is_nemo_rl_config(data: dict[str, Any]) -> bool:
     """The files that `config:` names may live among the recipes."""
     if isinstance(data.get("defaults"), str | list):
         return True
-    sections = [data.get(name) for name in ("policy", "grpo", "cluster", "logger", "checkpointing", "loss_fn")]
-    return any(isinstance(section, dict) and not section.keys() & {"extends", "trainer"} for section in sections)
+    sections = [
+        data.get(name) for name in ("policy", "grpo", "cluster", "logger", "checkpointing", "loss_fn")
+    ]
+    return any(
+        isinstance(section, dict) and not section.keys() & {"extends", "trainer"} for section in sections
+    )
 
 
 def _assign_duplicates(document: yamlio.Document, entries: list[Entry], findings: list[Finding]) -> None:
@@ -77,11 +83,15 @@ def _assign_duplicates(document: yamlio.Document, entries: list[Entry], findings
 def _entry(name: str, body: Any, document: yamlio.Document) -> Entry:
     entry = Entry(name, document)
     if not name.strip() or re.search(r"[/\\\x00-\x1f]|^[-.]", name):
-        entry.complain("bad-name", "a name cannot be empty, hold a slash, or start with '-' or '.'. Rename it.")
+        entry.complain(
+            "bad-name", "a name cannot be empty, hold a slash, or start with '-' or '.'. Rename it."
+        )
     if isinstance(body, str):
         body = {"extends": body}
     if not isinstance(body, dict):
-        entry.complain("bad-value", "a recipe is a mapping of fields, or another recipe's name. Indent its fields.")
+        entry.complain(
+            "bad-value", "a recipe is a mapping of fields, or another recipe's name. Indent its fields."
+        )
         return entry
     # Faulty fields are dropped, so that the rest of the recipe is still checked.
     while True:

@@ -20,10 +20,14 @@ class Violation:
 
 
 class Layout:
-    def __init__(self, facts: Facts, model: Model | None = None, options: Mapping[str, Any] | None = None) -> None:
+    def __init__(
+        self, facts: Facts, model: Model | None = None, options: Mapping[str, Any] | None = None
+    ) -> None:
         self.facts, self.model = facts, model
         # Trainers nest and spell these differently, so only the last word of a key counts.
-        self.options = {key.rpartition(".")[2].replace("-", "_"): value for key, value in (options or {}).items()}
+        self.options = {
+            key.rpartition(".")[2].replace("-", "_"): value for key, value in (options or {}).items()
+        }
         self.tp, self.pp, self.cp, self.vp, self.ep = (
             facts.get(f"parallel.{key}") or 1 for key in ("tp", "pp", "cp", "vp", "ep")
         )
@@ -47,11 +51,15 @@ class Layout:
         gpus = f"{self.gpus} {'training ' if self.facts.get('generation.gpus') else ''}GPUs"
         if self.gpus > 0 and self.dp is None:
             cause = f"{gpus} are not a multiple of tp {tp} x pp {pp} x cp {cp}."
-            yield _violation("world-size", f"{cause} {_use(self.gpus, tp * pp * cp)}", "gpus", "tp", "pp", "cp")
+            yield _violation(
+                "world-size", f"{cause} {_use(self.gpus, tp * pp * cp)}", "gpus", "tp", "pp", "cp"
+            )
         if self.gpus > 0 and (ep > 1 or etp != tp) and self.gpus % (etp * ep * pp):
             unset = "An unset etp equals tp. " if tp > 1 and not self.facts.get("parallel.etp") else ""
             cause = f"{gpus} are not a multiple of etp {etp} x ep {ep} x pp {pp}. {unset}"
-            yield _violation("expert-world-size", cause + _use(self.gpus, etp * ep * pp), "ep", "etp", "gpus", "pp")
+            yield _violation(
+                "expert-world-size", cause + _use(self.gpus, etp * ep * pp), "ep", "etp", "gpus", "pp"
+            )
         if self.batch and self.micro_batch and self.dp and self.microbatches is None:
             yield _violation(
                 "batch-size",
@@ -63,7 +71,9 @@ class Layout:
             cause = f"seq_length {length} is not a multiple of 2 x cp {cp}."
             yield _violation("context-parallel", f"{cause} {_use(length, 2 * cp)}", "seq_length", "cp")
         if self.vp > 1 and pp == 1:
-            yield _violation("virtual-pipeline", f"vp {self.vp} needs pp above 1. Remove vp, or raise pp.", "vp", "pp")
+            yield _violation(
+                "virtual-pipeline", f"vp {self.vp} needs pp above 1. Remove vp, or raise pp.", "vp", "pp"
+            )
 
     def _model(self) -> Iterator[Violation]:
         if (model := self.model) is None:
@@ -72,9 +82,13 @@ class Layout:
         if ep > 1 and not model.experts:
             yield _violation("experts", f"ep {ep} needs experts, and {model.name} has none. Remove ep.", "ep")
         elif model.experts % ep:
-            yield _violation("experts", f"{model.experts} experts do not divide by ep {ep}. Use a divisor.", "ep")
+            yield _violation(
+                "experts", f"{model.experts} experts do not divide by ep {ep}. Use a divisor.", "ep"
+            )
         if model.heads % tp:
-            yield _violation("heads", f"{model.heads} attention heads do not divide by tp {tp}. Use a divisor.", "tp")
+            yield _violation(
+                "heads", f"{model.heads} attention heads do not divide by tp {tp}. Use a divisor.", "tp"
+            )
         elif kv_heads % tp and tp % kv_heads:
             message = f"{kv_heads} KV heads are neither a multiple nor a divisor of tp {tp}. Change tp."
             yield _violation("kv-heads", message, "tp")
@@ -95,8 +109,12 @@ class Layout:
         if explicit:
             stages = _stage_count(explicit)
             if stages != pp * vp and (stages % pp or self.facts.get("parallel.vp")):
-                message = f"the pipeline layout has {stages} stages, not pp {pp} x vp {vp}. Change one of them."
-                yield Violation("pipeline-layout", message, ("options.pp_layout", "parallel.vp", "parallel.pp"))
+                message = (
+                    f"the pipeline layout has {stages} stages, not pp {pp} x vp {vp}. Change one of them."
+                )
+                yield Violation(
+                    "pipeline-layout", message, ("options.pp_layout", "parallel.vp", "parallel.pp")
+                )
         elif self.model and self.model.pipeline_split != "custom":
             yield from self._layers(self.model)
 
@@ -120,7 +138,9 @@ class Layout:
             choices = [model.layers, *([model.layers + 2] if model.pipeline_split == "layers+2" else [])]
         if all(layers % (pp * vp) for layers in choices):
             stages = f"pp {pp}{f' x vp {vp}' if vp > 1 else ''}"
-            message = f"{choices[-1]} layers do not divide by {stages}. Use a divisor, or give options.pp_layout."
+            message = (
+                f"{choices[-1]} layers do not divide by {stages}. Use a divisor, or give options.pp_layout."
+            )
             yield _violation("layers", message, "vp", "pp")
 
     def _options(self) -> Iterator[Violation]:
@@ -136,7 +156,11 @@ class Layout:
                 "MoE training with tp above 1 needs sequence parallelism. Turn it on.",
                 "tp",
             ),
-            (no_overlap and self.vp > 1 and self.pp == 2, "without P2P overlap, vp needs pp above 2. Raise pp.", "pp"),
+            (
+                no_overlap and self.vp > 1 and self.pp == 2,
+                "without P2P overlap, vp needs pp above 2. Raise pp.",
+                "pp",
+            ),
             (offloads and self.pp > 1, "CPU offloading needs pp 1. Turn it off, or remove pp.", "pp"),
             (
                 overlaps_experts and self.pp > 1 and self.vp == 1,

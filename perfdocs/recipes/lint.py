@@ -26,7 +26,9 @@ def lint_book(book: Book, catalogue: Catalogue) -> list[Finding]:
     used = {parent for entry in book.entries.values() for parent in entry.parents}
     for name, entry in book.entries.items():
         if name.startswith("_") and name not in used:
-            message = f"{name}: nothing extends this base. Point the recipes meant to use it at it, or remove it."
+            message = (
+                f"{name}: nothing extends this base. Point the recipes meant to use it at it, or remove it."
+            )
             findings.append(warning("unused-base", message, entry.document.file, entry.origin().line))
         if name in book.suites:
             message = f"{name}: a suite has the same name, and 'run' takes the suite. Rename one."
@@ -56,7 +58,9 @@ def _lint_recipe(book: Book, recipe: Recipe, catalogue: Catalogue) -> Iterator[F
         yield error(violation.code, f"{recipe.name}: {violation.message}", origin.file, origin.line)
     if (system := recipe.get("system")) and not catalogue.system(system):
         origin, advice = recipe.origin_of("system"), suggest(system, catalogue.systems)
-        message = f"{recipe.name}: system '{system}' is unknown and gets no MFU. {advice} perfdocs.yml can add it."
+        message = (
+            f"{recipe.name}: system '{system}' is unknown and gets no MFU. {advice} perfdocs.yml can add it."
+        )
         yield warning("unknown-system", message, origin.file, origin.line)
 
 
@@ -66,7 +70,9 @@ def _missing(recipe: Recipe) -> Iterator[Violation]:
         if not recipe.get(key):
             yield Violation("missing-field", f"trainer {trainer} needs '{key}'. Add it.", ())
     if recipe.get("command") and trainer != "command":
-        yield Violation("unused-field", "'command' needs 'trainer: command'. Set it, or remove one.", ("command",))
+        yield Violation(
+            "unused-field", "'command' needs 'trainer: command'. Set it, or remove one.", ("command",)
+        )
 
 
 def _layout(recipe: Recipe) -> Iterator[Violation]:
@@ -103,7 +109,8 @@ def _context(recipe: Recipe) -> Iterator[Violation]:
         reach = f"{original} x rope factor {factor:g}" if rope else f"{context}"
         message = (
             f"seq_length {length} is beyond the model's context of {reach}. "
-            f"Set rope_scaling with a factor of {-(-length * 100 // original) / 100:g} or more, or shorten it."
+            f"Set rope_scaling with a factor of {-(-length * 100 // original) / 100:g} or more, "
+            "or shorten it."
         )
         yield Violation("context-length", message, keys)
 
@@ -118,11 +125,16 @@ def _generation(recipe: Recipe) -> Iterator[Violation]:
         message = f"generation.gpus {apart} leaves none of {total} GPUs to train on. Lower it."
         yield Violation("generation-layout", message, ("generation.gpus", "gpus"))
     elif total and (apart or total) % engine:
-        message = f"{apart or total} generation GPUs are not a multiple of generation tp x pp = {engine}. Change one."
+        message = (
+            f"{apart or total} generation GPUs are not a multiple of generation tp x pp = {engine}. "
+            "Change one."
+        )
         yield Violation("generation-layout", message, ("generation.tp", "generation.pp", "gpus"))
     samples, batch = generation_batch(recipe.fields), recipe.get("global_batch_size")
     if samples and batch and samples % batch:
-        message = f"the {samples} generated samples are not a multiple of global_batch_size {batch}. Change one."
+        message = (
+            f"the {samples} generated samples are not a multiple of global_batch_size {batch}. Change one."
+        )
         yield Violation("batch-size", message, ("global_batch_size", "generation.prompts"))
 
 

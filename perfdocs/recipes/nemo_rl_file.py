@@ -39,7 +39,12 @@ def _register_resolvers() -> None:
 
         return resolve
 
-    for name, function in {"mul": operator.mul, "div": operator.truediv, "add": operator.add, "max": max}.items():
+    for name, function in {
+        "mul": operator.mul,
+        "div": operator.truediv,
+        "add": operator.add,
+        "max": max,
+    }.items():
         with warnings.catch_warnings(action="ignore"):
             OmegaConf.register_new_resolver(name, on_numbers(function), replace=True)
 
@@ -66,7 +71,11 @@ class NemoRlFiles:
             raise _unresolvable(problem, path) from None
         facts = facts_from_config(lambda key: _fact_at(config, merged, key, path))
         config = OmegaConf.create(_without_environment(merged))
-        values = {key: _value_at(config, key, value) for key, value in raw.items() if not _LOGGING_OR_PATH.search(key)}
+        values = {
+            key: _value_at(config, key, value)
+            for key, value in raw.items()
+            if not _LOGGING_OR_PATH.search(key)
+        }
         prefix = "policy.hf_config_overrides.rope_scaling."
         rope = {key.removeprefix(prefix): value for key, value in values.items() if key.startswith(prefix)}
         return NemoRlConfig({key: value for key, value in facts.items() if key in FACT_KEYS}, rope, values)

@@ -56,12 +56,16 @@ class Recipe:
 
     def section(self, name: str) -> dict[str, Any]:
         prefix = f"{name}."
-        return {key.removeprefix(prefix): value for key, value in self.fields.items() if key.startswith(prefix)}
+        return {
+            key.removeprefix(prefix): value for key, value in self.fields.items() if key.startswith(prefix)
+        }
 
     def origin_of(self, *keys: str) -> Origin:
         """Where to mend a fault in these fields: one that this recipe sets itself, if there is one."""
         found = [self.origins[key] for key in keys if key in self.origins]
-        return next((origin for origin in found if origin.recipe == self.name), found[0] if found else self.origin)
+        return next(
+            (origin for origin in found if origin.recipe == self.name), found[0] if found else self.origin
+        )
 
     @cached_property
     def stored(self) -> StoredRecipe:
@@ -139,4 +143,10 @@ def changes(old: StoredRecipe, new: StoredRecipe) -> dict[str, Change]:
 
 
 def shown(value: Any) -> str:
-    return "unset" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return (
+        "unset"
+        if value is None
+        else value
+        if isinstance(value, str)
+        else json.dumps(value, ensure_ascii=False)
+    )

@@ -18,7 +18,9 @@ class Suite:
 
 def read_suites(tree: Tree, names: Collection[str], recipes: Mapping[str, Recipe]) -> dict[str, Suite]:
     runnable = [name for name in names if not name.startswith("_")]
-    by_config = {PurePosixPath(one.get("config")).stem: one.name for one in recipes.values() if one.get("config")}
+    by_config = {
+        PurePosixPath(one.get("config")).stem: one.name for one in recipes.values() if one.get("config")
+    }
     suites = {}
     for path in tree.files_below("recipes/suites"):
         if not path.endswith(".txt"):
@@ -35,7 +37,9 @@ def read_suites(tree: Tree, names: Collection[str], recipes: Mapping[str, Recipe
                 name = PurePosixPath(name).stem
                 name = name if name in names else by_config.get(name, name)
             if name in suite.recipes:
-                suite.problems.append(warning("duplicate-entry", f"{name} is listed twice. Remove one.", path, number))
+                suite.problems.append(
+                    warning("duplicate-entry", f"{name} is listed twice. Remove one.", path, number)
+                )
             elif name in names and not name.startswith("_"):
                 suite.recipes.append(name)
             elif name:

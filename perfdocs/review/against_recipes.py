@@ -20,7 +20,7 @@ _SETUP = (
 def audit_against_recipes(rows: Iterable[PublishedRow], recipes: Iterable[Recipe]) -> Iterator[Flag]:
     by_model: dict[str, list[tuple[Recipe, Facts]]] = {}
     for recipe in recipes:
-        facts = DEFAULTS | {"parallel.vp": 1} | facts_of(recipe.stored)
+        facts: Facts = DEFAULTS | {"parallel.vp": 1} | facts_of(recipe.stored)
         facts["generation.batch_size"] = generation_batch(facts)
         by_model.setdefault(spelling_free(facts.get("model", "")), []).append((recipe, facts))
     by_model.pop("", None)

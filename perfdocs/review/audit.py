@@ -29,10 +29,14 @@ class Flag:
 def as_published(result: Result) -> PublishedRow:
     assert result.citation is not None
     citation = result.citation
-    return PublishedRow(citation.line, result.release, result.facts, result.figures, citation.printed, citation.bracketed)
+    return PublishedRow(
+        citation.line, result.release, result.facts, result.figures, citation.printed, citation.bracketed
+    )
 
 
-def audit_rows(rows: Sequence[PublishedRow], catalogue: Catalogue, prompt_tokens: float = PROMPT_TOKENS) -> list[Flag]:
+def audit_rows(
+    rows: Sequence[PublishedRow], catalogue: Catalogue, prompt_tokens: float = PROMPT_TOKENS
+) -> list[Flag]:
     flags = [*_flops_per_token(rows), *_duplicates(rows)]
     for row in rows:
         own = [*_list_lengths(row), *_throughput(row, prompt_tokens), *_layout(row), *_peak(row, catalogue)]
@@ -45,10 +49,13 @@ def audit_rows(rows: Sequence[PublishedRow], catalogue: Catalogue, prompt_tokens
 
 
 def _second_configuration(row: PublishedRow) -> PublishedRow:
-    numbers = {key: value for key, text in row.bracketed.items() if (value := cells.parse_number(text)) is not None}
+    numbers = {
+        key: value for key, text in row.bracketed.items() if (value := cells.parse_number(text)) is not None
+    }
     return replace(
         row,
-        facts=row.facts | {key: int(value) for key, value in numbers.items() if key in COUNT_KEYS and 0 <= value < 1e15},
+        facts=row.facts
+        | {key: int(value) for key, value in numbers.items() if key in COUNT_KEYS and 0 <= value < 1e15},
         figures=row.figures | {key: value for key, value in numbers.items() if key in METRICS and value > 0},
         printed=row.printed | row.bracketed,
     )
@@ -58,7 +65,10 @@ def _list_lengths(row: PublishedRow) -> Iterator[Flag]:
     for heading, cell in row.printed.items():
         stage, bracket, names = heading.partition("[")
         if bracket and (given := len(list_entries(cell))) != (wanted := len(list_entries(names))):
-            message = f"{cell} has {given} entries under the heading {stage.title()} [{names}, which names {wanted}."
+            message = (
+                f"{cell} has {given} entries under the heading {stage.title()} [{names}, "
+                f"which names {wanted}."
+            )
             yield Flag(row, "list-length", message)
 
 
@@ -66,7 +76,10 @@ def _throughput(row: PublishedRow, prompt_tokens: float) -> Iterator[Flag]:
     rate, seconds = row.figures.get("tokens_per_s_per_gpu"), row.figures.get("step_time_s")
     if is_rl(row.facts):
         batch, generated = generation_batch(row.facts), row.figures.get("mean_seq_length")
-        length, shown = generated and generated + prompt_tokens, f"({generated or 0:,.0f} + {prompt_tokens:g} prompt)"
+        length, shown = (
+            generated and generated + prompt_tokens,
+            f"({generated or 0:,.0f} + {prompt_tokens:g} prompt)",
+        )
     else:
         batch, length = row.facts.get("global_batch_size"), row.facts.get("seq_length")
         shown = f"{length or 0:,}"
@@ -98,7 +111,9 @@ def _layout(row: PublishedRow) -> Iterator[Flag]:
 def _peak(row: PublishedRow, catalogue: Catalogue) -> Iterator[Flag]:
     peak = catalogue.peak_tflops(row.facts.get("system"), row.facts.get("precision"))
     if peak and (tflops := row.figures.get("tflops_per_gpu") or 0) > peak:
-        yield Flag(row, "impossible-mfu", f"{tflops:,.0f} TFLOP/s is above this GPU's dense peak of {peak:,g}.")
+        yield Flag(
+            row, "impossible-mfu", f"{tflops:,.0f} TFLOP/s is above this GPU's dense peak of {peak:,g}."
+        )
 
 
 def _label(row: PublishedRow) -> str:
@@ -128,7 +143,9 @@ def _duplicates(rows: Sequence[PublishedRow]) -> Iterator[Flag]:
     for row in rows:
         lists = tuple(cell for heading, cell in row.printed.items() if "[" in heading)
         precision = spelling_free(row.printed.get("precision", ""))
-        earlier = first.setdefault((row.release, _label(row), precision, lists, *sorted(row.facts.items())), row)
+        earlier = first.setdefault(
+            (row.release, _label(row), precision, lists, *sorted(row.facts.items())), row
+        )
         if earlier is not row and row.facts:
             figures = "the same" if earlier.figures == row.figures else "other"
             message = f"The row repeats the configuration of line {earlier.line}, with {figures} figures."

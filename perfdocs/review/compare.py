@@ -25,7 +25,12 @@ def workload_key(result: Result) -> tuple[Hashable, ...]:
 
 def _with_batch(result: Result) -> Hashable:
     facts = result.facts
-    return workload_key(result), facts.get("seq_length"), facts.get("global_batch_size"), generation_batch(facts)
+    return (
+        workload_key(result),
+        facts.get("seq_length"),
+        facts.get("global_batch_size"),
+        generation_batch(facts),
+    )
 
 
 # From the surest way to tell that two rows are the same benchmark to the loosest.

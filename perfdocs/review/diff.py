@@ -32,7 +32,9 @@ class RecipeDiff:
 
     @property
     def comparison(self) -> Comparison | None:
-        return compare_rows(self.before, self.after) if self.before and self.after and self.affects_run else None
+        return (
+            compare_rows(self.before, self.after) if self.before and self.after and self.affects_run else None
+        )
 
 
 def book_at(project: Project, ref: str) -> Book:
@@ -81,7 +83,9 @@ def _origin(key: str, before: Recipe, after: Recipe, new: Book) -> str:
         return f"own edit ({now.file}:{now.line})"
     if was and was.recipe == after.name:
         return f"own edit: its value was removed{f', so it inherits from {now}' if now else ''}"
-    source = f"inherited from {now}" if now else f"no longer inherited from {was.recipe if was else 'a parent'}"
+    source = (
+        f"inherited from {now}" if now else f"no longer inherited from {was.recipe if was else 'a parent'}"
+    )
     if before.parents != after.parents:
         return f"{source}, as it now extends {', '.join(after.parents) or 'nothing'}"
     if was and now and was.recipe != now.recipe and _no_longer_sets(was.recipe, key, new):

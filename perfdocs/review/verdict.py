@@ -11,6 +11,8 @@ from perfdocs.store.standing import Row
 
 # Published figures are rounded, so a smaller change in FLOPs per token means nothing.
 _FLOPS_CHANGE = 0.03
+# Generated lengths always vary a little.
+_LENGTH_CHANGE = 0.05
 _WORK = ("gpus", "seq_length", "global_batch_size", "generation.batch_size")
 
 
@@ -29,6 +31,7 @@ class Comparison:
     memory_change: float | None = None
     loss_difference: float | None = None
     notes: list[str] = field(default_factory=list)
+    single_run_note: str | None = None
 
     @property
     def row(self) -> Row:
@@ -36,9 +39,13 @@ class Comparison:
         assert row is not None
         return row
 
+    @property
+    def shown_metric(self) -> str:
+        has_rate = self.row.result.figures.get("tokens_per_s_per_gpu")
+        return self.metric or ("tokens_per_s_per_gpu" if has_rate else "step_time_s")
+
     def figure(self, side: Row | None) -> float | None:
-        shown = self.metric or ("tokens_per_s_per_gpu" if self.row.result.figures.get("tokens_per_s_per_gpu") else "step_time_s")
-        return side.result.figures.get(shown) if side else None
+        return side.result.figures.get(self.shown_metric) if side else None
 
 
 def compare_rows(old: Row, new: Row, tolerance: float | None = None) -> Comparison:
@@ -46,7 +53,9 @@ def compare_rows(old: Row, new: Row, tolerance: float | None = None) -> Comparis
     stored = new.result.recipe or {"fields": {}}
     own = new.recipe.get("tolerance") if new.recipe else stored["fields"].get("tolerance")
     limit = next(value for value in (own, tolerance, DEFAULT_TOLERANCE) if value is not None)
-    comparison = Comparison("inconclusive", old, new, tolerance=limit, differences=_differences(old.result, new.result))
+    comparison = Comparison(
+        "inconclusive", old, new, tolerance=limit, differences=_differences(old.result, new.result)
+    )
     _judge_speed(comparison, old, new, limit)
     before, after = old.result, new.result
     flops = _ratio(_flops_per_token(before), _flops_per_token(after))
@@ -56,7 +65,9 @@ def compare_rows(old: Row, new: Row, tolerance: float | None = None) -> Comparis
             f"FLOPs per token changed by {flops:+.0%}, so TFLOP/s and MFU do not compare: "
             "the formula, the model or the length differs."
         )
-    comparison.memory_change = _ratio(before.figures.get("peak_memory_gib"), after.figures.get("peak_memory_gib"))
+    comparison.memory_change = _ratio(
+        before.figures.get("peak_memory_gib"), after.figures.get("peak_memory_gib")
+    )
     if comparison.memory_change and abs(comparison.memory_change) >= 0.02:
         comparison.notes.append(f"Peak memory changed by {comparison.memory_change:+.0%}.")
     return comparison
@@ -76,11 +87,17 @@ def _judge_speed(comparison: Comparison, old: Row, new: Row, tolerance: float) -
         return
     sides = [[_sample(result, metric, power) for result in row.repeats] for row in (old, new)]
     judgement = judge(sides[0], sides[1], tolerance)
-    comparison.verdict, comparison.metric, comparison.uncertainty = judgement.verdict, metric, judgement.uncertainty
+    comparison.verdict, comparison.metric, comparison.uncertainty = (
+        judgement.verdict,
+        metric,
+        judgement.uncertainty,
+    )
     comparison.change = (1 + judgement.slowdown) ** power - 1
     if single := [name for name, side in zip(("old", "new"), sides, strict=True) if len(side) == 1]:
         where = "each side" if len(single) == 2 else f"the {single[0]} side"
-        comparison.notes.append(f"Only one run on {where}: noise between runs is taken as {RUN_TO_RUN_NOISE:.0%}.")
+        comparison.single_run_note = (
+            f"Only one run on {where}: noise between runs is taken as {RUN_TO_RUN_NOISE:.0%}."
+        )
 
 
 def _sample(result: Result, metric: str, power: int) -> Sample:
@@ -109,7 +126,9 @@ def _settings(result: Result) -> dict[str, object]:
         settings |= {"window": result.record.window.spec, "statistic": result.record.window.statistic}
         settings |= result.record.provenance.environment
     elif result.citation:
-        settings["model variant"] = result.citation.printed.get("model", "").partition("(")[2].rstrip(")") or "none"
+        settings["model variant"] = (
+            result.citation.printed.get("model", "").partition("(")[2].rstrip(")") or "none"
+        )
     return settings
 
 
@@ -120,8 +139,13 @@ def _differences(old: Result, new: Result) -> dict[str, Change]:
         for key, value in before.items()
         if value is not None and after.get(key) is not None and value != after[key]
     }
+    lengths = [result.figures.get("mean_seq_length") for result in (old, new)]
+    if abs(_ratio(*lengths) or 0) > _LENGTH_CHANGE:
+        found["mean_seq_length"] = (round(lengths[0] or 0), round(lengths[1] or 0))
     if old.as_run and new.as_run:
-        found = {key: pair for key, pair in changes(old.as_run, new.as_run).items() if affects_run(key, *pair)} | found
+        found = {
+            key: pair for key, pair in changes(old.as_run, new.as_run).items() if affects_run(key, *pair)
+        } | found
     if "container" in found and found.get("build") == found["container"]:
         del found["build"]
     return found

@@ -8,7 +8,11 @@ from perfdocs.core.findings import PerfdocsError
 from perfdocs.core.settings import Cluster
 from perfdocs.recipes.recipe import Recipe
 
-_CHECKOUTS = {"megatron-bridge": "/opt/Megatron-Bridge", "megatron-lm": "/opt/megatron-lm", "nemo-rl": "/opt/nemo-rl"}
+_CHECKOUTS = {
+    "megatron-bridge": "/opt/Megatron-Bridge",
+    "megatron-lm": "/opt/megatron-lm",
+    "nemo-rl": "/opt/nemo-rl",
+}
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,14 @@ class Command:
 def torchrun(place: Placement) -> list[str]:
     """On Slurm, the script gives each node its rank and the master's address in the environment."""
     rendezvous = ["--standalone"] if place.is_local else ["--nnodes", str(place.nodes)]
-    return [place.python, "-m", "torch.distributed.run", *rendezvous, "--nproc-per-node", str(place.gpus_per_node)]
+    return [
+        place.python,
+        "-m",
+        "torch.distributed.run",
+        *rendezvous,
+        "--nproc-per-node",
+        str(place.gpus_per_node),
+    ]
 
 
 def refuse(recipe: Recipe, key: str, reason: str) -> PerfdocsError:
@@ -53,7 +64,9 @@ def refuse(recipe: Recipe, key: str, reason: str) -> PerfdocsError:
 def refuse_fields(recipe: Recipe, *keys: str) -> None:
     for key in keys:
         if recipe.fields.get(key) or recipe.section(key):
-            raise refuse(recipe, key, "it has no flag for it. Remove it, and pass the trainer's own in options.")
+            raise refuse(
+                recipe, key, "it has no flag for it. Remove it, and pass the trainer's own in options."
+            )
 
 
 def override_value(value: object) -> str:

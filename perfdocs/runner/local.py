@@ -51,9 +51,13 @@ def run_locally(project: Project, plan: Plan, on_progress: Callable[[Progress], 
 
 @contextmanager
 def _interruption() -> Iterator[threading.Event]:
-    """Ctrl-C, a closed terminal and `perfdocs cancel` all set the event, so that clean-up is never cut short."""
+    """Ctrl-C, a closed terminal and `perfdocs cancel` set the event, so that clean-up is not cut short."""
     event = threading.Event()
-    names = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if threading.current_thread() is threading.main_thread() else ()
+    names = (
+        (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+        if threading.current_thread() is threading.main_thread()
+        else ()
+    )
     under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
     caught = [name for name in names if not (name == signal.SIGHUP and under_nohup)]
     previous = {name: signal.signal(name, lambda *_: event.set()) for name in caught}
@@ -88,10 +92,16 @@ def _watch(
 def stop_processes(job_id: str, leader: subprocess.Popen[bytes] | None = None) -> None:
     """torchrun's workers start their own sessions and may be orphaned, so they are found by a variable."""
     for stop in (psutil.Process.terminate, psutil.Process.kill):
-        members = {one for one in psutil.process_iter(["environ"]) if (one.info["environ"] or {}).get(_JOB_VARIABLE) == job_id}
+        members = {
+            one
+            for one in psutil.process_iter(["environ"])
+            if (one.info["environ"] or {}).get(_JOB_VARIABLE) == job_id
+        }
         if leader:
             with suppress(psutil.Error):
-                members.update(psutil.Process(leader.pid).children(recursive=True) if leader.returncode is None else ())
+                members.update(
+                    psutil.Process(leader.pid).children(recursive=True) if leader.returncode is None else ()
+                )
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(leader.pid, signal.SIGTERM if stop is psutil.Process.terminate else signal.SIGKILL)
         for member in members:

@@ -60,7 +60,9 @@ class Plan:
         return gpus * seconds_of(self.time_limit) / 3600 if self.uses_gpus else 0.0
 
 
-def target_for(project: Project, release: str, on: str | None, build: str | None, time_limit: str | None) -> Target:
+def target_for(
+    project: Project, release: str, on: str | None, build: str | None, time_limit: str | None
+) -> Target:
     clusters = {LOCAL: Cluster()} | project.settings.clusters
     name = on or LOCAL
     if name not in clusters:
@@ -101,8 +103,14 @@ def plan_job(project: Project, recipe: Recipe, target: Target) -> Plan:
 def _placement(project: Project, recipe: Recipe, target: Target, job_id: str) -> Placement:
     gpus, cluster = recipe.get("gpus") or 1, target.cluster
     system = project.catalogue.system(recipe.get("system"))
-    node_size = cluster.gpus_per_node or recipe.config.get("cluster.gpus_per_node") or (system and system.gpus_per_node)
-    per_node = gpus if target.is_local else min(gpus, node_size if isinstance(node_size, int) and node_size else 8)
+    node_size = (
+        cluster.gpus_per_node
+        or recipe.config.get("cluster.gpus_per_node")
+        or (system and system.gpus_per_node)
+    )
+    per_node = (
+        gpus if target.is_local else min(gpus, node_size if isinstance(node_size, int) and node_size else 8)
+    )
     if gpus % per_node:
         raise refuse(recipe, "gpus", f"{gpus} do not fill nodes of {per_node}. Use a multiple of {per_node}.")
     # Only the built-in trainer lives in our own environment.
@@ -114,5 +122,8 @@ def _placement(project: Project, recipe: Recipe, target: Target, job_id: str) ->
 
 def _portable(arguments: list[str], place: Placement) -> str:
     """The command for the record: no secret, and no path that holds only on this machine."""
-    shown = ["python" if word == sys.executable else word.replace(f"{place.project_root}/", "") for word in arguments]
+    shown = [
+        "python" if word == sys.executable else word.replace(f"{place.project_root}/", "")
+        for word in arguments
+    ]
     return shlex.join(redact_data(shown))

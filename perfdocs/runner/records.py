@@ -65,7 +65,9 @@ def job_folder(project: Project, job_id: str) -> Path:
 
 
 def save(project: Project, record: JobRecord) -> None:
-    write_if_changed(project.scratch("jobs") / record.id / "job.json", record.model_dump_json(indent=1) + "\n")
+    write_if_changed(
+        project.scratch("jobs") / record.id / "job.json", record.model_dump_json(indent=1) + "\n"
+    )
 
 
 def load(project: Project, job_id: str) -> JobRecord:

@@ -26,7 +26,10 @@ class Submission:
 
     def shown(self) -> str:
         settings = [f"{name}={shlex.quote(value)}" for name, value in self.env.items()]
-        return self.script or f"cd {shlex.quote(self.workdir)} && {' '.join([*settings, shlex.join(self.arguments)])}\n"
+        return (
+            self.script
+            or f"cd {shlex.quote(self.workdir)} && {' '.join([*settings, shlex.join(self.arguments)])}\n"
+        )
 
 
 def job_name(job_id: str) -> str:
@@ -36,7 +39,7 @@ def job_name(job_id: str) -> str:
 def submission_for(plan: Plan) -> Submission:
     secrets = {name: value for name, value in plan.command.env.items() if is_secret(name, value)}
     env = {name: value for name, value in plan.command.env.items() if name not in secrets}
-    words = []
+    words: list[str] = []
     for word, redacted in zip(plan.command.arguments, redact_data(plan.command.arguments), strict=True):
         if word != redacted:
             secrets[name := f"PERFDOCS_SECRET_{len(words)}"] = word
@@ -62,7 +65,9 @@ def _resources(plan: Plan) -> list[str]:
 
 def _directive(option: str) -> str:
     if any(character in option for character in '"\\\n\r'):
-        message = f"The Slurm option {option!r} holds a quote, backslash or line break. Remove it from the cluster."
+        message = (
+            f"The Slurm option {option!r} holds a quote, backslash or line break. Remove it from the cluster."
+        )
         raise PerfdocsError(message, "perfdocs.yml")
     name, equals, value = option.partition("=")
     return f'#SBATCH {name}="{value}"' if equals and shlex.quote(value) != value else f"#SBATCH {option}"
@@ -79,7 +84,10 @@ def _script(plan: Plan, command: str, env: dict[str, str]) -> str:
     options = [f"--ntasks-per-node={tasks}", f"--output={LOG_FILE}", "--open-mode=append", "--requeue"]
     srun = ["srun", "--kill-on-bad-exit=1", *cluster.srun_args]
     if cluster.image:
-        srun += [f"--container-image={cluster.image}", f"--container-mounts={_mounts(plan, place.project_root)}"]
+        srun += [
+            f"--container-image={cluster.image}",
+            f"--container-mounts={_mounts(plan, place.project_root)}",
+        ]
         srun += [f"--container-workdir={plan.command.workdir}"]
     exit_file = shlex.quote(str(place.job_folder / EXIT_FILE))
     each_task = shlex.quote(f'{_RANKS[plan.command.start]}; exec "$@"')
@@ -118,5 +126,12 @@ def _through_ray(plan: Plan, command: str, env: dict[str, str], secrets: dict[st
         "BASE_LOG_DIR": str(place.job_folder),
     }
     output = str(place.job_folder / "slurm.out").replace("%", "%%")
-    arguments = ["sbatch", "--parsable", *_resources(plan), f"--output={output}", "--open-mode=append", "ray.sub"]
+    arguments = [
+        "sbatch",
+        "--parsable",
+        *_resources(plan),
+        f"--output={output}",
+        "--open-mode=append",
+        "ray.sub",
+    ]
     return Submission(arguments, str(plan.command.workdir), env | settings, secrets, None)

@@ -37,14 +37,18 @@ _LOG_ENDINGS: dict[str, State] = {
     "DUE TO JOB REQUEUE": "vanished",
     "CANCELLED AT": "cancelled",
 }
-_NEVER_STARTS = re.compile(r"held|NeverSatisfied|Partition(Time|Node)Limit|PartitionConfig|PerJobLimit|Invalid|BadCon", re.I)
+_NEVER_STARTS = re.compile(
+    r"held|NeverSatisfied|Partition(Time|Node)Limit|PartitionConfig|PerJobLimit|Invalid|BadCon", re.I
+)
 
 
 class SlurmUnreachableError(PerfdocsError):
     """Slurm gave no answer, which says nothing about the job."""
 
 
-def _call(*arguments: str, cwd: str | None = None, env: dict[str, str] | None = None) -> subprocess.CompletedProcess[str]:
+def _call(
+    *arguments: str, cwd: str | None = None, env: dict[str, str] | None = None
+) -> subprocess.CompletedProcess[str]:
     try:
         return subprocess.run(
             arguments,
@@ -75,7 +79,10 @@ def submit(project: Project, plan: Plan) -> JobRecord:
     done = _call(*submission.arguments, cwd=submission.workdir, env=submission.env | submission.secrets)
     slurm_id = re.search(r"^(?:Submitted batch job )?(\d+)", done.stdout, re.M)
     if done.returncode or not slurm_id:
-        message = f"{record.name}: sbatch failed: {_complaint(done)}. Check the cluster's settings, on a login node."
+        message = (
+            f"{record.name}: sbatch failed: {_complaint(done)}. Check the cluster's settings, "
+            "on a login node."
+        )
         raise PerfdocsError(message, code="sbatch")
     record.slurm_id = slurm_id[1]
     records.save(project, record)
@@ -85,7 +92,9 @@ def submit(project: Project, plan: Plan) -> JobRecord:
 def cancel(record: JobRecord) -> None:
     done = _call("scancel", str(record.slurm_id))
     if done.returncode:
-        raise PerfdocsError(f"scancel {record.slurm_id} failed: {_complaint(done)}. Try again on a login node.")
+        raise PerfdocsError(
+            f"scancel {record.slurm_id} failed: {_complaint(done)}. Try again on a login node."
+        )
 
 
 def will_not_start(record: JobRecord) -> bool:
@@ -96,8 +105,10 @@ def refresh(record: JobRecord, folder: Path) -> None:
     """Ask the queue, then accounting, then what the job itself left."""
     done = _call("squeue", "--noheader", "--states=all", "--jobs", str(record.slurm_id), "--format=%T|%r|%j")
     if done.returncode and "Invalid job id" not in done.stderr:
-        raise SlurmUnreachableError(f"squeue failed: {_complaint(done)}. Try again on a login node.", code="slurm")
-    state, reason, name = (done.stdout.strip().split("|", 2) + ["", ""])[:3]
+        raise SlurmUnreachableError(
+            f"squeue failed: {_complaint(done)}. Try again on a login node.", code="slurm"
+        )
+    state, reason, name = [*done.stdout.strip().split("|", 2), "", ""][:3]
     # Slurm reuses ids, so the name must match too.
     if name != job_name(record.id):
         record.state, record.detail = _after_the_queue(record, folder)
@@ -111,7 +122,9 @@ def refresh(record: JobRecord, folder: Path) -> None:
     if ending:
         record.state, record.detail = (_own_account(folder) if ending == "failed" else None) or (ending, "")
     else:
-        is_waiting = state in ("PENDING", "PREEMPTED", "NODE_FAIL", "SPECIAL_EXIT") or state.startswith("REQUEUE")
+        is_waiting = state in ("PENDING", "PREEMPTED", "NODE_FAIL", "SPECIAL_EXIT") or state.startswith(
+            "REQUEUE"
+        )
         record.state = "pending" if is_waiting else "running"
         record.detail = reason if is_waiting and reason != "None" else ""
 
@@ -142,7 +155,9 @@ def _own_account(folder: Path) -> tuple[State, str] | None:
                 last_launch = stream.read().decode(errors="replace").rpartition(LAUNCH_MARK)[2]
             for sign, state in _LOG_ENDINGS.items():
                 # srun also cancels the other tasks of a step in which one failed.
-                is_of_job = sign != "CANCELLED AT" or re.search(r"\*\*\* JOB \d+ ON \S+ CANCELLED", last_launch)
+                is_of_job = sign != "CANCELLED AT" or re.search(
+                    r"\*\*\* JOB \d+ ON \S+ CANCELLED", last_launch
+                )
                 if sign in last_launch and is_of_job:
                     return state, ""
     return ("failed", f"exit status {status}") if status else None

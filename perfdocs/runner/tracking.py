@@ -90,7 +90,12 @@ def collect(project: Project, job: JobRecord, secrets: Iterable[str] = ()) -> Im
         recipe_model=TypeAdapter(Model).validate_python(job.model) if job.model else None,
         checks=tuple(fields.get("checks", ())),
     )
-    known = {"container": job.container, "commit": job.commit, "command": job.command, "date": job.submitted_at[:10]}
+    known = {
+        "container": job.container,
+        "commit": job.commit,
+        "command": job.command,
+        "date": job.submitted_at[:10],
+    }
     failure = None if job.state == "completed" else Failure(job.state, job.detail)
     options = ImportOptions(
         method,

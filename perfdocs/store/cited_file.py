@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import math
+import zlib
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -42,7 +43,10 @@ def write_cited(path: Path, results: list[Result]) -> bool:
             | {key: result.facts.get(key) for key in FACT_KEYS}
             | {name: result.figures.get(name) for name in METRICS}
             | {"source": citation.source, "line": citation.line, "footnote": citation.footnote or None}
-            | {key: json.dumps(value, ensure_ascii=False) if value else None for key, value in details.items()}
+            | {
+                key: json.dumps(value, ensure_ascii=False) if value else None
+                for key, value in details.items()
+            }
         )
     columns = [key for key in rows[0] if any(row[key] is not None for row in rows)]
     text = io.StringIO()
@@ -90,4 +94,7 @@ def _result(row: dict[str, str], shown: str, release: str) -> Result:
         raise ValueError("a figure is no positive number")
     facts = clean_facts({key: row.get(key) for key in FACT_KEYS})
     citation = Citation(row["source"], line, printed, bracketed, row.get("footnote", ""))
-    return Result(row["row_id"], release, row["name"], facts, figures, shown, citation=citation)
+    checksum = zlib.crc32(repr(row).encode())
+    return Result(
+        row["row_id"], release, row["name"], facts, figures, shown, citation=citation, checksum=checksum
+    )

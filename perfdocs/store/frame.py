@@ -9,19 +9,36 @@ from perfdocs.core.facts import COUNT_KEYS, FACT_KEYS
 from perfdocs.core.metrics import METRICS
 from perfdocs.store.result import Result
 
-_IDENTITY = ("id", "release", "name", "kind", "build", "status", "passing", "superseded", "withdrawn", "source", "path")
+_IDENTITY = (
+    "id",
+    "release",
+    "name",
+    "kind",
+    "build",
+    "status",
+    "passing",
+    "superseded",
+    "withdrawn",
+    "source",
+    "path",
+)
 
 
 def result_values(result: Result) -> dict[str, Any]:
-    source = result.citation.source if result.citation else result.record and result.record.provenance.source
     identity = (
         *(result.id, result.release, result.name, result.kind, result.build, result.status),
-        *(result.is_passing, result.superseded, bool(result.withdrawn), source, result.path),
+        *(result.is_passing, result.superseded, bool(result.withdrawn), result.source, result.path),
     )
     facts = {key: result.facts.get(key) for key in FACT_KEYS}
-    return dict(zip(_IDENTITY, identity, strict=True)) | facts | {name: result.figures.get(name) for name in METRICS}
+    return (
+        dict(zip(_IDENTITY, identity, strict=True))
+        | facts
+        | {name: result.figures.get(name) for name in METRICS}
+    )
 
 
 def results_frame(results: Iterable[Result]) -> pd.DataFrame:
-    frame = pd.DataFrame([result_values(result) for result in results], columns=[*_IDENTITY, *FACT_KEYS, *METRICS])
+    frame = pd.DataFrame(
+        [result_values(result) for result in results], columns=[*_IDENTITY, *FACT_KEYS, *METRICS]
+    )
     return frame.astype(dict.fromkeys(COUNT_KEYS, "Int64") | dict.fromkeys(METRICS, "float64"))

@@ -1,6 +1,7 @@
 """Loading results/. A damaged file is a finding, and does not hide the others."""
 
 import os
+import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -51,7 +52,9 @@ def load_store(project: Project, only_release: str | None = None) -> Store:
 def _folders(parent: str) -> list[str]:
     try:
         with os.scandir(parent) as entries:
-            return sorted(entry.name for entry in entries if entry.is_dir() and not entry.name.startswith("."))
+            return sorted(
+                entry.name for entry in entries if entry.is_dir() and not entry.name.startswith(".")
+            )
     except (FileNotFoundError, NotADirectoryError):
         return []
 
@@ -94,11 +97,15 @@ def _measured(root: Path, folder: str, release: str) -> Result:
         raise _damaged(cause, shown) from None
     if not record.id.isalnum() or (record.recipe and not isinstance(record.recipe.get("fields"), dict)):
         raise _damaged("Its id or recipe is malformed.", shown)
-    return as_result(record, release, folder)
+    result = as_result(record, release, folder)
+    result.checksum = zlib.crc32(data)
+    return result
 
 
 def _damaged(cause: str, shown: str) -> PerfdocsError:
-    message = f"The record is damaged: {cause} Restore it from git, or delete its folder and import the log again."
+    message = (
+        f"The record is damaged: {cause} Restore it from git, or delete its folder and import the log again."
+    )
     return PerfdocsError(message, shown, code="broken-record")
 
 

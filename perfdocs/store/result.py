@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
+from perfdocs.core.catalogue import Catalogue
 from perfdocs.core.facts import Facts, is_rl
 from perfdocs.recipes.recipe import StoredRecipe, facts_of, fingerprint
 from perfdocs.store.record import RunRecord
@@ -39,6 +40,8 @@ class Result:
     accepted: str | None = None
     note: str | None = None
     failed_checks: list[str] = field(default_factory=list)
+    # Of the file that it was loaded from, so that a cache notices even a hand edit.
+    checksum: int = 0
 
     @property
     def kind(self) -> Literal["measured", "cited"]:
@@ -61,6 +64,11 @@ class Result:
         return self.record.stored_at if self.record else ""
 
     @property
+    def source(self) -> str:
+        """The address of a cited table, or the name of a log."""
+        return self.citation.source if self.citation else self.record.provenance.source if self.record else ""
+
+    @property
     def recipe(self) -> StoredRecipe | None:
         return self.record.recipe if self.record else None
 
@@ -76,11 +84,25 @@ class Result:
     def failure(self) -> str | None:
         """Why this result is in no table, if it is in none."""
         if self.withdrawn or self.superseded:
-            return f"Withdrawn: {self.withdrawn}" if self.withdrawn else "Superseded by a later import of its log."
+            return (
+                f"Withdrawn: {self.withdrawn}"
+                if self.withdrawn
+                else "Superseded by a later import of its log."
+            )
         if self.is_passing or self.record is None:
             return None
         causes = (finding.message for finding in self.record.findings if finding.code == self.status)
         return next(causes, None) or f"It fails the check {'; '.join(self.failed_checks)}."
+
+    def mfu(self, catalogue: Catalogue) -> float | None:
+        """As stored, or for a cited row that prints none, its TFLOP/s over the catalogue's peak."""
+        tflops, peak = self.figures.get("tflops_per_gpu"), self.peak_tflops(catalogue)
+        return self.figures.get("mfu") or (tflops / peak if self.citation and tflops and peak else None)
+
+    def peak_tflops(self, catalogue: Catalogue) -> float | None:
+        if self.record:
+            return self.record.peak_tflops
+        return catalogue.peak_tflops(self.facts.get("system"), self.facts.get("precision"))
 
     @cached_property
     def as_run(self) -> StoredRecipe | None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from perfdocs.core.project import Project
 from perfdocs.core.releases import natural_key
@@ -25,7 +26,7 @@ class Row:
     stale: str | None = None
     later_failures: list[Result] = field(default_factory=list)
 
-    @property
+    @cached_property
     def result(self) -> Result:
         # Of an even number, the slower of the middle two: a real run, never an average.
         return sorted(self.repeats, key=slowness)[len(self.repeats) // 2]
@@ -39,7 +40,11 @@ def slowness(result: Result) -> tuple[float, str]:
 def latest_build(results: list[Result]) -> list[Result]:
     """Builds named alike, as rc1 and rc2 are, go by their numbers; others by when they first appeared."""
     builds = list(dict.fromkeys(result.build for result in sorted(results, key=lambda one: one.stored_at)))
-    if len(builds) > 1 and all(builds) and len({re.sub(r"\d{1,4}", "#", build or "") for build in builds}) == 1:
+    if (
+        len(builds) > 1
+        and all(builds)
+        and len({re.sub(r"\d{1,4}", "#", build or "") for build in builds}) == 1
+    ):
         builds.sort(key=lambda build: natural_key(build or ""))
     return [result for result in results if result.build == builds[-1]]
 
@@ -59,7 +64,9 @@ class Standing:
         wanted = recipe.stored["fields"].get("checks") or []
         if unseen := [expression for expression in wanted if expression not in outcomes]:
             steps = read_steps(self._project.root / result.path / STEPS_FILE)
-            outcomes |= {expression: run_check(expression, steps, result.figures).passed for expression in unseen}
+            outcomes |= {
+                expression: run_check(expression, steps, result.figures).passed for expression in unseen
+            }
         result.failed_checks = [expression for expression in wanted if not outcomes[expression]]
         return result.is_passing
 
@@ -116,5 +123,11 @@ def run_changes(result: Result, recipe: Recipe) -> dict[str, Change]:
 def _how_it_changed(result: Result, recipe: Recipe | None) -> str:
     if recipe is None:
         return "its recipe no longer exists"
-    found = [f"{key} was {shown(old)} and is now {shown(new)}" for key, (old, new) in run_changes(result, recipe).items()]
-    return "; ".join([*found[:6], *([f"and {len(found) - 6} more"] if len(found) > 6 else [])]) or "its recipe changed"
+    found = [
+        f"{key} was {shown(old)} and is now {shown(new)}"
+        for key, (old, new) in run_changes(result, recipe).items()
+    ]
+    return (
+        "; ".join([*found[:6], *([f"and {len(found) - 6} more"] if len(found) > 6 else [])])
+        or "its recipe changed"
+    )

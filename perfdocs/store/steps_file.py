@@ -31,7 +31,9 @@ def read_steps(path: Path) -> Table:
     special = {"": np.nan, "nan": LOGGED_NAN}
     try:
         names, *rows = csv.reader(io.StringIO(path.read_text(encoding="utf-8")))
-        matrix = np.array([[special[cell] if cell in special else float(cell) for cell in row] for row in rows])
+        matrix = np.array(
+            [[special[cell] if cell in special else float(cell) for cell in row] for row in rows]
+        )
         columns = matrix.reshape(len(rows), len(names)).T.copy()
         steps = dict(zip(map(from_csv_text, names), columns, strict=True))
         if not {"step", "in_window"} <= steps.keys():

@@ -25,9 +25,13 @@ _RESTORE = "Restore it from git; to change a result, import its log again or use
 
 def verify_cited(result: Result) -> list[Finding]:
     assert result.citation is not None
-    if result.id.partition("-")[0] == row_id(result.citation.source, result.facts, result.figures, result.citation):
+    if result.id.partition("-")[0] == row_id(
+        result.citation.source, result.facts, result.figures, result.citation
+    ):
         return []
-    message = f"The cited row {result.id} ({result.name}) was edited. Run 'perfdocs cite' again, or use notes.yml."
+    message = (
+        f"The cited row {result.id} ({result.name}) was edited. Run 'perfdocs cite' again, or use notes.yml."
+    )
     return [error("edited", message, result.path)]
 
 
@@ -42,18 +46,28 @@ def verify_run(place: tuple[Path, str]) -> list[Finding]:
         if not (folder / name).is_file():
             findings.append(error("missing-file", f"The file is missing. {_RESTORE}", f"{shown}/{name}"))
         elif file_sha256(folder / name) != record.digests.get(name):
-            findings.append(error("edited", f"The file does not match its digest. {_RESTORE}", f"{shown}/{name}"))
+            findings.append(
+                error("edited", f"The file does not match its digest. {_RESTORE}", f"{shown}/{name}")
+            )
     if not findings:
-        findings += [error("edited", f"{one} {_RESTORE}", f"{shown}/{RECORD_FILE}") for one in _drift(folder, record)]
+        findings += [
+            error("edited", f"{one} {_RESTORE}", f"{shown}/{RECORD_FILE}") for one in _drift(folder, record)
+        ]
     if not findings and not (run_id(raw) == record.id == folder.name):
-        findings.append(error("edited", f"The record does not match its id. {_RESTORE}", f"{shown}/{RECORD_FILE}"))
+        findings.append(
+            error("edited", f"The record does not match its id. {_RESTORE}", f"{shown}/{RECORD_FILE}")
+        )
     if not findings and record.versions.get("perfdocs") != __version__:
-        findings += [warning("reader-disagrees", one, f"{shown}/{LOG_FILE}") for one in _reread(folder, record)]
+        findings += [
+            warning("reader-disagrees", one, f"{shown}/{LOG_FILE}") for one in _reread(folder, record)
+        ]
     return findings
 
 
 def _differ(stored: float | None, found: float | None) -> bool:
-    return stored != found if stored is None or found is None else not math.isclose(stored, found, rel_tol=1e-6)
+    return (
+        stored != found if stored is None or found is None else not math.isclose(stored, found, rel_tol=1e-6)
+    )
 
 
 def _drift(folder: Path, record: RunRecord) -> Iterator[str]:
@@ -63,11 +77,13 @@ def _drift(folder: Path, record: RunRecord) -> Iterator[str]:
         yield problem.finding.message
         return
     window = take(steps, steps["in_window"] == 1)
-    edges = [int(step) for step in (*window["step"][:1], *window["step"][-1:])] or [None, None]
+    edges = (int(window["step"][0]), int(window["step"][-1])) if length(window) else (None, None)
     if [*edges, length(window)] != [record.window.first, record.window.last, record.window.reports]:
         yield "The stored window is not the one that steps.csv marks."
     elif length(window) < FEWEST_WINDOW_REPORTS:
-        yield from (f"{name} has no window to follow from." for name, value in record.figures.items() if value)
+        yield from (
+            f"{name} has no window to follow from." for name, value in record.figures.items() if value
+        )
     elif record.versions.get("method") == METHOD_VERSION:
         constants = Constants(record.flops_per_token, record.peak_tflops)
         found = compute_figures(window, record.facts, constants, record.window.statistic).values
@@ -86,4 +102,6 @@ def _reread(folder: Path, record: RunRecord) -> Iterator[str]:
         yield f"This version of perfdocs cannot read the stored log: {problem.finding.message} {advice}"
         return
     if all(_differ(record.figures.get("step_time_s"), seconds) for seconds in times):
-        yield f"This version reads a step time of {times[0]}, not {record.figures.get('step_time_s')}. {advice}"
+        yield (
+            f"This version reads a step time of {times[0]}, not {record.figures.get('step_time_s')}. {advice}"
+        )

@@ -9,7 +9,9 @@ from perfdocs.workload.spec import RefusalError, Spec
 
 def train(spec: Spec) -> None:
     if missing := [name for name in ("torch", "transformers", "torchao") if find_spec(name) is None]:
-        raise RefusalError(f"The built-in trainer needs {', '.join(missing)}. Install perfdocs with its extra 'workload'.")
+        raise RefusalError(
+            f"The built-in trainer needs {', '.join(missing)}. Install perfdocs with its extra 'workload'."
+        )
     from perfdocs.workload.device import Device
 
     device = Device(spec)

@@ -26,7 +26,9 @@ def convert_to_fp8(model: Any, *, emulate: bool, tokens: int) -> None:
     weights = [*(one.weight for one in linears), *(weight for one in experts for weight in one.parameters())]
     sizes = [tokens, *(size for weight in weights if weight.dim() > 1 for size in weight.shape[-2:])]
     if not linears or any(size % _ALIGNMENT for size in sizes):
-        raise RefusalError("FP8 needs linear layers whose widths, like a micro batch's tokens, are multiples of 16.")
+        raise RefusalError(
+            "FP8 needs linear layers whose widths, like a micro batch's tokens, are multiples of 16."
+        )
     config = Float8LinearConfig(emulate=emulate)
     convert_to_float8_training(model, config=config, module_filter_fn=lambda module, name: module in linears)
     template = next(module for module in model.modules() if isinstance(module, Float8Linear))

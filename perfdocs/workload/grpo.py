@@ -40,14 +40,16 @@ class Grpo:
         with device.timed(times, "generation"):
             samples, sampled_logprobs = self._sample()
         with device.timed(times, "reward_calculation"):
-            # The share of generated tokens from the vocabulary's first quarter: 0.25 by chance, 1 once learned.
+            # The share of tokens from the vocabulary's first quarter: 0.25 by chance, 1 once learned.
             rewards = (samples[:, self._prompt_length :] < self._vocabulary // 4).float().mean(1)
         with device.timed(times, "policy_and_reference_logprobs"), torch.no_grad():
             parts = samples.split(self._spec.size("micro_batch_size"))
             logprobs = torch.cat([self._logprobs(self._learner.model, part) for part in parts])
         with device.timed(times, "advantage_calculation"):
             groups = rewards.view(-1, self._group)
-            advantages = ((groups - groups.mean(1, keepdim=True)) / (groups.std(1, keepdim=True) + 1e-6)).flatten()
+            advantages = (
+                (groups - groups.mean(1, keepdim=True)) / (groups.std(1, keepdim=True) + 1e-6)
+            ).flatten()
         with device.timed(times, "policy_training"):
             loss, norm = self._train(samples, logprobs, advantages)
         seconds, tokens = device.now() - start, samples.numel()
@@ -68,11 +70,15 @@ class Grpo:
 
     def _sample(self) -> tuple[torch.Tensor, torch.Tensor]:
         shape = (self._spec.size("generation.prompts") // self._device.world, self._prompt_length)
-        prompts = torch.randint(self._vocabulary, shape, device=self._device.torch).repeat_interleave(self._group, 0)
+        prompts = torch.randint(self._vocabulary, shape, device=self._device.torch).repeat_interleave(
+            self._group, 0
+        )
         self._learner.model.eval()
         with torch.no_grad(), self._device.autocast():
             output = self._learner.model.generate(input_ids=prompts, attention_mask=torch.ones_like(prompts))
-        return output.sequences, _of_chosen(torch.stack(output.logits, 1), output.sequences[:, self._prompt_length :])
+        return output.sequences, _of_chosen(
+            torch.stack(output.logits, 1), output.sequences[:, self._prompt_length :]
+        )
 
     def _logprobs(self, model: Any, samples: torch.Tensor) -> torch.Tensor:
         with self._device.autocast():
@@ -84,7 +90,9 @@ class Grpo:
     ) -> tuple[torch.Tensor, torch.Tensor]:
         self._learner.model.train()
         losses, norms = [], []
-        for batch in torch.arange(len(samples)).split(self._spec.size("global_batch_size") // self._device.world):
+        for batch in torch.arange(len(samples)).split(
+            self._spec.size("global_batch_size") // self._device.world
+        ):
             parts = batch.split(self._spec.size("micro_batch_size"))
             for rows in self._learner.accumulating(parts):
                 ratio = (self._logprobs(self._learner.forward, samples[rows]) - old_logprobs[rows]).exp()

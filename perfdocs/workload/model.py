@@ -13,10 +13,14 @@ from perfdocs.workload.spec import RefusalError, Spec
 
 
 def build_model(spec: Spec, device: torch.device, attention: str | None = None) -> Any:
-    values = {key: value for key, value in spec.model.items() if key not in ("torch_dtype", "dtype", "auto_map")}
+    values = {
+        key: value for key, value in spec.model.items() if key not in ("torch_dtype", "dtype", "auto_map")
+    }
     kind = values.pop("model_type", None)
     if kind not in CONFIG_MAPPING or values.get("quantization_config"):
-        raise RefusalError(f"Transformers has no unquantised model of the type {kind!r}. Check the config.json.")
+        raise RefusalError(
+            f"Transformers has no unquantised model of the type {kind!r}. Check the config.json."
+        )
     config = CONFIG_MAPPING[kind](**values)
     if spec.rope_scaling:
         _scale_rope(config, spec.rope_scaling)
@@ -28,11 +32,28 @@ def build_model(spec: Spec, device: torch.device, attention: str | None = None) 
 
 
 def _scale_rope(config: Any, scaling: dict[str, Any]) -> None:
-    known = {"rope_type", "factor", "original_max_position_embeddings", "beta_fast", "beta_slow", "attention_factor"}
-    if scaling.get("rope_type") != "yarn" or scaling.keys() - known or not getattr(config, "rope_parameters", None):
-        raise RefusalError(f"rope_scaling must be of type yarn, on a model with RoPE, with keys from {sorted(known)}.")
+    known = {
+        "rope_type",
+        "factor",
+        "original_max_position_embeddings",
+        "beta_fast",
+        "beta_slow",
+        "attention_factor",
+    }
+    if (
+        scaling.get("rope_type") != "yarn"
+        or scaling.keys() - known
+        or not getattr(config, "rope_parameters", None)
+    ):
+        raise RefusalError(
+            f"rope_scaling must be of type yarn, on a model with RoPE, with keys from {sorted(known)}."
+        )
     original = scaling.get("original_max_position_embeddings", config.max_position_embeddings)
-    kept = {key: value for key, value in config.rope_parameters.items() if key in ("rope_theta", "partial_rotary_factor")}
+    kept = {
+        key: value
+        for key, value in config.rope_parameters.items()
+        if key in ("rope_theta", "partial_rotary_factor")
+    }
     config.rope_parameters = kept | scaling | {"original_max_position_embeddings": original}
     config.rope_parameters["factor"] = float(scaling["factor"])
     config.max_position_embeddings = int(original * scaling["factor"])
@@ -51,7 +72,9 @@ class Learner:
             convert_to_fp8(self.model, emulate=not device.is_gpu, tokens=tokens)
         if spec.activation_checkpointing:
             self.model.gradient_checkpointing_enable({"use_reentrant": False})
-        blocks = [module for module in self.model.modules() if type(module).__name__ in self.model._no_split_modules]
+        blocks = [
+            module for module in self.model.modules() if type(module).__name__ in self.model._no_split_modules
+        ]
         for block in (blocks or [self.model]) if spec.compile else ():
             block.compile()
         self.forward = self._distributed(spec, device, blocks)

@@ -12,6 +12,10 @@ def command(recipe: Recipe, place: Placement, catalogue: Catalogue) -> Command:
     for name, value in recipe.section("options").items():
         text = ",".join(map(str, value)) if isinstance(value, list) else value
         arguments.append(f"--{name}={str(text).lower() if isinstance(text, bool) else text}")
-    fields = {key: value for key, value in recipe.fields.items() if key in FACT_KEYS or key.startswith("rope_")}
+    fields = {
+        key: value for key, value in recipe.fields.items() if key in FACT_KEYS or key.startswith("rope_")
+    }
     env = {f"PERFDOCS_{key.replace('.', '_').upper()}": str(value) for key, value in fields.items()}
-    return Command(arguments, place.project_root, env={name: env[name] for name in env if name.isidentifier()})
+    return Command(
+        arguments, place.project_root, env={name: env[name] for name in env if name.isidentifier()}
+    )

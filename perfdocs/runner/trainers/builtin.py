@@ -32,7 +32,9 @@ def command(recipe: Recipe, place: Placement, catalogue: Catalogue) -> Command:
     except ValidationError as invalid:
         path, _, message = next(faults(invalid))
         raise refuse(recipe, f"options.{path[0]}", message) from None
-    if options.prompt_length and (recipe.get("task") != "grpo" or options.prompt_length >= recipe.get("seq_length")):
+    if options.prompt_length and (
+        recipe.get("task") != "grpo" or options.prompt_length >= recipe.get("seq_length")
+    ):
         raise refuse(recipe, "options.prompt_length", "it is for grpo, and must be below seq_length.")
     system = catalogue.system(recipe.get("system"))
     spec = {
@@ -49,7 +51,7 @@ def command(recipe: Recipe, place: Placement, catalogue: Catalogue) -> Command:
 
 
 def _facts(recipe: Recipe) -> dict[str, Any]:
-    facts = {"gpus": 1, "precision": "fp32", "dataset": "generated"} | facts_of(recipe.stored)
+    facts: dict[str, Any] = {"gpus": 1, "precision": "fp32", "dataset": "generated"} | facts_of(recipe.stored)
     fallback = generation_batch(facts) or facts["gpus"] * facts["micro_batch_size"]
     facts.setdefault("global_batch_size", fallback)
     if facts["task"] == "grpo":
@@ -81,13 +83,17 @@ def _refuse_unsupported(recipe: Recipe) -> None:
         raise refuse(recipe, "generation", f"set prompts to a multiple of the {gpus} devices.")
     facts = _facts(recipe)
     if facts["global_batch_size"] % (gpus * facts["micro_batch_size"]) or facts["seq_length"] < 2:
-        raise refuse(recipe, "global_batch_size", "make it a multiple of gpus x micro_batch_size, with seq_length 2+.")
+        raise refuse(
+            recipe, "global_batch_size", "make it a multiple of gpus x micro_batch_size, with seq_length 2+."
+        )
 
 
 def _hf_config(recipe: Recipe) -> dict[str, Any]:
     model = recipe.model
     if model is None or not (kind := _model_type(model)):
-        reason = "it builds Llama, Qwen3 and Qwen3-MoE models of the catalogue. Give any other as a config.json."
+        reason = (
+            "it builds Llama, Qwen3 and Qwen3-MoE models of the catalogue. Give any other as a config.json."
+        )
         raise refuse(recipe, "model", reason)
     config = {
         "model_type": kind,
@@ -108,7 +114,12 @@ def _hf_config(recipe: Recipe) -> dict[str, Any]:
 def _model_type(model: Model) -> str | None:
     """None for an architecture that these classes would not reproduce."""
     unusual = model.hybrid_pattern or model.shared_ffn or model.mtp_layers or model.window_layers
-    if unusual or model.attention != "gqa" or not model.gated or model.moe_layers not in (None, 0, model.layers):
+    if (
+        unusual
+        or model.attention != "gqa"
+        or not model.gated
+        or model.moe_layers not in (None, 0, model.layers)
+    ):
         return None
     kind = model.hf_type or ("qwen3_moe" if model.experts else "llama")
     return kind if kind in _MODEL_TYPES and (kind == "qwen3_moe") == bool(model.experts) else None

@@ -56,13 +56,17 @@ def command(recipe: Recipe, place: Placement, catalogue: Catalogue) -> Command:
             arguments += [f"--{name}", *map(str, values)]
     # Megatron's argument checks insist on it with tensor or context parallelism before Blackwell.
     needs_one_queue = recipe.get("parallel.tp") > 1 or recipe.get("parallel.cp") > 1
-    return Command(arguments, place.job_folder, env={"CUDA_DEVICE_MAX_CONNECTIONS": "1"} if needs_one_queue else {})
+    return Command(
+        arguments, place.job_folder, env={"CUDA_DEVICE_MAX_CONNECTIONS": "1"} if needs_one_queue else {}
+    )
 
 
 def _architecture(recipe: Recipe, model: Model | None) -> Flags:
     is_plain = model and model.gated and model.attention == "gqa" and not model.hybrid_pattern
     if not model or not is_plain or model.window_layers or model.moe_layers not in (None, 0, model.layers):
-        reason = "it derives flags for dense and MoE transformers only. Give them in options, from num-layers on."
+        reason = (
+            "it derives flags for dense and MoE transformers only. Give them in options, from num-layers on."
+        )
         raise refuse(recipe, "model", reason)
     return {
         "num-layers": model.layers,

@@ -61,7 +61,9 @@ def command(recipe: Recipe, place: Placement, catalogue: Catalogue) -> Command:
 
 def _model_name(recipe: Recipe) -> str:
     if recipe.hf_config:
-        raise refuse(recipe, "model", "it loads weights, so give a Hugging Face name instead of a config.json.")
+        raise refuse(
+            recipe, "model", "it loads weights, so give a Hugging Face name instead of a config.json."
+        )
     return str((recipe.model and recipe.model.hf_name) or recipe.get("model"))
 
 
@@ -72,11 +74,15 @@ def _task(recipe: Recipe, own: dict[str, Any]) -> dict[str, Any]:
 
 
 def _layout(recipe: Recipe, own: dict[str, Any]) -> dict[str, Any]:
-    sizes = {key.removeprefix("parallel."): value for key, value in own.items() if key.startswith("parallel.")}
+    sizes = {
+        key.removeprefix("parallel."): value for key, value in own.items() if key.startswith("parallel.")
+    }
     if recipe.get("backend") == "DTensor":
         for key in sorted(sizes.keys() - _DTENSOR_SIZES.keys()):
             raise refuse(recipe, f"parallel.{key}", "the DTensor backend has no such size. Remove it.")
-        return {f"policy.dtensor_cfg.{_DTENSOR_SIZES[key]}_parallel_size": size for key, size in sizes.items()}
+        return {
+            f"policy.dtensor_cfg.{_DTENSOR_SIZES[key]}_parallel_size": size for key, size in sizes.items()
+        }
     overrides: dict[str, Any] = {}
     if not recipe.get("config"):
         overrides = {"policy.dtensor_cfg.enabled": False, "policy.megatron_cfg.enabled": True}
@@ -129,4 +135,6 @@ def _generation(own: dict[str, Any], place: Placement) -> dict[str, Any]:
 def _rope(recipe: Recipe, own: dict[str, Any]) -> dict[str, Any]:
     if not any(key.startswith("rope_scaling.") for key in own):
         return {}
-    return {f"policy.hf_config_overrides.rope_scaling.{key}": value for key, value in rope_scaling(recipe).items()}
+    return {
+        f"policy.hf_config_overrides.rope_scaling.{key}": value for key, value in rope_scaling(recipe).items()
+    }

@@ -1,0 +1,1 @@
+"""Speed and error rates, on constructed logs. Nothing here is a measurement of any model or GPU."""

@@ -1,0 +1,22 @@
+"""python -m benchmarks [NAME...]: fails if a target is missed."""
+
+import os
+import platform
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks import importing, parsing, scale, verdicts
+from benchmarks.timing import Report
+
+BENCHMARKS = {"parse": parsing.run, "import": importing.run, "verdicts": verdicts.run, "scale": scale.run}
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(BENCHMARKS):
+        sys.exit(f"There is no benchmark {', '.join(unknown)}. Choose from: {', '.join(BENCHMARKS)}.")
+    report = Report()
+    report.note(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
+    for name in sys.argv[1:] or BENCHMARKS:
+        with tempfile.TemporaryDirectory(prefix="perfdocs-bench-") as folder:
+            BENCHMARKS[name](Path(folder), report)
+    sys.exit(f"Missed: {'; '.join(report.missed)}" if report.missed else 0)

@@ -1,0 +1,24 @@
+"""import of 1,000 ordinary logs, twice."""
+
+import os
+
+from benchmarks import logs
+from benchmarks.timing import PERFDOCS, timed
+
+
+def run(folder, report):
+    timed([*PERFDOCS, "init", folder])
+    (folder / "logs").mkdir()
+    start_up = logs.noise(100_000)
+    for number in range(1000):
+        text = start_up + logs.arguments(100, gpus=8 * (1 + number % 16)) + "".join(logs.reports(100, number))
+        (folder / "logs" / f"job-{number}.log").write_text(text)
+    first, second = (timed([*PERFDOCS, "import", "logs", "--release", "v1"], folder) for _ in range(2))
+    if "1,000 added" not in first.messages or "1,000 unchanged" not in second.messages:
+        raise SystemExit(f"The imports did not store each log once: {first.messages}{second.messages}")
+    report.note(
+        f"import, 1,000 logs of {len(text) // 1000} kB: {first.seconds:.1f} s, then {second.seconds:.2f} s"
+    )
+    report.at_least(f"import: share of {os.cpu_count()} cores in use", first.cores / os.cpu_count(), 0.75)
+    report.at_least("import: lines of progress", first.messages.count("of 1,000 logs"), 1)
+    report.at_least("import: first time over second", first.seconds / second.seconds, 5)

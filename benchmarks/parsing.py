@@ -1,0 +1,51 @@
+"""parse against a plain loop, and start-up."""
+
+import json
+import math
+import shutil
+import sys
+from pathlib import Path
+
+from benchmarks import logs
+from benchmarks.timing import PERFDOCS, side_by_side, timed
+
+BASELINE = [sys.executable, Path(__file__).with_name("baseline.py")]
+GIGABYTE = 10**9
+
+
+def _race(name, log, report, most_ratio, most_megabytes):
+    commands = [
+        [*BASELINE, log],
+        [*PERFDOCS, "parse", log, "--format", "json"],
+        ["grep", "-cF", "elapsed time", log],
+    ]
+    baseline, ours, grep = side_by_side(commands, rounds=7, cwd=log.parent)
+    if not math.isclose(json.loads(ours.output)[0]["step_time_s"], float(baseline.output), rel_tol=1e-9):
+        raise SystemExit(f"{name}: perfdocs and the baseline disagree on the step time.")
+    size = f"{log.stat().st_size / 1e6:,.0f} MB"
+    report.note(
+        f"{name}, {size}: {ours.seconds:.2f} s; baseline {baseline.seconds:.2f} s; grep {grep.seconds:.2f} s"
+    )
+    report.at_most(f"{name}: time over the baseline's", ours.seconds / baseline.seconds, most_ratio)
+    report.at_most(f"{name}: peak MB", ours.megabytes, most_megabytes)
+    return ours
+
+
+def run(folder, report):
+    log = folder / "bench.log"
+    logs.write_dense(log)
+    _race("parse, 500,000 reports", log, report, 2, 500)
+    logs.write_sparse(log, GIGABYTE)
+    small = _race("parse, 1,000 reports among NCCL lines", log, report, 0.6, 250)
+    if shutil.disk_usage(folder).free > 12 * GIGABYTE:
+        logs.write_sparse(log, 10 * GIGABYTE)
+        large = timed([*PERFDOCS, "parse", log], folder)
+        report.note(f"the same at 10 GB: {large.seconds:.1f} s, {large.megabytes:.0f} MB")
+        # The allocator's peak varies by a few percent from run to run.
+        report.at_most("peak memory at 10 GB over that at 1 GB", large.megabytes / small.megabytes, 1.05)
+    else:
+        report.at_least("free GB for the 10 GB log", shutil.disk_usage(folder).free / GIGABYTE, 12)
+    log.unlink()
+    helped = timed([sys.executable, "-X", "importtime", *PERFDOCS[1:], "--help"])
+    imported = {line.rpartition("|")[2].strip() for line in helped.messages.splitlines()}
+    report.at_most("--help: imports of pandas or MkDocs", len(imported & {"pandas", "mkdocs"}), 0)

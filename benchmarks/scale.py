@@ -1,0 +1,96 @@
+"""render, check and build on 1,000 and on 10,000 runs: 50 or 500 recipes in 20 releases."""
+
+import json
+import shutil
+import sys
+from functools import partial
+from itertools import product
+
+from benchmarks import logs
+from benchmarks.timing import PERFDOCS, median_run, timed
+from perfdocs.commands.importing import import_logs
+from perfdocs.commands.starting import init
+from perfdocs.core.parallel import parallel_map
+from perfdocs.core.project import open_project
+from perfdocs.ingest.drafts import ImportOptions
+from perfdocs.measure.measurement import Method
+from perfdocs.readers.folders import find_jobs
+from perfdocs.recipes.book import load_book
+from perfdocs.recipes.recipe import facts_of
+
+RELEASES = [f"v1.{minor}" for minor in range(20)]
+_PLATFORMS = list(product(("h100", "h200", "b200", "gb200", "gb300"), (8, 16)))
+
+
+def _write_log(path, gpus, seed):
+    path.write_text(logs.arguments(20, gpus) + "".join(logs.reports(20, seed)))
+
+
+def _fill(root, release):
+    """One scratch project for each release, since a store takes one writer at a time and reads all it has."""
+    for number, recipe in enumerate(load_book(open_project(root)).recipes.values()):
+        if number % 25 == 0:
+            init(scratch := root.parent / f"{release}-{number}")
+            project = open_project(scratch)
+        _write_log(log := scratch / "run.log", recipe.get("gpus"), f"{release} {number}")
+        method = Method(recipe_facts=facts_of(recipe.stored))
+        options = ImportOptions(method, project.catalogue, recipe=recipe.stored)
+        ((imported,),) = import_logs(project, release, find_jobs(log), options)
+        shutil.move(scratch / imported.result.path, root / imported.result.path)
+
+
+def make_project(root, recipes):
+    init(root)
+    shutil.rmtree(root / "recipes")
+    (root / "recipes").mkdir()
+    entries = {
+        f"model{number}-{system}-{gpus}": {"model": f"model{number}", "system": system, "gpus": gpus}
+        for number in range(recipes // len(_PLATFORMS))
+        for system, gpus in _PLATFORMS
+    }
+    (root / "recipes" / "all.yaml").write_text(json.dumps(entries, indent=1))
+    for release, name in product(RELEASES, entries):
+        (root / "results" / release / name).mkdir(parents=True)
+    list(parallel_map(partial(_fill, root), RELEASES))
+
+
+def _cold(root, command):
+    for folder in (".perfdocs", "docs/performance", "site"):
+        shutil.rmtree(root / folder, ignore_errors=True)
+    return timed([*PERFDOCS, command], root)
+
+
+def _after_one_result(root, seed):
+    _write_log(root / "new.log", 8, seed)
+    options = ["--release", RELEASES[-1], "--recipe", "model0-h100-8", "--build", f"rc{seed}"]
+    timed([*PERFDOCS, "import", "new.log", *options], root)
+    return timed([*PERFDOCS, "render"], root)
+
+
+def _measure(root, recipes, report):
+    timed(
+        [
+            sys.executable,
+            "-c",
+            f"import {__name__} as s, pathlib; s.make_project(pathlib.Path({str(root)!r}), {recipes})",
+        ]
+    )
+    timings = {"render": _cold(root, "render"), "check": timed([*PERFDOCS, "check"], root)}
+    timings["render after one result"] = median_run([_after_one_result(root, seed) for seed in range(3)])
+    timings["build"] = _cold(root, "build")
+    for name, timing in timings.items():
+        last_message = timing.messages.strip().splitlines()[-1]
+        report.note(
+            f"{name}, {recipes * 20:,} runs: {timing.seconds:.1f} s, {timing.megabytes:.0f} MB. "
+            f"{last_message}"
+        )
+    return timings
+
+
+def run(folder, report):
+    small, large = (_measure(folder / str(recipes) / "project", recipes, report) for recipes in (50, 500))
+    for name in ("render", "check", "build"):
+        report.at_most(f"{name}: growth in time", large[name].seconds / small[name].seconds, 11)
+        report.at_most(f"{name}: growth in memory", large[name].megabytes / small[name].megabytes, 11)
+    share = large["render after one result"].seconds / large["render"].seconds
+    report.at_most("render after one result, over a cold one", share, 0.1)

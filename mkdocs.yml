@@ -1,0 +1,38 @@
+site_name: perfdocs
+site_description: LLM training benchmark pages whose every number leads back to a log, a step window and a recipe.
+
+theme:
+  name: material
+  font: false # Material would load its fonts from another host.
+  icon: {logo: material/speedometer}
+  features: [navigation.tabs, navigation.sections, navigation.indexes, toc.integrate, content.code.copy]
+  palette:
+    - media: "(prefers-color-scheme: light)"
+      scheme: default
+      toggle: {icon: material/weather-night, name: Switch to dark}
+    - media: "(prefers-color-scheme: dark)"
+      scheme: slate
+      toggle: {icon: material/weather-sunny, name: Switch to light}
+
+plugins: [search, perfdocs]
+
+markdown_extensions:
+  - toc: {permalink: true, toc_depth: 2}
+  - pymdownx.highlight
+  - pymdownx.superfences
+
+# The plugin adds these too, but Zensical runs no plugin.
+extra_css: [performance/perfdocs.css]
+extra_javascript: [performance/perfdocs.js]
+
+validation:
+  anchors: warn
+
+nav:
+  - Home: index.md
+  - Performance:
+      - performance/index.md
+      - NeMo RL: performance/nemo-rl.md
+      - Megatron-Bridge: performance/megatron-bridge.md
+      - Measured by perfdocs: performance/measured.md
+      - Changes: performance/changes.md

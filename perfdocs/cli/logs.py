@@ -1,0 +1,166 @@
+"""parse, import and cite."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal, NoReturn
+
+import typer
+
+from perfdocs.cli.options import Build, Release, TableFormat
+from perfdocs.cli.output import print_csv, print_json, print_table, say, say_findings
+from perfdocs.cli.progress import progress_line
+from perfdocs.core.facts import parse_assignments
+from perfdocs.core.findings import Finding, has_errors
+from perfdocs.core.metrics import METRICS, format_metric
+
+Logs = Annotated[
+    list[Path], typer.Argument(help="Log files or job folders; - is standard input.", readable=False)
+]
+Facts = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="A fact that the log lacks, such as gpus=8."),
+]
+WindowSpec = Annotated[str | None, typer.Option(help="35:44, last:10 or skip:20. Default: the later half.")]
+Statistic = Annotated[Literal["mean", "median"], typer.Option(help="Of the window's step times.")]
+Reader = Annotated[str | None, typer.Option(help="A log format's name. Default: detected from the content.")]
+
+_SHOWN = {
+    "step_time_s": "Step time (s)",
+    "tokens_per_s_per_gpu": "Tokens/s/GPU",
+    "tflops_per_gpu": "TFLOP/s/GPU",
+    "mfu": "MFU",
+}
+
+
+def _print_runs(runs: list[dict[str, Any]], words: Sequence[str], style: str) -> None:
+    if style == "json":
+        print_json(runs)
+    elif style == "csv":
+        windows = [{f"window.{key}": value for key, value in (run["window"] or {}).items()} for run in runs]
+        keys = [*words, "reports", "window.first", "window.last", "window.reports", *METRICS]
+        print_csv([run | window for run, window in zip(runs, windows, strict=True)], keys)
+    else:
+        rows = [
+            [
+                *(run[key] for key in words),
+                "{first}-{last}".format(**run["window"]) if run["window"] else "n/a",
+                *(format_metric(name, run[name]) for name in _SHOWN),
+            ]
+            for run in runs
+        ]
+        headings = [*(word.title() for word in words), "Window", *_SHOWN.values()]
+        print_table(style, headings, rows, [False] * len(words) + [True] * (1 + len(_SHOWN)))
+
+
+def _finish(runs: int, unread: list[Finding], findings: list[Finding]) -> NoReturn:
+    say_findings([*findings, *unread])
+    if not runs and not has_errors(unread):
+        say("error: No log was found. Give a log, or the folder that a job wrote to.")
+    raise typer.Exit(2 if has_errors(unread) or not runs else 1 if has_errors(findings) else 0)
+
+
+def parse(
+    logs: Logs,
+    facts: Facts = None,
+    window: WindowSpec = None,
+    statistic: Statistic = "mean",
+    reader: Reader = None,
+    style: TableFormat = "table",
+) -> None:
+    """Print each run's figures. Needs no project and writes nothing."""
+    from perfdocs.commands.parsing import method_from, parse_logs
+
+    outcomes = list(
+        parse_logs(logs, method_from(parse_assignments(facts or ()), window, statistic, reader), reader)
+    )
+    runs = [outcome for outcome in outcomes if not isinstance(outcome, Finding)]
+    _print_runs(runs, ("source", "reader", "status"), style)
+    unread = [outcome for outcome in outcomes if isinstance(outcome, Finding)]
+    _finish(len(runs), unread, [Finding(**finding) for run in runs for finding in run["findings"]])
+
+
+def import_(
+    logs: Logs,
+    release: Release,
+    recipe: Annotated[str | None, typer.Option(help="The recipe that these logs are runs of.")] = None,
+    build: Build = None,
+    accept: Annotated[
+        str | None, typer.Option(metavar="REASON", help="Admit a failed run; the reason becomes a footnote.")
+    ] = None,
+    facts: Facts = None,
+    window: WindowSpec = None,
+    statistic: Statistic = "mean",
+    reader: Reader = None,
+    style: TableFormat = "table",
+) -> None:
+    """Store runs from files or folders of logs."""
+    from perfdocs.commands.importing import import_logs, import_options
+    from perfdocs.commands.parsing import jobs_at, method_from
+    from perfdocs.core.project import open_project
+
+    project, method = open_project(), method_from(parse_assignments(facts or ()), window, statistic, reader)
+    options = import_options(
+        project,
+        method,
+        has_window=window is not None,
+        reader=reader,
+        recipe_name=recipe,
+        build=build,
+        accept=accept,
+    )
+    jobs, unread = jobs_at(logs)
+    imported = []
+    with progress_line() as show:
+        for done, outcome in enumerate(import_logs(project, release, jobs, options), 1):
+            if isinstance(outcome, Finding):
+                unread.append(outcome)
+            else:
+                imported += outcome
+            if len(jobs) > 1:
+                show(f"Read {done:,} of {len(jobs):,} logs")
+    runs = [
+        {key: getattr(one.result, key) for key in ("source", "name", "id", "path", "status")}
+        | {"action": one.action, "passing": one.result.is_passing, "reports": record.reports}
+        | {
+            "window": record.window.model_dump(exclude={"spec", "statistic"})
+            if record.window.reports
+            else None
+        }
+        | {name: one.result.figures.get(name) for name in METRICS}
+        | {"findings": [finding.as_dict() for finding in one.findings]}
+        for one in imported
+        if (record := one.result.record)
+    ]
+    _print_runs(runs, ("source", "name", "id", "action", "status"), style)
+    if counts := Counter(one.action for one in imported):
+        say(
+            f"Runs in results/{release}: "
+            f"{', '.join(f'{count:,} {action}' for action, count in counts.items())}."
+        )
+    _finish(len(runs), unread, [finding for one in imported for finding in one.findings])
+
+
+def cite(
+    file: Annotated[Path, typer.Argument(help="A Markdown page or a CSV table.", readable=False)],
+    source: Annotated[str, typer.Option(metavar="URL", help="Where the table is published.")],
+    release: Annotated[
+        str | None, typer.Option(help="Default: taken from the headings above each table.")
+    ] = None,
+    style: TableFormat = "table",
+) -> None:
+    """Store the rows of a published table as cited figures."""
+    from perfdocs.core.project import open_project
+    from perfdocs.ingest import citing
+
+    records = [vars(one) for one in citing.cite(open_project(), file, source, release)]
+    if style == "json":
+        print_json(records)
+    elif style == "csv":
+        print_csv(records, list(records[0]))
+    else:
+        rows = [
+            (one["release"], one["rows"], one["file"], "written" if one["changed"] else "unchanged")
+            for one in records
+        ]
+        print_table(style, ("Release", "Rows", "File", "Action"), rows)

@@ -1,0 +1,87 @@
+"""compare, audit and check."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from perfdocs.cli.options import FindingsFormat, TableFormat
+from perfdocs.cli.output import print_csv, print_json, print_table, report_findings, say, say_findings
+from perfdocs.core.findings import PerfdocsError
+
+
+def _share(text: str) -> float:
+    try:
+        share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        share = -1
+    if not 0 <= share < 1:
+        raise PerfdocsError(f"--tolerance {text}: give a share below 1, such as 0.03 or 3%.")
+    return share
+
+
+def compare(
+    old: Annotated[str, typer.Argument(help="A release, or RELEASE@BUILD.")],
+    new: Annotated[str, typer.Argument(help="A release, or RELEASE@BUILD.")],
+    tolerance: Annotated[
+        str | None, typer.Option(help="Such as 3%, for recipes that set none. Default: 5%.")
+    ] = None,
+    style: TableFormat = "table",
+) -> None:
+    """Compare two releases or builds. Fails if a benchmark got slower."""
+    from perfdocs.commands import reviewing
+    from perfdocs.core.project import open_project
+    from perfdocs.pages.comparisons import NUMERIC, comparison_cells, comparison_headings, noise_note
+    from perfdocs.review.records import COMPARISON_COLUMNS, comparison_record
+
+    project = open_project()
+    comparisons, findings = reviewing.compare(
+        project, old, new, None if tolerance is None else _share(tolerance)
+    )
+    records = [comparison_record(comparison) for comparison in comparisons]
+    if style == "json":
+        print_json(records)
+    elif style == "csv":
+        print_csv(records, COMPARISON_COLUMNS)
+    else:
+        rows = [comparison_cells(comparison, project.catalogue) for comparison in comparisons]
+        print_table(style, comparison_headings(old, new), rows, NUMERIC)
+        if note := noise_note(comparisons):
+            print(f"\n{note}")
+    say_findings(findings)
+    if slower := sum(comparison.verdict == "slower" for comparison in comparisons):
+        say(
+            f"error: {slower} of {len(comparisons)} got slower. Repeat those runs to confirm it, "
+            "and see what else differs."
+        )
+        raise typer.Exit(1)
+
+
+def audit(
+    page: Annotated[Path, typer.Argument(help="A hand-written Markdown page or CSV table.", readable=False)],
+    prompt_tokens: Annotated[int, typer.Option(min=0, help="The mean prompt length behind RL rows.")] = 110,
+    no_recipes: Annotated[
+        bool, typer.Option("--no-recipes", help="Do not hold rows against the recipes.")
+    ] = False,
+    style: FindingsFormat = "table",
+) -> None:
+    """Check a hand-written page by its own arithmetic. Needs no project."""
+    from perfdocs.commands import reviewing
+
+    report_findings(reviewing.audit(page, prompt_tokens, use_recipes=not no_recipes), style)
+
+
+def check(
+    release: Annotated[
+        str | None, typer.Option(help="Also require current results for this release.")
+    ] = None,
+    suite: Annotated[
+        list[str] | None, typer.Option(help="Require this suite, instead of perfdocs.yml's.")
+    ] = None,
+    style: FindingsFormat = "table",
+) -> None:
+    """The gate for CI and release: recipes, stored figures and committed pages."""
+    from perfdocs.commands import gate
+    from perfdocs.core.project import open_project
+
+    report_findings(gate.check(open_project(), release, suite or ()), style)

@@ -1,0 +1,91 @@
+"""init, render, build, serve and publish."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from perfdocs.cli.output import say, say_findings
+
+AsOf = Annotated[str | None, typer.Option("--release", help="Show the pages as of this release.")]
+
+
+def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Default: here.")] = Path()) -> None:
+    """Start a project, with the smoke suite and a CI workflow. Overwrites nothing."""
+    from perfdocs.commands import starting
+
+    for name, is_written in starting.init(folder).items():
+        say(f"{'wrote' if is_written else 'kept '} {folder / name}")
+    say(
+        "Next, in that folder: 'perfdocs run smoke --release v1' or 'perfdocs import', then 'perfdocs serve'."
+    )
+
+
+def render(
+    check: Annotated[
+        bool, typer.Option("--check", help="Write nothing; fail with a diff if out of date.")
+    ] = False,
+    release: AsOf = None,
+) -> None:
+    """Write the Markdown pages, and fill marked regions."""
+    from perfdocs.core.project import open_project
+    from perfdocs.pages.renderer import renderer_for
+    from perfdocs.pages.writer import outdated_pages, write_pages
+
+    renderer = renderer_for(open_project(), release)
+    say_findings(renderer.findings())
+    if not check:
+        written = write_pages(renderer)
+        counts = (
+            f"{len(written.changed):,} written, {len(written.removed):,} removed, "
+            f"{len(written.files):,} in all"
+        )
+        say(f"Files in {renderer.project.settings.output}: {counts}. Charts drawn: {written.charts_drawn:,}.")
+    elif diffs := outdated_pages(renderer):
+        print("".join(diffs.values()), end="")
+        say(f"error: Out of date: {', '.join(diffs)}. Run 'perfdocs render' and commit the pages.")
+        raise typer.Exit(1)
+    else:
+        say("The pages are up to date.")
+
+
+def build(release: AsOf = None) -> None:
+    """Render, then build the site strictly into site/."""
+    from perfdocs.core.project import open_project
+    from perfdocs.site.building import build_site
+
+    project = open_project()
+    say(f"Built {project.shown(build_site(project, release, None) / 'index.html')}")
+
+
+def serve(port: Annotated[int, typer.Option(min=1, max=65535, help="On 127.0.0.1.")] = 8000) -> None:
+    """Preview the site, reloading when a result, recipe, template or setting changes."""
+    from perfdocs.core.project import open_project
+    from perfdocs.site.building import serve_site
+
+    serve_site(open_project(), port)
+
+
+def publish(
+    release: Annotated[
+        str, typer.Option(help="The release to publish, which also names its version of the site.")
+    ],
+    remote: Annotated[str, typer.Option(help="The git remote to push to.")] = "origin",
+    branch: Annotated[str, typer.Option(help="The branch that holds the site.")] = "gh-pages",
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Do everything but push.")] = False,
+) -> None:
+    """Run the gate, then push one version of the site."""
+    from perfdocs.commands import publishing
+    from perfdocs.core.project import open_project
+    from perfdocs.site.publishing import Destination
+
+    findings, published = publishing.publish(
+        open_project(), release, Destination(remote, branch), dry_run=dry_run
+    )
+    say_findings(findings)
+    if published is None:
+        say("The gate failed, so nothing was published.")
+        raise typer.Exit(1)
+    action = "Already published:" if not published.changed else "Would publish" if dry_run else "Published"
+    say(f"{action} {release} on {remote} {branch}. Versions: {', '.join(published.versions)}.")
+    say(f"latest is {published.latest}." if published.latest else "No version is latest yet.")

@@ -1,0 +1,51 @@
+"""import: logs into results/."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from perfdocs.commands.parsing import unread
+from perfdocs.core.findings import Finding, PerfdocsError
+from perfdocs.core.project import Project
+from perfdocs.core.releases import checked_release
+from perfdocs.core.secrets import secret_values
+from perfdocs.ingest.drafts import ImportOptions
+from perfdocs.ingest.importing import Imported, import_jobs
+from perfdocs.measure.measurement import Method
+from perfdocs.measure.window import Window
+from perfdocs.readers.folders import Job
+from perfdocs.recipes.book import load_book
+from perfdocs.recipes.recipe import facts_of
+
+
+def import_options(
+    project: Project,
+    method: Method,
+    *,
+    has_window: bool,
+    reader: str | None,
+    recipe_name: str | None,
+    build: str | None,
+    accept: str | None,
+) -> ImportOptions:
+    if accept is not None and not accept.strip():
+        raise PerfdocsError("--accept needs a reason, which becomes the row's footnote. Give one.")
+    recipe = load_book(project).recipe(recipe_name) if recipe_name is not None else None
+    if recipe:
+        method = replace(
+            method,
+            window=method.window if has_window else Window.parse(recipe.get("window")),
+            recipe_facts=facts_of(recipe.stored),
+            recipe_model=recipe.model,
+            checks=tuple(recipe.get("checks") or ()),
+        )
+    secrets = secret_values(recipe.section("env") if recipe else {})
+    stored = recipe.stored if recipe else None
+    return ImportOptions(method, project.catalogue, reader, stored, build, accept, known_secrets=secrets)
+
+
+def import_logs(
+    project: Project, release: str, jobs: list[Job], options: ImportOptions
+) -> Iterator[list[Imported] | Finding]:
+    """For each job in turn, its runs, or why it cannot be read."""
+    for outcome in import_jobs(project, checked_release(release), jobs, options):
+        yield unread(outcome.job, outcome.problem) if outcome.problem else outcome.runs

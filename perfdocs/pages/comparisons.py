@@ -1,0 +1,115 @@
+"""Comparisons and recipe diffs in words, for the changes page, a pull request and the terminal."""
+
+import shlex
+from collections.abc import Sequence
+
+from markupsafe import Markup
+
+from perfdocs.core.catalogue import Catalogue
+from perfdocs.core.metrics import METRICS, format_metric
+from perfdocs.pages import markdown
+from perfdocs.pages.labels import benchmark_label, counted
+from perfdocs.recipes.recipe import shown
+from perfdocs.review.diff import RecipeDiff
+from perfdocs.review.verdict import Comparison
+from perfdocs.store.standing import Row
+
+NUMERIC = (False, True, True, False, True, False, False)
+_MOST_DIFFERENCES = 8
+
+
+def comparison_headings(old: str, new: str) -> list[str]:
+    return ["Benchmark", old, new, "Unit", "Change", "Verdict", "What else differs"]
+
+
+def comparison_cells(comparison: Comparison, catalogue: Catalogue) -> list[str]:
+    metric = comparison.shown_metric
+    differences = [
+        f"{key} {shown(old)} \u2192 {shown(new)}" for key, (old, new) in comparison.differences.items()
+    ]
+    if len(differences) > _MOST_DIFFERENCES:
+        differences[_MOST_DIFFERENCES:] = [f"and {len(differences) - _MOST_DIFFERENCES} more"]
+    kinds = "/".join(dict.fromkeys(row.result.kind for row in (comparison.old, comparison.new) if row))
+    return [
+        f"{benchmark_label(comparison.row.result, catalogue)} ({kinds})",
+        *(format_metric(metric, comparison.figure(side)) for side in (comparison.old, comparison.new)),
+        METRICS[metric].unit,
+        _change(comparison),
+        comparison.verdict,
+        " ".join([f"{'; '.join(differences)}." if differences else "", *comparison.notes]).strip(),
+    ]
+
+
+def _change(comparison: Comparison) -> str:
+    return (
+        "n/a" if comparison.change is None else f"{comparison.change:+.1%} \u00b1{comparison.uncertainty:.1%}"
+    )
+
+
+def noise_note(comparisons: Sequence[Comparison]) -> str | None:
+    """Said once for a whole table."""
+    single = [note for comparison in comparisons if (note := comparison.single_run_note)]
+    if len(set(single)) == 1 and len(single) == sum(
+        comparison.metric is not None for comparison in comparisons
+    ):
+        return single[0]
+    return f"In {counted(len(single), 'comparison')}, a side has only one run." if single else None
+
+
+def run_command(names: Sequence[str], release: str = "RELEASE") -> str:
+    return shlex.join(["perfdocs", "run", *names, "--release", release])
+
+
+def _evidence(row: Row | None) -> str:
+    if row is None:
+        return "no result"
+    result = row.result
+    figures = [
+        f"{format_metric(name, value)} {METRICS[name].unit}"
+        for name in ("step_time_s", "tokens_per_s_per_gpu")
+        if (value := result.figures.get(name))
+    ]
+    return f"{', '.join(figures)} (release {result.release}, run {result.id})"
+
+
+def evidence_lines(diff: RecipeDiff) -> list[str]:
+    if not diff.affects_run:
+        return ["This does not change what runs, so its results still count."]
+    lines = [] if diff.kind == "added" else [f"Before: {_evidence(diff.before)}"]
+    if diff.kind != "removed":
+        lines.append(f"After: {'no result; a run is needed' if diff.needs_run else _evidence(diff.after)}")
+    if comparison := diff.comparison:
+        change = f" ({_change(comparison)} {METRICS[comparison.metric].unit})" if comparison.metric else ""
+        notes = [*comparison.notes, comparison.single_run_note or ""]
+        lines.append(" ".join([f"Verdict: {comparison.verdict}{change}.", *notes]).strip())
+    return lines
+
+
+def field_cells(diff: RecipeDiff) -> list[list[str]]:
+    return [[key, shown(old), shown(new), diff.origins[key]] for key, (old, new) in diff.fields.items()]
+
+
+def diff_summary(diffs: Sequence[RecipeDiff], ref: str) -> str:
+    if not diffs:
+        return f"No recipe has changed since {ref}."
+    counts = [(kind, sum(diff.kind == kind for diff in diffs)) for kind in ("changed", "added", "removed")]
+    parts = ", ".join(f"{counted(count, 'recipe')} {kind}" for kind, count in counts if count)
+    return f"Since {ref}: {parts}. Runs needed: {sum(diff.needs_run for diff in diffs)}."
+
+
+def diff_markdown(diffs: Sequence[RecipeDiff], ref: str) -> str:
+    blocks: list[str] = ["## Recipe changes", markdown.escape(diff_summary(diffs, ref))]
+    if needed := [diff.name for diff in diffs if diff.needs_run]:
+        blocks.append(markdown.fence(run_command(needed), "sh"))
+    for diff in diffs:
+        blocks.append(f"### {markdown.escape(diff.name)} ({diff.kind})")
+        if diff.fields:
+            headings = ["Field", "Before", "After", "Comes from"]
+            blocks.append(markdown.table(headings, field_cells(diff), [False] * 4))
+        blocks.append("\n".join(f"- {markdown.escape(line)}" for line in evidence_lines(diff)))
+    return "\n\n".join(map(str, blocks)) + "\n"
+
+
+def comparison_table(comparisons: Sequence[Comparison], old: str, new: str, catalogue: Catalogue) -> Markup:
+    rows = [comparison_cells(comparison, catalogue) for comparison in comparisons]
+    return markdown.table(comparison_headings(old, new), rows, NUMERIC)

@@ -1,0 +1,61 @@
+"""How a result's model, system and set-up are put in words."""
+
+from perfdocs.core.catalogue import Catalogue
+from perfdocs.store.result import Result
+
+_TASKS = {"pretrain": "Pre-training", "lora": "LoRA"}
+TRAINERS = {
+    "builtin": "perfdocs's built-in trainer",
+    "megatron-bridge": "Megatron-Bridge",
+    "megatron-lm": "Megatron-LM",
+    "nemo-rl": "NeMo RL",
+}
+
+
+def task_label(task: str) -> str:
+    return _TASKS.get(task, task.upper())
+
+
+def policy_label(off_policy_steps: int) -> str:
+    return f"{off_policy_steps}-step Off" if off_policy_steps else "On policy"
+
+
+def model_label(result: Result, catalogue: Catalogue) -> str:
+    """The catalogue's name, with any variant that a source gives in brackets."""
+    if "model" not in result.facts:
+        return "Unnamed model"
+    _, bracket, variant = (result.citation.printed.get("model", "") if result.citation else "").partition("(")
+    return f"{catalogue.model_label(result.facts['model'])} {bracket}{variant}".strip()
+
+
+def platform_label(result: Result, catalogue: Catalogue) -> str:
+    """Such as H100 BF16."""
+    system, precision = result.facts.get("system"), result.facts.get("precision")
+    generation = result.facts.get("generation.precision", precision)
+    label = catalogue.system_label(system) if system else "Unknown system"
+    label += f" {precision.upper()}" if precision else ", precision unknown"
+    return label if generation == precision else f"{label}, {str(generation).upper()} generation"
+
+
+def setup_label(result: Result, catalogue: Catalogue) -> str:
+    """What tells one benchmark of a model from another."""
+    facts, parts = result.facts, [platform_label(result, catalogue)]
+    if "gpus" in facts and facts.get("system") != "cpu":
+        parts.append(f"{facts['gpus']:,} GPU{'s' if facts['gpus'] > 1 else ''}")
+    if facts.get("task") not in (None, "pretrain", "grpo"):
+        parts.append(task_label(facts["task"]))
+    if "generation.off_policy_steps" in facts:
+        parts.append(policy_label(facts["generation.off_policy_steps"]).lower())
+    return ", ".join(parts)
+
+
+def benchmark_label(result: Result, catalogue: Catalogue) -> str:
+    return (
+        result.name
+        if result.recipe
+        else f"{model_label(result, catalogue)}, {setup_label(result, catalogue)}"
+    )
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

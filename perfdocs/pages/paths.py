@@ -1,0 +1,54 @@
+"""Where each generated file goes, from the project's root."""
+
+from dataclasses import dataclass
+
+from perfdocs.core.files import slug
+from perfdocs.store.result import Result
+
+# Below the output folder: what is rebuilt on every machine, and so ignored by git.
+IGNORED = ("evidence", "charts", "downloads", "perfdocs.css", "perfdocs.js")
+
+
+@dataclass(frozen=True)
+class Paths:
+    output: str
+
+    def page(self, name: str) -> str:
+        return f"{self.output}/{name}.md"
+
+    def archive(self, page: str, release: str) -> str:
+        return f"{self.output}/archive/{page}/{_segment(release)}.md"
+
+    def evidence(self, result: Result) -> str:
+        return f"{self.output}/evidence/{_segment(result.release)}/{slug(result.name)}-{result.id}.md"
+
+    def stored_file(self, result: Result, name: str) -> str:
+        return f"{self.output}/evidence/{_segment(result.release)}/{result.id}/{name}"
+
+    def chart(self, *parts: str) -> str:
+        return f"{self.output}/charts/{'/'.join(map(_segment, parts))}.svg"
+
+    def download(self, page: str, release: str, table: str) -> str:
+        """Without its suffix."""
+        return f"{self.output}/downloads/{page}/{_segment(release)}/{table}"
+
+
+def _segment(name: str) -> str:
+    """Keeps v1+a apart from v1-a."""
+    return "+".join(map(slug, name.split("+")))
+
+
+class UniqueNames:
+    """File names for titles that may differ only in what a name cannot hold."""
+
+    def __init__(self) -> None:
+        self._taken: set[str] = set()
+
+    def __call__(self, title: str) -> str:
+        name = base = slug(title.lower())
+        number = 1
+        while name in self._taken:
+            number += 1
+            name = f"{base}-{number}"
+        self._taken.add(name)
+        return name

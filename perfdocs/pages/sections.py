@@ -1,0 +1,130 @@
+"""Grouping a release's rows into sections, each with its set-up lines, table and footnotes."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from perfdocs.core.catalogue import Catalogue
+from perfdocs.core.facts import PRECISIONS
+from perfdocs.core.releases import natural_key
+from perfdocs.core.settings import PageSettings
+from perfdocs.pages.columns import DEFAULT_COLUMNS
+from perfdocs.pages.frames import as_frame
+from perfdocs.pages.labels import TRAINERS, model_label, platform_label
+from perfdocs.store.result import Result
+from perfdocs.store.standing import Row
+
+
+@dataclass
+class Section:
+    title: str
+    setup: list[tuple[str, str]]
+    columns: list[str]
+    results: pd.DataFrame
+    notes: list[str]
+    csv: str = ""
+    json: str = ""
+
+
+def platform_order(result: Result, catalogue: Catalogue) -> tuple[Any, ...]:
+    """Systems as the catalogue lists them, which is by generation, and precisions likewise."""
+    systems, system, precision = (
+        list(catalogue.systems),
+        result.facts.get("system"),
+        result.facts.get("precision"),
+    )
+    return (
+        systems.index(system) if system in systems else len(systems) + (system is None),
+        str(system),
+        PRECISIONS.index(precision) if precision in PRECISIONS else len(PRECISIONS),
+        platform_label(result, catalogue),
+    )
+
+
+def grouped(rows: list[Row], settings: PageSettings, catalogue: Catalogue) -> dict[str, list[Row]]:
+    """RL and training rows have other columns, so they never share a section."""
+    is_mixed = len({row.result.family for row in rows}) > 1
+    by_model = settings.group_by == "model"
+
+    def order(row: Row) -> tuple[Any, ...]:
+        platform = platform_order(row.result, catalogue)
+        return (
+            natural_key(model_label(row.result, catalogue)) if by_model else [],
+            row.result.family == "rl",
+            platform,
+        )
+
+    groups: dict[str, list[Row]] = {}
+    for row in sorted(rows, key=order):
+        title = (model_label if by_model else platform_label)(row.result, catalogue)
+        groups.setdefault(f"{title} (RL)" if is_mixed and row.result.family == "rl" else title, []).append(
+            row
+        )
+    return groups
+
+
+def section_of(
+    title: str, rows: list[Row], records: list[dict[str, Any]], settings: PageSettings, catalogue: Catalogue
+) -> Section:
+    numbers: dict[str, int] = {}
+    for record in records:
+        record["note_numbers"] = sorted(
+            {numbers.setdefault(note, len(numbers) + 1) for note in record["notes"]}
+        )
+    results = [row.result for row in rows]
+    columns = list(settings.columns) or _default_columns(results, settings)
+    setup = [
+        (label, text) for label, values in _setup(results, columns, catalogue) if (text := _listed(values))
+    ]
+    return Section(title, setup, columns, as_frame(records), list(numbers))
+
+
+def _default_columns(results: list[Result], settings: PageSettings) -> list[str]:
+    columns = list(DEFAULT_COLUMNS[results[0].family])
+    if "task" not in columns and any(one.facts.get("task") not in (None, "pretrain") for one in results):
+        columns.insert(1, "task")
+    if "parallel.tp" in columns and any(one.facts.get("parallel.fsdp") for one in results):
+        columns.insert(columns.index("parallel.tp"), "parallel.fsdp")
+    if settings.group_by == "model" and "system" not in columns:
+        columns[1:1] = ["system", "precision"]
+    return [key for key in columns if key != "model" or settings.group_by != "model"]
+
+
+def _listed(values: Iterable[object]) -> str:
+    return "; ".join(dict.fromkeys(str(value) for value in values if value))
+
+
+def _setup(
+    results: list[Result], columns: list[str], catalogue: Catalogue
+) -> Iterator[tuple[str, Iterable[object]]]:
+    yield "System", (_system(result, catalogue) for result in results)
+    yield "Precision", map(_precision, results)
+    yield "Trainer", (TRAINERS.get(name := result.facts.get("trainer", ""), name) for result in results)
+    yield "Training backend", (result.facts.get("backend") for result in results)
+    yield "Dataset", (result.facts.get("dataset") for result in results)
+    yield "Build", (result.build for result in results)
+    if "mfu" in columns:
+        peaks = (
+            f"{peak:,g} TFLOP/s ({platform_label(result, catalogue)}, dense)"
+            for result in results
+            if result.mfu(catalogue) and (peak := result.peak_tflops(catalogue))
+        )
+        yield "Peak for MFU", peaks
+
+
+def _system(result: Result, catalogue: Catalogue) -> str | None:
+    stated = result.citation.printed.get("system") if result.citation else None
+    device = result.record.provenance.environment.get("device") if result.record else None
+    return (
+        stated
+        or device
+        or (catalogue.system_label(result.facts["system"]) if "system" in result.facts else None)
+    )
+
+
+def _precision(result: Result) -> str:
+    stages = (("Training", "precision"), ("Generation", "generation.precision"))
+    known = [(stage, result.facts[key].upper()) for stage, key in stages if key in result.facts]
+    return ", ".join(f"{stage} {name}" if result.family == "rl" else name for stage, name in known)

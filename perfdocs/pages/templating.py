@@ -1,0 +1,95 @@
+"""Jinja, set up so that values are text, unknown names are errors, and a project's templates win."""
+
+import traceback
+from pathlib import Path
+from typing import Any
+
+from jinja2 import FileSystemLoader, StrictUndefined, TemplateNotFound, TemplateSyntaxError, UndefinedError
+from jinja2.sandbox import SandboxedEnvironment
+
+from perfdocs.core import limits
+from perfdocs.core.files import bundled, digest, read_text
+from perfdocs.core.findings import PerfdocsError, suggest
+from perfdocs.core.metrics import format_metric
+from perfdocs.core.project import Project
+from perfdocs.pages import markdown
+from perfdocs.pages.frames import frame_table
+
+
+class _Loader(FileSystemLoader):
+    """Reads templates as people save them, in any of the encodings that other files may have."""
+
+    def get_source(self, environment: Any, template: str) -> tuple[str, str, Any]:
+        for folder in self.searchpath:
+            if ".." not in Path(template).parts and (path := Path(folder, template.lstrip("/"))).is_file():
+                return read_text(path, limits.PAGE_BYTES), str(path), lambda: True
+        raise TemplateNotFound(template)
+
+
+def _text(value: Any) -> Any:
+    return markdown.escape("n/a" if value is None else value)
+
+
+def _figure(value: Any, metric: str = "") -> str:
+    return format_metric(metric, None if value is None else float(value))
+
+
+class Templates:
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._folders = list(dict.fromkeys([project.root / "templates", bundled("templates")]))
+        # Autoescaping makes macros return Markup; `finalize` has by then escaped all else for Markdown.
+        self._environment = SandboxedEnvironment(
+            loader=_Loader(self._folders),
+            undefined=StrictUndefined,
+            autoescape=True,
+            finalize=_text,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            keep_trailing_newline=True,
+        )
+        self._environment.filters |= {
+            "table": frame_table,
+            "figure": _figure,
+            "link": markdown.link,
+            "image": markdown.image,
+            "fence": markdown.fence,
+        }
+
+    def fingerprint(self) -> str:
+        files = sorted(path for folder in self._folders for path in folder.rglob("*") if path.is_file())
+        return digest([(str(path), path.read_bytes()) for path in files])
+
+    def file(self, name: str) -> Path:
+        return next(folder / name for folder in self._folders if (folder / name).is_file())
+
+    def render(self, name: str, /, **context: Any) -> str:
+        try:
+            return self._environment.get_template(name).render(context)
+        except TemplateSyntaxError as problem:
+            place = self._project.shown(Path(problem.filename or name))
+            message = f"The template does not parse: {str(problem.message).rstrip('.')}. Correct it."
+            raise PerfdocsError(message, place, problem.lineno, "template") from None
+        except Exception as problem:
+            frames = traceback.extract_tb(problem.__traceback__)
+            ours = [frame for frame in frames if any(map(Path(frame.filename).is_relative_to, self._folders))]
+            file, line = (
+                (self._project.shown(Path(ours[-1].filename)), ours[-1].lineno) if ours else (None, None)
+            )
+            if isinstance(problem, PerfdocsError) and problem.finding.file:
+                raise
+            raise PerfdocsError(
+                self._explained(problem, context), file or "perfdocs.yml", line, "template"
+            ) from None
+
+    def _explained(self, problem: Exception, context: dict[str, Any]) -> str:
+        if isinstance(problem, TemplateNotFound):
+            known = self._environment.list_templates()
+            return f"There is no template '{problem.name}' in templates/. {suggest(str(problem.name), known)}"
+        if isinstance(problem, UndefinedError):
+            return f"{problem.message}. This template is given: {', '.join(context)}."
+        if isinstance(problem, PerfdocsError):
+            return problem.finding.message
+        return (
+            f"The template fails with {type(problem).__name__}: {str(problem)[:300].rstrip('.')}. Correct it."
+        )

@@ -1,0 +1,117 @@
+"""Building and previewing the site with MkDocs, in this process."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import urljoin
+
+from mkdocs.commands.build import build
+from mkdocs.commands.serve import serve
+from mkdocs.config import load_config
+from mkdocs.config.defaults import MkDocsConfig
+from mkdocs.exceptions import Abort, MkDocsException
+from mkdocs.utils.yaml import get_yaml_loader, yaml_load
+
+from perfdocs.core.findings import PerfdocsError
+from perfdocs.core.project import Project
+
+CONFIG_FILE = "mkdocs.yml"
+LOOPBACK = "127.0.0.1"
+
+
+class _Collector(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.messages: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.messages.append(record.getMessage())
+
+
+@contextmanager
+def _logging_to(handler: logging.Handler) -> Iterator[None]:
+    os.environ.setdefault("NO_MKDOCS_2_WARNING", "1")
+    logger = logging.getLogger("mkdocs")
+    level, propagates = logger.level, logger.propagate
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+        logger.propagate = propagates
+
+
+def _options(project: Project) -> dict[str, Any]:
+    """The config file, with our plugin added where it does not list it."""
+    path = project.root / CONFIG_FILE
+    if not path.is_file():
+        raise PerfdocsError(
+            "The file is missing. 'perfdocs init' writes one, and keeps all others.", CONFIG_FILE
+        )
+    with path.open("rb") as stream:
+        stated = yaml_load(stream, get_yaml_loader(config=MkDocsConfig(str(path))))
+    plugins = stated.get("plugins", ["search"]) if isinstance(stated, dict) else []
+    listed = [{name: value} for name, value in plugins.items()] if isinstance(plugins, dict) else plugins
+    is_there = not isinstance(listed, list) or any(
+        one == "perfdocs" or (isinstance(one, dict) and "perfdocs" in one) for one in listed
+    )
+    return {"config_file": str(path)} | ({} if is_there else {"plugins": [*listed, "perfdocs"]})
+
+
+def _as_our_error(problem: BaseException, messages: list[str]) -> PerfdocsError:
+    cause: BaseException | None = problem
+    while cause is not None:
+        if isinstance(cause, PerfdocsError):
+            return cause
+        cause = cause.__cause__ or cause.__context__
+    lines = [*messages[:20], " ".join(str(getattr(problem, "message", problem)).split())]
+    code = "site-warnings" if isinstance(problem, Abort) and "strict mode" in problem.message else "site"
+    return PerfdocsError(
+        "MkDocs stopped. Mend this and build again:\n  " + "\n  ".join(lines), CONFIG_FILE, code=code
+    )
+
+
+def build_site(
+    project: Project, release: str | None, site_dir: Path | None, *, is_versioned: bool = False
+) -> Path:
+    """Strict: a broken link stops it. A versioned site lives below its release's name, with a picker."""
+    collector = _Collector()
+    with _logging_to(collector):
+        try:
+            config = load_config(
+                **_options(project), strict=True, site_dir=site_dir and str(site_dir.resolve())
+            )
+            config.plugins["perfdocs"].config["release"] = (
+                release or config.plugins["perfdocs"].config["release"]
+            )
+            if is_versioned:
+                config.extra["version"] = {"provider": "mike", "default": "latest", "alias": True}
+                config.site_url = config.site_url and urljoin(config.site_url, f"{release}/")
+            config.plugins.on_startup(command="build", dirty=False)
+            try:
+                build(config)
+            finally:
+                config.plugins.on_shutdown()
+        except (MkDocsException, UnicodeError) as problem:
+            raise _as_our_error(problem, collector.messages) from None
+    return Path(config.site_dir)
+
+
+def serve_site(project: Project, port: int) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("%(levelname)-7s %(message)s"))
+    with _logging_to(handler):
+        try:
+            serve(**_options(project), dev_addr=f"{LOOPBACK}:{port}", strict=False)
+        except MkDocsException as problem:
+            raise _as_our_error(problem, []) from None
+        except OSError as problem:
+            raise PerfdocsError(
+                f"Cannot serve on {LOOPBACK}:{port}: {problem.strerror}. Try another --port."
+            ) from None

@@ -1,0 +1,111 @@
+"""Pushing one version of the site with mike. A push is never forced: a rejected one is made again."""
+
+import os
+import random
+import time
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from mike import commands as mike
+from mike.git_utils import GitEmptyCommit, GitError
+
+from perfdocs.core.findings import PerfdocsError
+from perfdocs.core.git import Git, complaint
+from perfdocs.core.releases import newest_version
+
+LATEST = "latest"
+_ATTEMPTS = 8
+
+
+@dataclass(frozen=True)
+class Destination:
+    remote: str = "origin"
+    branch: str = "gh-pages"
+
+
+@dataclass(frozen=True)
+class Published:
+    versions: list[str]
+    latest: str | None
+    changed: bool
+
+
+def require_destination(git: Git, release: str, to: Destination) -> None:
+    git.require_repository("Publishing")
+    if release.lower() in (LATEST, "index.html", "versions.json"):
+        raise PerfdocsError(f"The published site keeps the name '{release}' for itself. Rename the release.")
+    if to.remote not in (git.answer("remote") or "").split():
+        raise PerfdocsError(
+            f"git has no remote '{to.remote}'. Add it with 'git remote add', or give --remote."
+        )
+    if git.answer("check-ref-format", f"refs/heads/{to.branch}") is None:
+        raise PerfdocsError(f"'{to.branch}' cannot name a branch. Give another --branch.")
+
+
+def push_version(git: Git, site: Path, release: str, to: Destination, *, dry_run: bool) -> Published:
+    failure = ""
+    for attempt in range(_ATTEMPTS):
+        time.sleep(random.uniform(0, 0.3 * attempt))
+        with _private_branch(git) as branch:
+            base = _fetch(git, to, branch)
+            versions, latest = _commit(git, site, release, branch)
+            published = Published(versions, latest, git.answer("rev-parse", f"refs/heads/{branch}") != base)
+            if dry_run or not published.changed:
+                return published
+            pushed = git.attempt("push", "--quiet", to.remote, f"refs/heads/{branch}:refs/heads/{to.branch}")
+            if not pushed.returncode:
+                return published
+            failure = complaint(pushed)
+    message = (
+        f"{to.remote} refused {_ATTEMPTS} pushes to {to.branch}: {failure}. Check the right to write there."
+    )
+    raise PerfdocsError(message, code="push-refused")
+
+
+@contextmanager
+def _private_branch(git: Git) -> Iterator[str]:
+    """So that neither a local gh-pages nor another publish in this checkout is touched."""
+    branch = f"perfdocs-publish-{os.urandom(6).hex()}"
+    try:
+        yield branch
+    finally:
+        git.attempt("update-ref", "-d", f"refs/heads/{branch}")
+
+
+def _fetch(git: Git, to: Destination, branch: str) -> str | None:
+    if not git.run("ls-remote", "--heads", to.remote, f"refs/heads/{to.branch}").strip():
+        return None
+    refspec = f"refs/heads/{to.branch}:refs/heads/{branch}"
+    git.run("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--refmap=", to.remote, refspec)
+    return git.answer("rev-parse", f"refs/heads/{branch}")
+
+
+def _commit(git: Git, site: Path, release: str, branch: str) -> tuple[list[str], str | None]:
+    # A CI checkout has no identity.
+    for setting, fallback in (("name", "perfdocs"), ("email", "perfdocs@localhost")):
+        if not git.answer("config", f"user.{setting}"):
+            os.environ.setdefault(f"GIT_COMMITTER_{setting.upper()}", fallback)
+    config = {"site_dir": str(site), "use_directory_urls": True}
+    try:
+        with chdir(git.folder):
+            versions = list(
+                dict.fromkeys([release, *(str(one.version) for one in mike.list_versions(branch))])
+            )
+            latest = newest_version(versions)
+            aliases = [LATEST] if latest == release else []
+            message = f"Publish {release} from {(git.head() or 'an uncommitted tree')[:19]}"
+            deploy = mike.deploy(
+                config, release, aliases=aliases, update_aliases=True, branch=branch, message=message
+            )
+            with suppress(GitEmptyCommit), deploy:
+                pass
+            default = LATEST if mike.list_versions(branch).find(LATEST) else release
+            with suppress(GitEmptyCommit):
+                mike.set_default(default, branch=branch, message=f"Point the site's root at {default}")
+    except (GitError, ValueError) as problem:
+        raise PerfdocsError(
+            f"mike could not add {release}: {problem}. Check versions.json on that branch."
+        ) from None
+    return versions, latest
