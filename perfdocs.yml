@@ -22,3 +22,6 @@ pages:
 
 release:
   suites: [smoke]
+
+# The pages audited here are NVIDIA's, of other releases than the bundled recipes follow.
+audit_against_recipes: false

@@ -60,15 +60,12 @@ def compare(
 def audit(
     page: Annotated[Path, typer.Argument(help="A hand-written Markdown page or CSV table.", readable=False)],
     prompt_tokens: Annotated[int, typer.Option(min=0, help="The mean prompt length behind RL rows.")] = 110,
-    no_recipes: Annotated[
-        bool, typer.Option("--no-recipes", help="Do not hold rows against the recipes.")
-    ] = False,
     style: FindingsFormat = "table",
 ) -> None:
     """Check a hand-written page by its own arithmetic. Needs no project."""
     from perfdocs.commands import reviewing
 
-    report_findings(reviewing.audit(page, prompt_tokens, use_recipes=not no_recipes), style)
+    report_findings(reviewing.audit(page, prompt_tokens), style)
 
 
 def check(

@@ -1,5 +1,6 @@
 """parse: figures from logs, with no project and nothing written."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -29,11 +30,10 @@ def method_from(given: Facts, window: str | None, statistic: str, reader: str | 
 
 
 def catalogue_here() -> Catalogue:
-    """The project's, if it adds to ours. Loading its schema would double the time to parse a small log."""
+    """The project's, if it adds to ours. Loading the project's schema slows start-up."""
     root = find_root(Path.cwd())
     text = read_text(root / SETTINGS_FILE, limits.YAML_BYTES, SETTINGS_FILE) if root else ""
-    settings = "".join(line.partition("#")[0] for line in text.splitlines())
-    if root and ("models" in settings or "systems" in settings):
+    if root and re.search(r"""^[^#\n]{0,200}?\b(?:models|systems)["']? {0,20}:""", text, re.M):
         from perfdocs.core.project import project_from
 
         return project_from(root, text).catalogue

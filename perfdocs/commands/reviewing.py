@@ -63,12 +63,12 @@ def _failed_in(store: Store, side: str, comparisons: list[Comparison]) -> Iterat
             )
 
 
-def audit(page: Path, prompt_tokens: float, *, use_recipes: bool) -> list[Finding]:
+def audit(page: Path, prompt_tokens: float) -> list[Finding]:
     project = open_project() if find_root(Path.cwd()) else None
     catalogue = project.catalogue if project else builtin_catalogue()
     rows = read_published(page, catalogue)
     flags = audit_rows(rows, catalogue, prompt_tokens)
-    if project and use_recipes:
+    if project and project.settings.audit_against_recipes:
         # Today's recipes say nothing about the earlier releases on a page.
         newest = newest_version(row.release for row in rows if row.release)
         current = [row for row in rows if row.release in (None, newest) or newest is None]

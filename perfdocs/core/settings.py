@@ -91,6 +91,7 @@ class Settings(Strict):
     output: ProjectPath = "docs/performance"
     pages: dict[Annotated[str, AfterValidator(_page_name)], PageSettings] = Field(default_factory=dict)
     release: ReleaseSettings = ReleaseSettings()
+    audit_against_recipes: bool = True
     clusters: dict[str, Cluster] = Field(default_factory=dict)
     models: dict[str, dict[str, Any]] = Field(default_factory=dict)
     systems: dict[str, SystemSettings] = Field(default_factory=dict)

@@ -19,6 +19,7 @@ FORMAT_KEY = "perfdocs_format"
 FORMAT = 1
 
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
+_TOO_DEEP = f"The YAML nests deeper than the limit of {limits.NESTING}. Flatten it."
 _INTEGER = re.compile(r"[-+]?(?:0|[1-9][0-9_]{0,24})")
 _DECIMAL = re.compile(r"[-+]?[0-9]{1,20}\.[0-9]{1,20}")
 # 25.10 (a version), 007 and 1234e56 (a hash) match neither, so they stay text.
@@ -62,13 +63,10 @@ def load(text: str, file: str, *, decimals_are_numbers: bool = False) -> Documen
     except yaml.YAMLError as problem:
         mark = getattr(problem, "problem_mark", None)
         cause = getattr(problem, "problem", None) or str(problem).splitlines()[0]
-        raise PerfdocsError(
-            f"This is not valid YAML: {cause}. Check the indentation (blanks, not tabs), "
-            "quotes and brackets.",
-            file,
-            mark.line + 1 if mark else None,
-            "yaml",
-        ) from None
+        advice = "Check the indentation (blanks, not tabs), quotes and brackets."
+        # libyaml looks ahead, so its own bound on nesting can be met before ours.
+        message = _TOO_DEEP if "nesting depth" in cause else f"This is not valid YAML: {cause}. {advice}"
+        raise PerfdocsError(message, file, mark.line + 1 if mark else None, "yaml") from None
 
 
 def load_versioned(text: str, file: str) -> Document:
@@ -119,9 +117,7 @@ class _Builder:
         self._nodes += nodes
         self._deepest = max(self._deepest, depth)
         if depth > limits.NESTING:
-            raise self._refuse(
-                event, f"The YAML nests deeper than the limit of {limits.NESTING}. Flatten it."
-            )
+            raise self._refuse(event, _TOO_DEEP)
         if self._nodes > limits.YAML_NODES:
             raise self._refuse(
                 event,

@@ -12,6 +12,7 @@ from perfdocs.readers.failures import Failures
 from perfdocs.readers.megatron import MegatronReader
 from perfdocs.readers.nemo import NemoReader
 from perfdocs.readers.nemo_rl import NemoRlReader
+from perfdocs.readers.read_ahead import read_ahead
 from perfdocs.readers.refused import Lookalikes
 from perfdocs.readers.runs import Launch
 from perfdocs.readers.scanner import Scanner
@@ -80,7 +81,7 @@ def _read(content: Content, wanted: str | None) -> Reading:
     readers = [reader(content.name) for reader in CONSOLE_READERS if wanted in (None, reader.name)]
     failures, lookalikes = Failures(content.name), Lookalikes(content.name)
     scanner = Scanner([*readers, failures, lookalikes])
-    scanner.scan(content.chunks())
+    scanner.scan(read_ahead(content.chunks()))
     if lookalikes.mlperf and not wanted:
         raise lookalikes.mlperf
     readings = []

@@ -20,6 +20,8 @@ Handler = Callable[[str, int], Block | None]
 
 _BLOCK_LINES = 200_000
 _DENSE_SHARE = 0.1
+# With more patterns than this, the library drops its SIMD search and is several times slower.
+_SIMD_MARKERS = 64
 
 
 class Listener:
@@ -33,9 +35,19 @@ class Listener:
 
 
 @cache
-def _searcher(markers: tuple[str, ...]) -> BytesAhoCorasick:
-    patterns = [marker.encode() for marker in markers]
-    return BytesAhoCorasick(patterns, matchkind=MatchKind.LeftmostLongest, implementation=Implementation.DFA)
+def _searcher(markers: tuple[str, ...]) -> Callable[[bytes], list[tuple[int, int, int]]]:
+    """Gives each match as its marker's index, start and end."""
+    patterns = [marker.encode() for marker in markers[:_SIMD_MARKERS]]
+    search = BytesAhoCorasick(patterns, MatchKind.LeftmostLongest, Implementation.DFA).find_matches_as_indexes
+    if len(markers) <= _SIMD_MARKERS:
+        return search
+    rest = _searcher(markers[_SIMD_MARKERS:])
+
+    def search_all(chunk: bytes) -> list[tuple[int, int, int]]:
+        others = [(marker + _SIMD_MARKERS, start, end) for marker, start, end in rest(chunk)]
+        return sorted([*search(chunk), *others], key=lambda match: match[1])
+
+    return search_all
 
 
 class Scanner:
@@ -50,7 +62,7 @@ class Scanner:
             for marker, handler in listener.handlers().items():
                 routes.setdefault(marker, ([], []))[1].append(handler)
         self._routes = list(routes.values())
-        self._search = _searcher(tuple(routes)).find_matches_as_indexes
+        self._search = _searcher(tuple(routes))
         self._block: Block | None = None
         self._block_end = self._delivered = 0
         self._next_line = 1

@@ -60,6 +60,18 @@ class _Limited(io.RawIOBase):
         self.consumed += count
         return count
 
+    def whole_lines(self, block_bytes: int) -> Iterator[bytes]:
+        """A regular file from its start. Each block ends with a line if one ends near, which saves a copy."""
+        position, size = 0, self._size or 0
+        while position < size:
+            self._stream.seek(position + block_bytes - 1)
+            wanted = block_bytes + max(0, self._stream.read(1024).find(b"\n"))
+            self._stream.seek(position)
+            if not (block := self._stream.read(min(wanted, size - position))):
+                return
+            position += len(block)
+            yield block
+
 
 def raw_blocks(source: Source) -> Iterator[bytes]:
     with ExitStack() as stack:
@@ -119,6 +131,9 @@ class Content:
             try:
                 stream, own_errors = _decompressor(io.BufferedReader(raw))
                 errors += own_errors
+                if isinstance(stream, io.BufferedReader) and source.size is not None:
+                    yield from raw.whole_lines(self._chunk_bytes)
+                    return
                 # read1 hands over what a truncated stream holds before it fails.
                 while block := stream.read1(self._chunk_bytes):
                     total += len(block)
@@ -176,7 +191,7 @@ class Content:
                     self.name,
                 )
             if cut:
-                yield b"".join((carry, memoryview(block)[:cut]))
+                yield b"".join((carry, memoryview(block)[:cut])) if carry else block[:cut]
                 carry = block[cut:]
             else:
                 carry += block

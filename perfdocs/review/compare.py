@@ -7,7 +7,7 @@ import numpy as np
 
 from perfdocs.core.catalogue import spelling_free
 from perfdocs.core.facts import generation_batch
-from perfdocs.review.verdict import Comparison, compare_rows
+from perfdocs.review.verdict import Comparison, compare_rows, flops_per_token, note_flops_change
 from perfdocs.store.record import STEPS_FILE
 from perfdocs.store.result import Result
 from perfdocs.store.standing import Row
@@ -63,12 +63,26 @@ def pair_rows(old: list[Row], new: list[Row]) -> list[tuple[Row | None, Row | No
 
 
 def compare_releases(old: list[Row], new: list[Row], tolerance: float | None = None) -> list[Comparison]:
-    return [
+    comparisons = [
         compare_rows(before, after, tolerance)
         if before and after
         else Comparison("added" if after else "removed", before, after)
         for before, after in pair_rows(old, new)
     ]
+    # FLOPs per token do not depend on system or precision, so even a new row has something to be held against.
+    earlier: dict[Hashable, list[Result]] = {}
+    for row in old:
+        if flops_per_token(row.result) and "model" in row.result.facts:
+            earlier.setdefault(_flops_key(row.result), []).append(row.result)
+    for comparison in comparisons:
+        if comparison.verdict == "added" and (peers := earlier.get(_flops_key(comparison.row.result))):
+            typical = sorted(peers, key=lambda peer: flops_per_token(peer) or 0)[len(peers) // 2]
+            note_flops_change(comparison, typical, comparison.row.result)
+    return comparisons
+
+
+def _flops_key(result: Result) -> Hashable:
+    return workload_key(result)[:2], result.facts.get("seq_length")
 
 
 def add_loss_curve(comparison: Comparison, root: Path) -> None:

@@ -58,19 +58,23 @@ def compare_rows(old: Row, new: Row, tolerance: float | None = None) -> Comparis
     )
     _judge_speed(comparison, old, new, limit)
     before, after = old.result, new.result
-    flops = _ratio(_flops_per_token(before), _flops_per_token(after))
-    if flops is not None and abs(flops) > _FLOPS_CHANGE:
-        comparison.flops_per_token_change = flops
-        comparison.notes.append(
-            f"FLOPs per token changed by {flops:+.0%}, so TFLOP/s and MFU do not compare: "
-            "the formula, the model or the length differs."
-        )
+    note_flops_change(comparison, before, after)
     comparison.memory_change = _ratio(
         before.figures.get("peak_memory_gib"), after.figures.get("peak_memory_gib")
     )
     if comparison.memory_change and abs(comparison.memory_change) >= 0.02:
         comparison.notes.append(f"Peak memory changed by {comparison.memory_change:+.0%}.")
     return comparison
+
+
+def note_flops_change(comparison: Comparison, old: Result, new: Result) -> None:
+    change = _ratio(flops_per_token(old), flops_per_token(new))
+    if change is not None and abs(change) > _FLOPS_CHANGE:
+        comparison.flops_per_token_change = change
+        comparison.notes.append(
+            f"FLOPs per token changed by {change:+.0%} for this model, so TFLOP/s and MFU do not compare: "
+            "the formula, the architecture or the length differs."
+        )
 
 
 def _judge_speed(comparison: Comparison, old: Row, new: Row, tolerance: float) -> None:
@@ -109,7 +113,7 @@ def _ratio(old: float | None, new: float | None) -> float | None:
     return new / old - 1 if old and new else None
 
 
-def _flops_per_token(result: Result) -> float | None:
+def flops_per_token(result: Result) -> float | None:
     rate = "training_tokens_per_s_per_gpu" if result.family == "rl" else "tokens_per_s_per_gpu"
     tflops, tokens = result.figures.get("tflops_per_gpu"), result.figures.get(rate)
     return tflops / tokens if tflops and tokens else None

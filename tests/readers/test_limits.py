@@ -1,0 +1,77 @@
+"""Each runs in a process whose memory and processor time are capped, so that a missing limit kills it."""
+
+import resource
+import subprocess
+import sys
+
+import pytest
+import zstandard
+from support.sandbox import PERFDOCS, megatron_log
+
+from perfdocs.core import limits
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces these caps")
+
+
+def _cap():
+    resource.setrlimit(resource.RLIMIT_DATA, (700 * limits.MIB,) * 2)
+    resource.setrlimit(resource.RLIMIT_CPU, (120,) * 2)
+
+
+def _capped(project, *arguments):
+    command = ["env", "OPENBLAS_NUM_THREADS=1", *PERFDOCS, *arguments]
+    done = subprocess.run(command, cwd=project.root, preexec_fn=_cap, capture_output=True, text=True)
+    assert "Traceback" not in done.stderr
+    return done.returncode, done.stdout + done.stderr
+
+
+def _zstd(piece, times):
+    return zstandard.compress(piece * (64 * limits.MIB // len(piece))) * times
+
+
+LAUGHS = "a0: &a0 [x, x]\n" + "".join(
+    f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}, *a{n - 1}]\n" for n in range(1, 40)
+)
+CASES = {
+    "line": ("log", lambda: _zstd(b"x", 30), "parse"),
+    "decompressed size": ("log", lambda: _zstd(b"x" * 99 + b"\n", 1000), "parse"),
+    "JSON size": ("log", lambda: zstandard.compress(b'{\n"a": [\n') + _zstd(b"1,\n", 3), "parse"),
+    "JSON nesting": ("log", lambda: b'{"a":' * 100_000, "parse"),
+    "YAML aliases": ("recipes/a.yaml", lambda: LAUGHS, "lint"),
+    "YAML nesting": ("recipes/a.yaml", lambda: "a: " + "[" * 100_000, "lint"),
+    "YAML size": ("recipes/a.yaml", lambda: "# x\n" * 3_000_000, "lint"),
+    "check length": ("recipes/a.yaml", lambda: {"a": {"checks": ["1 + " * 9999 + "1 < 2"]}}, "lint"),
+    "check nesting": ("recipes/a.yaml", lambda: {"a": {"checks": ["-" * 200 + "1 < 2"]}}, "lint"),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_past_a_limit_the_answer_is_a_refusal(project, case):
+    name, content, command = CASES[case]
+    project.write(name, content())
+    status, text = _capped(project, command, *([name] if command == "parse" else []))
+    assert status == (2 if command == "parse" else 1)
+    assert name in text
+    assert "limit" in text
+
+
+def test_long_repetitive_lines_take_linear_time(project):
+    pieces = [
+        "iteration 1/ ",
+        "step: 1 ",
+        " ",
+        "1",
+        "1,",
+        "a.",
+        "Step Time : ",
+        "• a: ",
+        "token=",
+        "[rank1]:",
+        "\x1b[",
+        "|",
+    ]
+    markers = "consumed samples step: Training epoch Error: • Step Time : "
+    lines = [f"{markers}{piece * (200_000 // len(piece))}\n" for piece in pieces]
+    project.write("log", "".join(lines) + megatron_log())
+    status, text = _capped(project, "import", "log", "--release", "v1")
+    assert (status, "1 added" in text) == (0, True)

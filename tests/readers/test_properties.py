@@ -1,0 +1,135 @@
+import gzip
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks import logs
+from perfdocs.core.catalogue import builtin_catalogue
+from perfdocs.core.findings import PerfdocsError
+from perfdocs.measure.measurement import Method, measure
+from perfdocs.readers.detect import read_source
+from perfdocs.readers.runs import join_launches
+from perfdocs.readers.source import CHUNK_BYTES, Source
+from perfdocs.readers.table import LOGGED_NAN, was_logged
+from perfdocs.store.steps_file import read_steps, write_steps
+
+STEPS = range(1, 13)
+CONSOLE_LOGS = {
+    "megatron": logs.arguments(12) + "".join(logs.reports(12)),
+    "torchtitan": "".join(
+        f"[titan] 2026-01-01 10:00:00,000 - root - INFO - step: {n:2}  loss:  8.{n}123  grad_norm:  1.5000  "
+        f"memory: 50.10GiB(63.00%)  tps: 12,{100 + n}  tflops: 40{n}.25  mfu: 41.00%\n"
+        for n in STEPS
+    ),
+    "nemo2": "".join(
+        f"Training epoch 0, iteration {n - 1}/11 | lr: 1e-05 | global_batch_size: 8 | global_step: {n - 1} | "
+        f"reduced_train_loss: 2.{n} | train_step_timing in s: 12.{n}5 | consumed_samples: {8 * n}\n"
+        for n in STEPS
+    ),
+    "nemo-rl": "".join(
+        f"{'=' * 25} Step {n}/12 {'=' * 25}\nTraining Results:\n  • Loss: 0.0{n}\nTiming:\n"
+        f"  • Total step time: 4{n}.25s\n  • generation: 30.00s (75.0%)\n"
+        for n in STEPS
+    ),
+    "jsonl": "".join(f'{{"step": {n}, "step_time_s": 12.{n}5}}\n' for n in STEPS),
+}
+LOGS = CONSOLE_LOGS | {"csv": "step,loss,step_time_s\n" + "".join(f"{n},2.5,12.{n:02}5\n" for n in STEPS)}
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    path = tmp_path_factory.mktemp("logs") / "log"
+
+    def measurements(data, chunk_bytes=CHUNK_BYTES):
+        path.write_bytes(data.encode() if isinstance(data, str) else data)
+        reader, launches = read_source(Source.of(path), chunk_bytes=chunk_bytes)
+        return [measure(run, Method(), builtin_catalogue()) for run in join_launches(launches, reader, "log")]
+
+    return measurements
+
+
+def _speeds(measurement):
+    reports = measurement.reports
+    speeds = reports.get("step_time_s", reports.get("tokens_per_s_per_gpu", np.empty(0)))
+    return dict(zip(reports["step"].tolist(), speeds.tolist(), strict=True))
+
+
+def _summary(measurements):
+    (one,) = measurements
+    return one.run.reader, one.status, one.figures.values, _speeds(one)
+
+
+@pytest.mark.parametrize("reader", LOGS)
+def test_a_log_cut_at_any_byte_yields_no_wrong_step(read, reader):
+    data = LOGS[reader].encode()
+    name, status, _, whole = _summary(read(data))
+    assert (name, status, len(whole)) == (reader, "ok", 12)
+    for end in range(max(0, len(data) - 700), len(data)):
+        try:
+            found = [pair for measurement in read(data[:end]) for pair in _speeds(measurement).items()]
+        except PerfdocsError:
+            continue
+        assert set(found) <= whole.items(), data[:end][-80:]
+
+
+@given(
+    reader=st.sampled_from(sorted(CONSOLE_LOGS)),
+    prefix=st.sampled_from(["", " 7: ", "[rank7]:", "[default0]:", "\x1b[32m", "2026-01-01T10:00:00Z "]),
+    ending=st.sampled_from(["\n", "\r\n", "\r", "\x1b[0m\n"]),
+    noisy=st.sets(st.integers(0, 80)),
+    chunk_bytes=st.integers(16, 3000),
+)
+def test_noise_prefixes_line_ends_and_chunks_change_no_figure(
+    read, reader, prefix, ending, noisy, chunk_bytes
+):
+    lines = LOGS[reader].splitlines()
+    text = "".join(logs.noise(200 * (n in noisy), n) + prefix + line + ending for n, line in enumerate(lines))
+    assert _summary(read(text, chunk_bytes)) == _summary(read(LOGS[reader]))
+
+
+@pytest.mark.parametrize("chunk_bytes", [700, 4096, 50_000, CHUNK_BYTES])
+def test_lines_read_by_the_column_equal_their_text(read, chunk_bytes):
+    lines = list(logs.reports(3000))
+    (measurement,) = read("".join(lines), chunk_bytes)
+    for label, name, factor in (("(ms): ", "step_time_s", 1000), ("lm loss: ", "loss", 1)):
+        written = [float(line.partition(label)[2].split()[0]) / factor for line in lines]
+        assert measurement.reports[name].tolist() == pytest.approx(written, rel=1e-15)
+
+
+@given(
+    reader=st.sampled_from(sorted(LOGS)),
+    edits=st.lists(st.tuples(st.floats(0, 1), st.integers(0, 400), st.binary(max_size=12)), max_size=8),
+    opening=st.sampled_from([b"", b"", b"{", b"\xff\xfe", gzip.compress(b"", mtime=0)[:10]])
+    | st.binary(max_size=40),
+)
+def test_random_bytes_raise_only_our_own_error(read, reader, edits, opening):
+    data = bytearray(opening + LOGS[reader].encode())
+    for place, size, replacement in edits:
+        data[int(place * len(data)) : int(place * len(data)) + size] = replacement
+    try:
+        statuses = {measurement.status for measurement in read(bytes(data))}
+    except PerfdocsError as problem:
+        assert problem.finding.file
+    else:
+        assert statuses <= {"ok", "diverged", "incomplete"}
+
+
+@given(
+    name=st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1).filter(
+        lambda text: text not in ("step", "in_window")
+    ),
+    values=st.lists(st.floats(allow_nan=False) | st.sampled_from([np.nan, LOGGED_NAN])),
+)
+def test_stored_steps_read_back_equal(tmp_path, name, values):
+    steps = {
+        "step": np.arange(len(values), dtype=float),
+        "in_window": np.ones(len(values)),
+        name: np.array(values),
+    }
+    write_steps(tmp_path / "steps.csv", steps)
+    again = read_steps(tmp_path / "steps.csv")
+    assert list(again) == list(steps)
+    assert np.array_equal(again[name], steps[name], equal_nan=True)
+    assert np.array_equal(was_logged(again[name]), was_logged(steps[name]))

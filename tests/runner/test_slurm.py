@@ -1,0 +1,149 @@
+import json
+
+import pytest
+from support.cluster import running_cluster
+from support.needs import pytorch
+from support.sandbox import Sandbox, eventually, table_printer, tables
+
+import perfdocs
+
+RUN = ("run", "--release", "v1", "--on", "here")
+SLEEPER = {"trainer": "command", "command": table_printer(then="time.sleep(600)"), "system": "cpu"}
+
+
+def _prepare(project, **settings):
+    project("init")
+    project.write("perfdocs.yml", {"clusters": {"here": {"gpus_per_node": 1} | settings}})
+    return project
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with running_cluster() as running:
+        yield running
+
+
+@pytest.fixture(scope="module", autouse=True)
+def overrunning(cluster, tmp_path_factory):
+    """Slurm's shortest time limit is a minute, so this job runs while the other tests do."""
+    project = _prepare(Sandbox(tmp_path_factory.mktemp("overrun")), sbatch_args=["--nodelist=node1"])
+    project.recipes(job=SLEEPER)
+    cluster.perfdocs(project, *RUN, "job", "--time-limit", "1")
+    return project
+
+
+def _submit_and_await_steps(cluster, project):
+    (job,) = cluster.perfdocs(project, *RUN, "job")
+    log = project.root / job["log"] / "run.log"
+    eventually(lambda: log.exists() and "\n10," in log.read_text())
+    return job
+
+
+def test_a_two_node_built_in_job_reaches_a_page(cluster, nowhere):
+    pytorch()
+    project = _prepare(nowhere)
+    project.recipes(job={"extends": "smoke-dense", "gpus": 2, "options": {"threads": 1}})
+    (job,) = cluster.perfdocs(project, *RUN, "job", "--wait")
+    assert (job["state"], job["status"]) == ("completed", "ok")
+    assert "NodeList=node[1-2]" in cluster.call("scontrol", "show", "job", job["slurm_id"]).out
+    (row,) = tables(project.page())["CPU FP32"]
+    assert (row["#-GPUs"], row["Tokens / sec / GPU"]) == ("2", f"{job['tokens_per_s_per_gpu']:,.0f}")
+
+
+def test_submit_leave_and_collect_with_the_recipe_as_submitted(cluster, nowhere):
+    project = _prepare(nowhere, gpus_per_node=8, partition="batch")
+    words, secret = ["a b", "$(touch pwned)", "'\"`;", "x\ny"], "s3cr3tV4lue0987654321"
+    record = "open('seen', 'w').write(repr([sys.argv[1:], os.environ['NOTE'], os.environ['HF_TOKEN']]))"
+    recipe = {
+        "trainer": "command",
+        "command": [*table_printer(then=record), *words],
+        "system": "h100",
+        "gpus": 8,
+    }
+    project.recipes(job=recipe | {"env": {"NOTE": "$HOME 'x'", "HF_TOKEN": secret}})
+    (job,) = cluster.perfdocs(project, *RUN, "job")
+    assert [one["state"] for one in cluster.perfdocs(project, *RUN, "job")] == ["skipped"]
+    project.edit("recipes/own.yaml", "gpus: 8", "gpus: 16")
+    cluster.perfdocs(project, "collect", "--wait")
+    assert project.read("seen") == repr([words, "$HOME 'x'", secret])
+    assert secret not in project.read(f"{job['log']}/job.sbatch") + project.read(f"{job['log']}/job.json")
+    assert perfdocs.load_results(project.root).gpus.tolist() == [8]
+    assert "gpus was 8 and is now 16" in project.page()
+
+
+def test_a_requeued_job_is_one_run(cluster, nowhere):
+    project = _prepare(nowhere)
+    program = (
+        "import json, os, time; again = 'SLURM_RESTART_COUNT' in os.environ\n"
+        "for n in range(9, 21) if again else range(1, 11): print(json.dumps({'step': n, 'step_time_s': 2}))\n"
+        "time.sleep(0 if again else 600)"
+    )
+    project.recipes(job=SLEEPER | {"command": [*SLEEPER["command"][:2], program]})
+    (job,) = cluster.perfdocs(project, *RUN, "job")
+    log = project.root / job["log"] / "run.log"
+    eventually(lambda: log.exists() and '"step": 10' in log.read_text())
+    cluster.call("scontrol", "requeue", job["slurm_id"])
+    (ended,) = cluster.perfdocs(project, "collect", "--wait")
+    assert (ended["state"], ended["status"], ended["step_time_s"]) == ("completed", "ok", 2)
+    (path,) = perfdocs.load_results(project.root).path
+    assert json.loads(project.read(f"{path}/run.json"))["reports"] == 20
+
+
+def test_a_cancelled_job_is_named_and_reaches_no_table(cluster, nowhere):
+    project = _prepare(nowhere)
+    project.recipes(job=SLEEPER)
+    job = _submit_and_await_steps(cluster, project)
+    assert [one["state"] for one in cluster.perfdocs(project, "jobs")] == ["running"]
+    assert [one["state"] for one in cluster.perfdocs(project, "cancel", job["slurm_id"])] == ["cancelled"]
+    (ended,) = cluster.perfdocs(project, "collect", status=1)
+    assert (ended["state"], ended["status"]) == ("cancelled", "incomplete")
+    assert "no result to show" in project.page("index")
+
+
+def test_a_job_that_slurm_has_forgotten_is_judged_by_what_it_left(cluster, nowhere):
+    project = _prepare(nowhere)
+    project.recipes(job=SLEEPER | {"command": table_printer(then="sys.exit(3)")})
+    (job,) = cluster.perfdocs(project, *RUN, "job")
+    submitted = project.read(f"{job['log']}/job.json").replace(f'"{job["slurm_id"]}"', '"987654"')
+    eventually((project.root / job["log"] / "exit-status").exists)
+    project.write(f"{job['log']}/job.json", submitted)
+    assert [(one["state"], one["detail"]) for one in cluster.perfdocs(project, "jobs")] == [
+        ("failed", "exit status 3")
+    ]
+    (project.root / job["log"] / "exit-status").unlink()
+    for last_words, state in (
+        ("slurmstepd: error: Detected 1 oom_kill event\n", "out-of-memory"),
+        ("", "vanished"),
+    ):
+        project.write(f"{job['log']}/job.json", submitted)
+        project.write(f"{job['log']}/run.log", last_words)
+        assert [one["state"] for one in cluster.perfdocs(project, "jobs")] == [state]
+
+
+def test_a_job_that_can_never_start_ends_the_wait(cluster, nowhere):
+    project = _prepare(nowhere, sbatch_args=["--hold"])
+    project.recipes(job=SLEEPER)
+    (job,) = cluster.perfdocs(project, *RUN, "job", "--wait", status=1)
+    assert "cannot start" in job["findings"][0]["message"]
+    cluster.perfdocs(project, "cancel", "--all")
+
+
+def test_a_refused_submission_gives_slurms_reason(cluster, nowhere):
+    project = _prepare(nowhere, partition="absent")
+    project.recipes(job=SLEEPER)
+    (job,) = cluster.perfdocs(project, *RUN, "job", status=1)
+    assert "nvalid partition" in job["findings"][0]["message"]
+
+
+def test_a_preempted_job_is_named(cluster, nowhere):
+    project = _prepare(nowhere, partition="spare", sbatch_args=["--nodelist=node2", "--cpus-per-task=16"])
+    project.recipes(job=SLEEPER)
+    _submit_and_await_steps(cluster, project)
+    cluster.call("sbatch", "--partition=urgent", "--nodelist=node2", "--output=/dev/null", "--wrap=true")
+    assert [one["state"] for one in cluster.perfdocs(project, "collect", "--wait", status=1)] == ["preempted"]
+
+
+def test_a_job_past_its_time_limit_is_named(cluster, overrunning):
+    assert [one["state"] for one in cluster.perfdocs(overrunning, "collect", "--wait", status=1)] == [
+        "timeout"
+    ]

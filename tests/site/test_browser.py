@@ -1,0 +1,151 @@
+from html.parser import HTMLParser
+from urllib.parse import unquote, urljoin, urlsplit
+
+import pytest
+from playwright.sync_api import expect
+from support.browser import chromium, serving, tab
+from support.needs import REPOSITORY
+from support.sandbox import H100, megatron_log
+
+from perfdocs.core.project import open_project
+from perfdocs.site.building import build_site
+
+HOSTILE = 'a|b "><img src=x onerror=alert(1)> <script>alert(1)</script> {{ x }} $1$ [go](javascript:alert(1))'
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """This repository's own."""
+    return build_site(open_project(REPOSITORY), None, tmp_path_factory.mktemp("site"))
+
+
+@pytest.fixture(scope="module")
+def address(site):
+    with serving(site) as served:
+        yield served
+
+
+def _column(table, heading):
+    index = table.locator("th").all_text_contents().index(heading)
+    return table.locator(f"tbody tr:visible td:nth-child({index + 1})").all_text_contents()
+
+
+def test_a_table_sorts_by_number_and_filters_by_text(browser, address):
+    with tab(browser, address) as page:
+        page.goto("/performance/archive/nemo-rl/v0.5/")
+        table, rate = page.locator("table").first, "Tokens / sec / GPU"
+        ascending = sorted(_column(table, rate), key=lambda text: float(text.replace(",", "")))
+        assert ascending != sorted(ascending)
+        for order in (ascending, ascending[::-1]):
+            table.get_by_role("button", name=rate).click()
+            assert _column(table, rate) == order
+        page.get_by_placeholder("Filter rows").first.fill("deepseek OFF")
+        assert _column(table, rate) == ["13.1"]
+        assert "Global batch size" in table.locator("abbr", has_text="T-GBS").get_attribute("title")
+
+
+def test_a_row_leads_to_its_evidence_and_log(browser, address):
+    with tab(browser, address) as page:
+        page.goto("/")
+        page.get_by_role("article").get_by_role("link", name="Measured by perfdocs").click()
+        row = page.get_by_role("row").filter(has_text="Toy Llama")
+        rate = row.locator("td").nth(12).text_content()
+        row.get_by_role("link", name="measured").click()
+        expect(page.get_by_role("row").filter(has_text="Throughput")).to_contain_text(rate)
+        page.wait_for_load_state()
+        assert (
+            page.evaluate("[...document.images].map(image => image.naturalWidth > 0 && !!image.alt)")
+            == [True] * 2
+        )
+        with page.expect_download():
+            page.get_by_role("link", name="log.gz").click()
+
+
+@pytest.mark.parametrize("scripts", [True, False])
+@pytest.mark.parametrize("path", ["nemo-rl", "megatron-bridge", "measured", "changes"])
+def test_tables_fit_a_laptop_and_scroll_within_a_phone(browser, address, path, scripts):
+    for width in (1280, 375):
+        with tab(browser, address, width, java_script_enabled=scripts) as page:
+            page.goto(f"/performance/{path}/")
+            frames = page.locator(".perfdocs-frame" if scripts else "table")
+            overflows = frames.evaluate_all("all => all.map(one => one.scrollWidth > one.clientWidth)")
+            assert set(overflows) == {width == 375}
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_the_header_stays_in_view(browser, address):
+    with tab(browser, address) as page:
+        page.goto("/performance/changes/")
+        frame = page.locator(".perfdocs-frame").first
+        assert frame.evaluate("one => (one.scrollTop = 200, one.scrollTop)") == 200
+        assert frame.locator("th").first.bounding_box()["y"] == pytest.approx(
+            frame.bounding_box()["y"], abs=2
+        )
+
+
+class _Links(HTMLParser):
+    def __init__(self, text):
+        super().__init__()
+        self.followed, self.loaded = [], []
+        self.feed(text)
+
+    def handle_starttag(self, tag, attributes):
+        (self.followed if tag == "a" else self.loaded).extend(
+            url for name, url in attributes if name in ("href", "src")
+        )
+
+
+def test_no_link_is_broken_and_nothing_loads_from_outside(site):
+    pages = list(site.rglob("index.html"))
+    assert len(pages) > 25
+    for page in pages:
+        links = _Links(page.read_text())
+        assert not [url for url in links.loaded if urlsplit(url).netloc]
+        for url in (url for url in links.followed + links.loaded if not urlsplit(url).scheme):
+            target = site / unquote(urlsplit(urljoin(f"/{page.relative_to(site)}", url)).path[1:])
+            assert target.is_file() or (target / "index.html").is_file(), f"{page}: {url}"
+
+
+def test_the_version_picker_switches(browser, project, tmp_path):
+    project.commit()
+    project.git("init", "--bare", tmp_path / "remote.git")
+    project.git("remote", "add", "origin", tmp_path / "remote.git")
+    for release in ("v1", "v2"):
+        project.add_run(release)
+        project("publish", "--release", release)
+    project.git("clone", "--branch=gh-pages", tmp_path / "remote.git", tmp_path / "pages")
+    with serving(tmp_path / "pages") as address, tab(browser, address) as page:
+        page.goto("/")
+        page.wait_for_url("**/latest/")
+        for release in ("v2", "v1"):
+            page.locator(".md-version__current").hover(force=True)
+            page.locator(".md-version__link", has_text=release).click()
+            page.wait_for_url(f"**/{release}/**")
+            page.goto(f"/{release}/performance/training/")
+            expect(page.get_by_role("article")).to_contain_text(f"Release {release}.")
+
+
+def test_hostile_text_is_shown_and_never_run(browser, project):
+    project.write("perfdocs.yml", {"pages": {"all": {"title": HOSTILE, "group_by": "model"}}})
+    project.recipes(job={"notes": f"{HOSTILE}\nsecond line"})
+    project.add_run("v1", facts=H100 | {"model": HOSTILE, "system": "gb200"})
+    log = project.write("log", f"{megatron_log()}```\n{HOSTILE}\n")
+    project(
+        "import", log, "--release", "v1", "--recipe", "job", "--set", f"model={HOSTILE}", "--build", HOSTILE
+    )
+    project("build")
+    with serving(project.root / "site") as address, tab(browser, address) as page:
+        page.goto("/performance/all/")
+        assert page.locator("article :is(h1, h2)").all_inner_texts()[:2] == [HOSTILE, HOSTILE]
+        assert page.locator("article ol li").inner_text() == f"{HOSTILE}\nsecond line"
+        page.get_by_placeholder("Search").press_sequentially("onerror")
+        expect(page.locator(".md-search-result__item").first).to_be_visible()
+        page.goto(page.get_by_role("link", name="measured").last.evaluate("link => link.href"))
+        assert page.locator("pre").last.inner_text().strip().endswith(HOSTILE)
+        assert page.locator("a[href^=javascript]").count() == 0

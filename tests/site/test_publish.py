@@ -1,0 +1,65 @@
+import json
+
+import pytest
+from support.sandbox import Sandbox
+
+
+@pytest.fixture
+def remote(project, tmp_path):
+    for release in ("v0.9", "v0.10", "nightly"):
+        project.add_run(release)
+    project("render")
+    project.commit()
+    project.git("init", "--bare", tmp_path / "remote.git")
+    project.git("remote", "add", "origin", tmp_path / "remote.git")
+    return Sandbox(tmp_path / "remote.git")
+
+
+def _versions(remote):
+    return {
+        one["version"]: one["aliases"] for one in json.loads(remote.git("show", "gh-pages:versions.json"))
+    }
+
+
+def _hook(remote, script):
+    remote.write("hooks/pre-receive", f"#!/bin/sh\n{script}\n").chmod(0o755)
+
+
+def test_latest_is_the_newest_version_and_older_ones_are_untouched(project, remote):
+    project("publish", "--release", "v0.10")
+    published = remote.git("rev-parse", "gh-pages:v0.10")
+    for release in ("v0.9", "nightly"):
+        project("publish", "--release", release)
+    assert _versions(remote) == {"v0.10": ["latest"], "v0.9": [], "nightly": []}
+    assert remote.git("rev-parse", "gh-pages:v0.10") == published
+    assert "<strong>v0.9</strong>" in remote.git("show", "gh-pages:v0.9/performance/training/index.html")
+    assert "Already published" in project("publish", "--release", "v0.9").err
+    assert (project.git("status", "--porcelain"), project.git("branch")) == ("", "* main")
+
+
+def test_two_at_once_both_survive(project, remote):
+    remote.git("config", "receive.denyNonFastForwards", "true")
+    # Holds each first push until both have arrived, so that one of them must lose.
+    _hook(
+        remote,
+        'echo >> pushes; for i in $(seq 600); do [ "$(wc -l < pushes)" -ge 2 ] && break; sleep 0.1; done',
+    )
+    both = [project.start("publish", "--release", release) for release in ("v0.9", "v0.10")]
+    outputs = [process.communicate()[0] for process in both]
+    assert [process.returncode for process in both] == [0, 0], outputs
+    assert remote.read("pushes").count("\n") == 3
+    assert _versions(remote) == {"v0.10": ["latest"], "v0.9": []}
+
+
+def test_a_dry_run_or_a_failed_gate_pushes_nothing(project, remote):
+    assert "Would publish v0.10" in project("publish", "--release", "v0.10", "--dry-run").err
+    assert "no passing result" in project("publish", "--release", "v0.11", status=1).err
+    project.add_run("v0.10", gpus=16)
+    assert "out of date" in project("publish", "--release", "v0.10", status=1).err
+    assert remote.git("branch") == ""
+
+
+def test_a_remote_that_always_refuses_gives_its_reason(project, remote):
+    _hook(remote, "echo the branch is protected >&2; exit 1")
+    assert "the branch is protected" in project("publish", "--release", "v0.10", status=1).err
+    assert "no remote 'other'" in project("publish", "--release", "v0.10", "--remote", "other", status=2).err

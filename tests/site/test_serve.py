@@ -1,0 +1,59 @@
+import signal
+import socket
+import time
+from urllib.request import ProxyHandler, build_opener
+
+import psutil
+from support.sandbox import eventually, tree_bytes
+
+
+def test_a_preview_rebuilds_once_for_a_change_and_outlives_an_error(project, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        assert "--port" in project("serve", "--port", port, status=2).err
+    project.add_run("v1")
+    docs, terminal = tree_bytes(project.root / "docs"), tmp_path / "terminal"
+
+    def page():
+        return (
+            build_opener(ProxyHandler({}))
+            .open(f"http://127.0.0.1:{port}/performance/training/")
+            .read()
+            .decode()
+        )
+
+    def settles_after(rebuilds):
+        eventually(lambda: terminal.read_text().count("Reloading browsers") >= rebuilds)
+        # Long enough for the watcher to poll several times more.
+        time.sleep(2)
+        return terminal.read_text().count("Detected file changes") == rebuilds
+
+    with terminal.open("w") as stream:
+        server = project.start("serve", "--port", port, stdout=stream)
+    try:
+        eventually(lambda: "Serving on" in terminal.read_text())
+        listening = [
+            one.laddr.ip for one in psutil.Process(server.pid).net_connections() if one.status == "LISTEN"
+        ]
+        assert listening == ["127.0.0.1"]
+        assert "7.25" not in page()
+        project.add_run("v1", gpus=16, seconds=7.25)
+        assert settles_after(1)
+        assert "7.25" in page()
+        project.write("templates/summary.md.j2", "{{ titel }}")
+        assert settles_after(2)
+        assert "templates/summary.md.j2:1" in terminal.read_text()
+        assert "7.25" in page()
+        project.write("templates/summary.md.j2", "# Mended {{ title }}")
+        assert settles_after(3)
+        project.write("perfdocs.yml", {"pages": {"training": {"title": "and renamed"}}})
+        assert settles_after(4)
+        assert "Mended and renamed" in page()
+        project.write("recipes/own.yaml", "job: {colour: red}")
+        assert settles_after(5)
+        assert "recipes/own.yaml:1" in terminal.read_text()
+    finally:
+        server.send_signal(signal.SIGINT)
+        server.wait(30)
+    assert "Traceback" not in terminal.read_text()
+    assert tree_bytes(project.root / "docs") == docs
