@@ -36,3 +36,24 @@ nav:
       - Megatron-Bridge: performance/megatron-bridge.md
       - Measured by perfdocs: performance/measured.md
       - Changes: performance/changes.md
+  - Manual:
+      - quick-start.md
+      - method.md
+      - Guides:
+          - guides/slurm.md
+          - guides/recipe-change.md
+          - guides/release-build.md
+          - guides/preview.md
+          - guides/publish.md
+      - Reference:
+          - reference/commands.md
+          - reference/configuration.md
+          - reference/recipes.md
+          - reference/trainers.md
+          - reference/log-formats.md
+          - reference/results.md
+          - reference/templates.md
+          - reference/limits.md
+      - Development:
+          - code-map.md
+          - speed.md

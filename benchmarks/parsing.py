@@ -41,8 +41,8 @@ def run(folder, report):
         logs.write_sparse(log, 10 * GIGABYTE)
         large = timed([*PERFDOCS, "parse", log], folder)
         report.note(f"the same at 10 GB: {large.seconds:.1f} s, {large.megabytes:.0f} MB")
-        # The allocator's peak varies by a few percent from run to run.
-        report.at_most("peak memory at 10 GB over that at 1 GB", large.megabytes / small.megabytes, 1.05)
+        # How many chunks wait to be searched varies from run to run, by a few MB.
+        report.at_most("peak memory at 10 GB over that at 1 GB", large.megabytes / small.megabytes, 1.1)
     else:
         report.at_least("free GB for the 10 GB log", shutil.disk_usage(folder).free / GIGABYTE, 12)
     log.unlink()

@@ -69,7 +69,7 @@ def compare_releases(old: list[Row], new: list[Row], tolerance: float | None = N
         else Comparison("added" if after else "removed", before, after)
         for before, after in pair_rows(old, new)
     ]
-    # FLOPs per token do not depend on system or precision, so even a new row has something to be held against.
+    # FLOPs per token do not depend on system or precision, so even a new row can be compared.
     earlier: dict[Hashable, list[Result]] = {}
     for row in old:
         if flops_per_token(row.result) and "model" in row.result.facts:

@@ -37,7 +37,7 @@ def chromium():
 
 @contextmanager
 def tab(browser, address, width=1280, **options):
-    """Fails on a console error, a dialog, a failed request or a request to another host, which is never sent."""
+    """Fails on a console error, a dialog, a failed request, or one to another host (never sent)."""
     context = browser.new_context(base_url=address, viewport={"width": width, "height": 800}, **options)
     faults = []
 

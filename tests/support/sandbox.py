@@ -100,7 +100,8 @@ class Sandbox:
         return (self.root / name).read_text()
 
     def edit(self, name, old, new):
-        assert old in (text := self.read(name))
+        text = self.read(name)
+        assert old in text
         self.write(name, text.replace(old, new))
 
     def recipes(self, **recipes):
