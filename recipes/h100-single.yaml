@@ -1,4 +1,4 @@
-# The built-in trainer on one H100. FP32 weights, gradients and Adam state take 28 GB;
+# The built-in trainer on one H100. FP32 weights, gradients and Adam state take 28 GB. By estimate,
 # activations and the logits over 151,936 tokens take most of the rest.
 perfdocs_format: 1
 

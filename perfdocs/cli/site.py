@@ -60,10 +60,10 @@ def build(release: AsOf = None) -> None:
 
 def serve(port: Annotated[int, typer.Option(min=1, max=65535, help="On 127.0.0.1.")] = 8000) -> None:
     """Preview the site, reloading when a result, recipe, template or setting changes."""
-    from perfdocs.core.project import open_project
+    from perfdocs.core.project import project_root
     from perfdocs.site.building import serve_site
 
-    serve_site(open_project(), port)
+    serve_site(project_root(), port)
 
 
 def publish(

@@ -102,7 +102,7 @@ def _release(
             place = (
                 (row.recipe.origin.file, row.recipe.origin.line) if row.recipe else (row.result.path, None)
             )
-            faults[row.name] = ("stale-row", f"{row.name} is stale in {release}: {row.stale}.", *place)
+            faults[row.name] = ("stale-row", f"{row.name} is stale in {release}, as {row.stale}.", *place)
     for name, (code, message, file, line) in faults.items():
         if name in waivers:
             yield warning("waived", f"{message} Waived: {waivers[name]}", file, line)

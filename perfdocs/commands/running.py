@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from perfdocs.commands.jobs import Outcome, gather, known_jobs
 from perfdocs.commands.reviewing import diff_recipes
-from perfdocs.core.findings import Finding, PerfdocsError, has_errors
+from perfdocs.core.findings import Finding, PerfdocsError, error, has_errors
 from perfdocs.core.project import Project
 from perfdocs.recipes.book import Book, load_book
 from perfdocs.recipes.lint import lint_selected
@@ -110,6 +110,9 @@ def _plan(project: Project, recipe: Recipe, target: Target) -> Plan:
 
 def start(project: Project, plan: Plan, on_progress: Callable[[Progress], None]) -> Outcome:
     """Runs a local job to its end, or submits a Slurm job."""
+    if plan.command.obstacle:
+        finding = error("refused", f"{plan.record.name}: {plan.command.obstacle}")
+        return Outcome(plan.record.name, "refused", findings=[finding])
     try:
         if plan.place.is_local:
             return gather(project, local.run_locally(project, plan, on_progress))

@@ -45,13 +45,18 @@ class Project:
         return PerfdocsError(message, SETTINGS_FILE, self.document.line_of(key))
 
 
-def open_project(start: Path | None = None) -> Project:
+def project_root(start: Path | None = None) -> Path:
     root = find_root(start or Path.cwd())
     if root is None:
         raise PerfdocsError(
             f"No {SETTINGS_FILE} in this folder or above it. Start a project with 'perfdocs init'.",
             start or Path.cwd(),
         )
+    return root
+
+
+def open_project(start: Path | None = None) -> Project:
+    root = project_root(start)
     return project_from(root, read_text(root / SETTINGS_FILE, limits.YAML_BYTES, SETTINGS_FILE))
 
 

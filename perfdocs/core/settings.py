@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt
 
 from perfdocs.core.files import slug
-from perfdocs.core.schema import Strict, Text, Texts, TimeLimit
+from perfdocs.core.schema import AnyCase, Strict, Text, Texts, TimeLimit
 
 _RESERVED_PAGES = ("index", "changes")
 
@@ -37,8 +37,8 @@ Reason = Annotated[Text, AfterValidator(_reason)]
 class Selection(Strict):
     """Which results a page takes. Every key given must match; values may hold * and ?."""
 
-    kind: Literal["measured", "cited"] | None = None
-    family: Literal["training", "rl"] | None = None
+    kind: Annotated[Literal["measured", "cited"], AnyCase] | None = None
+    family: Annotated[Literal["training", "rl"], AnyCase] | None = None
     release: Texts = Field(default_factory=list)
     name: Texts = Field(default_factory=list)
     model: Texts = Field(default_factory=list)
@@ -54,7 +54,7 @@ class PageSettings(Strict):
     intro: Text | None = None
     select: Selection = Selection()
     template: ProjectPath | None = None
-    group_by: Literal["system", "model"] = "system"
+    group_by: Annotated[Literal["system", "model"], AnyCase] = "system"
     columns: Texts = Field(default_factory=list)
     into: ProjectPath | None = None
 

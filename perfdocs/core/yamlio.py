@@ -64,6 +64,8 @@ def load(text: str, file: str, *, decimals_are_numbers: bool = False) -> Documen
         mark = getattr(problem, "problem_mark", None)
         cause = getattr(problem, "problem", None) or str(problem).splitlines()[0]
         advice = "Check the indentation (blanks, not tabs), quotes and brackets."
+        if "\xa0" in text:
+            advice += " The file has no-break spaces, which YAML does not take for blanks: replace them."
         # libyaml looks ahead, so its own bound on nesting can be met before ours.
         message = _TOO_DEEP if "nesting depth" in cause else f"This is not valid YAML: {cause}. {advice}"
         raise PerfdocsError(message, file, mark.line + 1 if mark else None, "yaml") from None

@@ -1,6 +1,7 @@
 """Release, system, precision, model and task, from the headings and bullets above a table."""
 
 import re
+from itertools import pairwise
 
 from perfdocs.core.catalogue import Catalogue, spelling_free
 from perfdocs.core.facts import TASKS, precision_name
@@ -64,7 +65,7 @@ def _from_heading(text: str, catalogue: Catalogue) -> dict[str, str]:
     words = [word.strip(".") for word in _WORDS.findall(text)]
     stated = _precisions(text)
     names_release = len(words) == 1 or re.search(r"release|container|version|nemo|bridge", text, re.I)
-    for word, following in zip(words, [*words[1:], ""], strict=True):
+    for word, following in pairwise([*words, ""]):
         if catalogue.system(word):
             pair = f"{word} {following}"
             stated["system"] = pair.strip() if catalogue.system(pair) else word

@@ -38,6 +38,7 @@ _HEADINGS = {spelling_free(name): name for name in (*FACT_KEYS, *METRICS, "relea
     }.items()
     for spelling in spellings.split()
 }
+_SUMMARY_ROWS = ("total", "totals", "grandtotal", "sum", "average", "mean", "median")
 _LIST_HEADING = re.compile(r"(generation|training)\W{0,4}?[\[(]([\w ,]{1,60})[\])]", re.I)
 _MARK = re.compile(r"\[\^([^\]\s]{1,80})\]|<sup>([^<]{0,20})</sup>|([*\u2020\u2021\xb9\xb2\xb3]{1,3})$")
 _BRACKETED = re.compile(r"([^()]++)\(([^()]++)\)")
@@ -101,7 +102,11 @@ class _TableReader:
 
     def rows(self) -> list[PublishedRow]:
         has_words = [(line, row) for line, row in self._table.rows if sum(map(bool, row)) > 1]
-        return [self._row(line, row) for line, row in has_words if row != self._table.header]
+        return [self._row(line, row) for line, row in has_words if self._is_data(row)]
+
+    def _is_data(self, row: list[str]) -> bool:
+        """Not the header again, and not a spreadsheet's sum."""
+        return row != self._table.header and spelling_free(next(filter(None, row))) not in _SUMMARY_ROWS
 
     def _row(self, line: int, given: list[str]) -> PublishedRow:
         row, width = PublishedRow(line), len(self._fields)

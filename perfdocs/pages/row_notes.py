@@ -28,7 +28,7 @@ def audit_notes(results: list[Result], catalogue: Catalogue) -> dict[str, list[s
 def notes_of(row: Row) -> Iterator[str]:
     result = row.result
     if row.stale:
-        yield f"Stale: the recipe {row.name} has changed since this run: {row.stale}."
+        yield f"{row.name} is stale, as {row.stale}."
     if result.accepted:
         flaw = "fails a check" if result.failed_checks else f"is {result.status}"
         despite = "" if flaw == "is ok" else f", though the run {flaw}"

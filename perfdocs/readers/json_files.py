@@ -4,6 +4,7 @@ import json
 import re
 from typing import Any
 
+from perfdocs.core.cells import parse_number
 from perfdocs.core.files import parse_json
 from perfdocs.core.findings import PerfdocsError, warning
 from perfdocs.readers.runs import Launch
@@ -61,7 +62,7 @@ def _step(key: Any) -> int | None:
 def _number(value: Any) -> float | None:
     """The text "nan" marks a point that was not logged. A bare NaN was logged."""
     if isinstance(value, str):
-        return float(value) if value.lower() in ("inf", "-inf") else None
+        return None if "nan" in value.lower() else parse_number(value)
     return (
         float(value) if isinstance(value, float) or (isinstance(value, int) and abs(value) < 1e300) else None
     )

@@ -197,7 +197,7 @@ class NemoRlReader(ConsoleReader):
             message = (
                 "The performance block has no 'E2E (Tokens/sec/gpu)'. Import the run's metrics.json instead."
             )
-            self.warn_once("renamed-field", message, column(launch.rows, "_line")[0])
+            self.warn_once("renamed-field", message, next(iter(column(launch.rows, "_line")), None))
 
 
 def _tag_of(label: str) -> str:

@@ -191,9 +191,14 @@ class Content:
                     self.name,
                 )
             if cut:
-                yield b"".join((carry, memoryview(block)[:cut])) if carry else block[:cut]
+                yield _plain_blanks(b"".join((carry, memoryview(block)[:cut])) if carry else block[:cut])
                 carry = block[cut:]
             else:
                 carry += block
         if carry:
-            yield carry
+            yield _plain_blanks(carry)
+
+
+def _plain_blanks(chunk: bytes) -> bytes:
+    """A log copied from a web page has no-break spaces. One byte is far quicker to look for than two."""
+    return chunk.replace(b"\xc2\xa0", b" ") if b"\xa0" in chunk else chunk

@@ -6,14 +6,10 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from perfdocs.core.facts import precision_name
 from perfdocs.core.findings import PerfdocsError
-from perfdocs.core.schema import Strict, Text, Texts, TimeLimit
+from perfdocs.core.schema import AnyCase, Strict, Text, Texts, TimeLimit
 from perfdocs.measure.window import Window
 
 DEFAULT_TOLERANCE = 0.05
-
-
-def _lower(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
 
 
 def _precision(value: Any) -> Any:
@@ -45,10 +41,8 @@ def _variable(name: str) -> str:
 
 Count = Annotated[int, BeforeValidator(_not_a_flag), Field(gt=0, lt=10**12)]
 Precision = Annotated[Literal["bf16", "fp8", "mxfp8", "nvfp4", "fp16", "fp32"], BeforeValidator(_precision)]
-Task = Annotated[Literal["pretrain", "sft", "lora", "grpo", "dapo", "dpo"], BeforeValidator(_lower)]
-Trainer = Annotated[
-    Literal["builtin", "megatron-bridge", "megatron-lm", "nemo-rl", "command"], BeforeValidator(_lower)
-]
+Task = Annotated[Literal["pretrain", "sft", "lora", "grpo", "dapo", "dpo"], AnyCase]
+Trainer = Annotated[Literal["builtin", "megatron-bridge", "megatron-lm", "nemo-rl", "command"], AnyCase]
 
 
 class Parallel(Strict):

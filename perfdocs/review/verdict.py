@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from perfdocs.core.facts import FACT_KEYS, generation_batch
+from perfdocs.core.metrics import METRICS
 from perfdocs.recipes.recipe import DEFAULTS, Change, affects_run, changes
 from perfdocs.recipes.schema import DEFAULT_TOLERANCE
 from perfdocs.review.uncertainty import RUN_TO_RUN_NOISE, Sample, Verdict, judge
@@ -83,12 +84,13 @@ def _judge_speed(comparison: Comparison, old: Row, new: Row, tolerance: float) -
 
     # TFLOP/s is never used: its formula changes between releases.
     if in_all("tokens_per_s_per_gpu"):
-        metric, power = "tokens_per_s_per_gpu", -1
+        metric = "tokens_per_s_per_gpu"
     elif in_all("step_time_s") and not comparison.differences.keys() & set(_WORK):
-        metric, power = "step_time_s", 1
+        metric = "step_time_s"
     else:
         comparison.notes.append("There is no token rate on both sides, and no step time for the same work.")
         return
+    power = -1 if METRICS[metric].higher_is_better else 1
     sides = [[_sample(result, metric, power) for result in row.repeats] for row in (old, new)]
     judgement = judge(sides[0], sides[1], tolerance)
     comparison.verdict, comparison.metric, comparison.uncertainty = (

@@ -39,6 +39,8 @@ class Command:
     # How Slurm starts it: once on each node, once for each GPU, or through NeMo RL's ray.sub.
     start: Literal["per-node", "per-gpu", "ray"] = "per-node"
     env: dict[str, str] = field(default_factory=dict)
+    # Why it cannot start from here, where that is known beforehand. A dry run still prints it.
+    obstacle: str | None = None
 
 
 def torchrun(place: Placement) -> list[str]:

@@ -47,9 +47,9 @@ def _logging_to(handler: logging.Handler) -> Iterator[None]:
         logger.propagate = propagates
 
 
-def _options(project: Project) -> dict[str, Any]:
+def _options(root: Path) -> dict[str, Any]:
     """The config file, with our plugin added where it does not list it."""
-    path = project.root / CONFIG_FILE
+    path = root / CONFIG_FILE
     if not path.is_file():
         raise PerfdocsError(
             "The file is missing. 'perfdocs init' writes one, and keeps all others.", CONFIG_FILE
@@ -85,7 +85,7 @@ def build_site(
     with _logging_to(collector):
         try:
             config = load_config(
-                **_options(project), strict=True, site_dir=site_dir and str(site_dir.resolve())
+                **_options(project.root), strict=True, site_dir=site_dir and str(site_dir.resolve())
             )
             config.plugins["perfdocs"].config["release"] = (
                 release or config.plugins["perfdocs"].config["release"]
@@ -103,12 +103,13 @@ def build_site(
     return Path(config.site_dir)
 
 
-def serve_site(project: Project, port: int) -> None:
+def serve_site(root: Path, port: int) -> None:
+    """Takes no loaded project, so that it starts even while perfdocs.yml is broken."""
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("%(levelname)-7s %(message)s"))
     with _logging_to(handler):
         try:
-            serve(**_options(project), dev_addr=f"{LOOPBACK}:{port}", strict=False)
+            serve(**_options(root), dev_addr=f"{LOOPBACK}:{port}", strict=False)
         except MkDocsException as problem:
             raise _as_our_error(problem, []) from None
         except OSError as problem:

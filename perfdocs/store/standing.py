@@ -9,10 +9,12 @@ from perfdocs.core.project import Project
 from perfdocs.core.releases import natural_key
 from perfdocs.measure.checks import run_check
 from perfdocs.recipes.book import Book
-from perfdocs.recipes.recipe import Change, Recipe, affects_run, changes, shown
+from perfdocs.recipes.recipe import Recipe, affects_run, changes, fingerprint, shown
 from perfdocs.store.record import STEPS_FILE
 from perfdocs.store.result import Result
 from perfdocs.store.steps_file import read_steps
+
+_MOST_CHANGES = 6
 
 
 @dataclass
@@ -107,7 +109,7 @@ class Standing:
         newest = max(result.stored_at for result in row.repeats)
         row.later_failures = [one for one in group if one.stored_at > newest and not one.is_passing]
         if is_newest and not current and latest.as_run:
-            row.stale = _how_it_changed(latest, recipe)
+            row.stale = _why_stale(latest, recipe)
         return row
 
 
@@ -115,19 +117,18 @@ def _alike(one: Result, other: Result) -> bool:
     return one.fingerprint == other.fingerprint
 
 
-def run_changes(result: Result, recipe: Recipe) -> dict[str, Change]:
-    found = changes(result.as_run or recipe.stored, recipe.stored)
-    return {key: change for key, change in found.items() if affects_run(key, *change)}
-
-
-def _how_it_changed(result: Result, recipe: Recipe | None) -> str:
+def _why_stale(result: Result, recipe: Recipe | None) -> str:
+    assert result.recipe is not None and result.as_run is not None
     if recipe is None:
         return "its recipe no longer exists"
+    is_unchanged = fingerprint(result.recipe) == recipe.fingerprint
+    now = "the recipe says" if is_unchanged else "is now"
     found = [
-        f"{key} was {shown(old)} and is now {shown(new)}"
-        for key, (old, new) in run_changes(result, recipe).items()
+        f"{key} was {shown(old)} and {now} {shown(new)}"
+        for key, (old, new) in changes(result.as_run, recipe.stored).items()
+        if affects_run(key, old, new)
     ]
-    return (
-        "; ".join([*found[:6], *([f"and {len(found) - 6} more"] if len(found) > 6 else [])])
-        or "its recipe changed"
-    )
+    if len(found) > _MOST_CHANGES:
+        found[_MOST_CHANGES:] = [f"and {len(found) - _MOST_CHANGES} more"]
+    cause = "the run did not follow its recipe" if is_unchanged else "its recipe has changed since this run"
+    return f"{cause}: {'; '.join(found)}" if found else cause

@@ -2,16 +2,11 @@
 
 import json
 import sys
-from importlib.util import find_spec
 
 from perfdocs.workload.spec import RefusalError, Spec
 
 
 def train(spec: Spec) -> None:
-    if missing := [name for name in ("torch", "transformers", "torchao") if find_spec(name) is None]:
-        raise RefusalError(
-            f"The built-in trainer needs {', '.join(missing)}. Install perfdocs with its extra 'workload'."
-        )
     from perfdocs.workload.device import Device
 
     device = Device(spec)

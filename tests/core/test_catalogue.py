@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import pytest
 from support.sandbox import H100
 
@@ -72,7 +74,7 @@ def test_an_unknown_gpu_gets_no_mfu(project):
 
 def test_releases_are_text_in_version_order():
     ordered = ["nightly", "v0.9", "v0.10rc1", "v0.10", "26.1", "26.02", "26.02.01", "26.10"]
-    assert sorted(ordered[::-1], key=release_key) == ordered
+    assert all(release_key(older) < release_key(newer) for older, newer in pairwise(ordered))
     assert newest_version(["nightly", "pr-123"]) is None
 
 

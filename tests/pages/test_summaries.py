@@ -39,7 +39,7 @@ def test_the_rl_table_has_the_published_columns(project):
 def test_pages_select_group_and_choose_columns(project):
     for system in ("h100", "gb200", "b200"):
         project.add_run("v1", facts=H100 | {"system": system})
-    page = {"select": {"system": ["H100", "gb*"]}, "group_by": "model", "columns": ["system", "mfu"]}
+    page = {"select": {"system": ["H100", "gb*"]}, "group_by": "Model", "columns": ["system", "mfu"]}
     project.write("perfdocs.yml", {"pages": {"mine": page}})
     assert "No page takes 1 result" in project("render").err
     rows = tables(project.page("mine"))["Llama 3 8B"]
@@ -141,6 +141,7 @@ def test_only_its_own_pages_are_replaced_or_removed(project):
         ("page: {}", "Did you mean 'pages'"),
         ("output: ../out", "inside the project"),
         ("a: [", "YAML"),
+        ("output:\xa0a\npages: {}", "no-break spaces"),
     ],
 )
 def test_a_broken_configuration_is_named(project, settings, words):

@@ -34,6 +34,7 @@ def _figures(sandbox, content, name="log", status=0):
         lambda data: data.decode().encode("utf-16-le"),
         lambda data: gzip.compress(data.decode().replace("\n", "\r\n").encode("utf-16")),
         lambda data: data.replace(b"|\n", b"|"),
+        lambda data: data.replace(b" ", "\xa0".encode()),
     ],
 )
 def test_packing_changes_nothing(nowhere, pack):
@@ -64,6 +65,7 @@ def test_a_large_log_is_read_whole_and_its_damage_is_reported(nowhere):
         + "".join(f"{step},{time}\r\n\r\n" for step, time in ROWS),
         "step\tstep_time_ms\n" + "".join(f"{step - 1}\t{time * 1000}\n" for step, time in ROWS),
         "".join(json.dumps({"step": step, "step_time_s": time}) + "\n" for step, time in ROWS),
+        json.dumps({"timing/train/total_step_time": {step: str(time) for step, time in ROWS}}),
     ],
 )
 def test_hand_saved_tables(nowhere, table):

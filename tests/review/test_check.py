@@ -105,3 +105,12 @@ def test_annotations_cannot_be_broken_out_of(project):
     project.write("recipes/a,b.yaml", 'job:\n  "x\\n::error::forged": 1\n')
     (line,) = project("check", "--format", "github", status=1).out.splitlines()
     assert line.startswith("::error file=recipes/a%2Cb.yaml,line=2,title=unknown-key::")
+
+
+def test_a_log_of_another_configuration_is_no_evidence_for_a_recipe(project):
+    project.recipes(job={"global_batch_size": 256})
+    project.add_run("v1", "--recipe", "job")
+    (finding,) = project.json("check", "--release", "v1", status=1)
+    assert (
+        "did not follow its recipe: global_batch_size was 128 and the recipe says 256" in finding["message"]
+    )

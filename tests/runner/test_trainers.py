@@ -2,6 +2,7 @@
 
 import shlex
 import shutil
+import sys
 
 import pytest
 from support.needs import REPOSITORY
@@ -105,3 +106,9 @@ def test_the_built_in_trainer_refuses_what_it_cannot_honour(project, change):
     project.recipes(odd={"extends": "smoke-dense"} | change)
     done = project("run", "odd", "--release", "v1", status=1)
     assert ("recipes/own.yaml" in done.err, "cannot honour" in done.err) == (True, True)
+
+
+def test_without_pytorch_the_smoke_suite_is_refused_and_nothing_is_stored(project, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    assert "extra 'workload'" in project("run", "smoke", "--release", "v1", status=1).err
+    assert not list((project.root / "results").iterdir())

@@ -6,6 +6,7 @@ import perfdocs
 
 SOURCE = "https://example.com/performance"
 PAGE = """\
+# 性能
 ## 25.10 Container
 ### H100 FP8 Benchmarks
 
@@ -46,6 +47,7 @@ def test_citing_again_replaces(project):
 
 def test_a_csv_from_a_spreadsheet(project):
     table = "\ufeffOur figures\n\nmodel;system;precision;Tokens/s/GPU\r\nLlama 3 8B;H100;BF16;1.581,5\r\n"
+    table += "Total;;;1.581,5\r\n"
     project("cite", project.write("t.csv", table), "--source", SOURCE, "--release", "v1")
     assert perfdocs.load_results(project.root).tokens_per_s_per_gpu.tolist() == [1581.5]
 
@@ -56,7 +58,7 @@ def test_a_csv_from_a_spreadsheet(project):
         (PAGE, "javascript:alert(1)", "no web address"),
         ("# No table\n", SOURCE, "no table"),
         (PAGE.replace("## 25.10 Container", ""), SOURCE, "--release"),
-        (PAGE.replace("92.80", "fast"), SOURCE, "page.md:6"),
+        (PAGE.replace("92.80", "fast"), SOURCE, "page.md:7"),
     ],
 )
 def test_bad_input_stores_nothing(project, page, source, words):

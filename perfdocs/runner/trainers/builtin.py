@@ -1,7 +1,9 @@
 """The built-in trainer. Everything it needs travels in one JSON argument."""
 
 import json
+import sys
 from dataclasses import asdict
+from importlib.util import find_spec
 from typing import Any
 
 from pydantic import Field, PositiveFloat, PositiveInt, ValidationError
@@ -46,8 +48,13 @@ def command(recipe: Recipe, place: Placement, catalogue: Catalogue) -> Command:
     }
     if spec["system"]:
         spec["system"] = {key: spec["system"][key] for key in ("name", "label", "aliases")}
+    obstacle = None
+    if place.python == sys.executable and not all(map(find_spec, ("torch", "transformers", "torchao"))):
+        obstacle = "the built-in trainer needs PyTorch. Install perfdocs with its extra 'workload'."
     launcher = torchrun(place) if (recipe.get("gpus") or 1) > 1 else [place.python]
-    return Command([*launcher, "-m", "perfdocs.workload", json.dumps(spec)], place.project_root)
+    return Command(
+        [*launcher, "-m", "perfdocs.workload", json.dumps(spec)], place.project_root, obstacle=obstacle
+    )
 
 
 def _facts(recipe: Recipe) -> dict[str, Any]:

@@ -1,0 +1,68 @@
+"""Coverage-guided fuzzing, outside CI. Only our own error may come out.
+
+pip install atheris
+python tests/fuzz.py log|events|page|recipes SEED_FOLDER -max_total_time=180
+"""
+
+import json
+import struct
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import atheris
+import google_crc32c
+
+with atheris.instrument_imports(include=["perfdocs"]):
+    from perfdocs.commands.parsing import measure_job
+    from perfdocs.core.catalogue import builtin_catalogue
+    from perfdocs.core.findings import PerfdocsError
+    from perfdocs.core.project import project_from
+    from perfdocs.ingest.published import read_published
+    from perfdocs.measure.measurement import Method
+    from perfdocs.readers.folders import find_jobs
+    from perfdocs.readers.tensorboard import _masked
+    from perfdocs.recipes.book import load_book
+    from perfdocs.recipes.lint import lint_book
+    from perfdocs.review.audit import audit_rows
+
+CATALOGUE = builtin_catalogue()
+RECORD_BREAK = b"\n--\n"
+
+
+def log(path, data):
+    path.write_bytes(data)
+    for measurement in measure_job(find_jobs(path)[0], Method(), None, CATALOGUE):
+        json.dumps(measurement.summary(), allow_nan=False)
+
+
+def events(path, data):
+    """Frames each piece with sound checksums, which random changes would never find."""
+    parts = (part for piece in data.split(RECORD_BREAK) for part in (struct.pack("<Q", len(piece)), piece))
+    log(path, b"".join(part + struct.pack("<I", _masked(google_crc32c.value(part))) for part in parts))
+
+
+def page(path, data):
+    path.write_bytes(data)
+    audit_rows(read_published(path, CATALOGUE), CATALOGUE)
+
+
+def recipes(path, data):
+    path.write_bytes(data)
+    book = load_book(project_from(path.parents[1], ""))
+    lint_book(book, CATALOGUE)
+    json.dumps([recipe.stored for recipe in book.recipes.values()])
+
+
+if __name__ == "__main__":
+    target = {one.__name__: one for one in (log, events, page, recipes)}[sys.argv.pop(1)]
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "recipes").mkdir()
+
+        def attempt(data):
+            with suppress(PerfdocsError):
+                target(Path(folder, "recipes", "input.yaml"), data)
+
+        atheris.Setup(sys.argv, attempt)
+        atheris.Fuzz()
