@@ -25,6 +25,7 @@ WindowSpec = Annotated[str | None, typer.Option(help="35:44, last:10 or skip:20.
 Statistic = Annotated[Literal["mean", "median"], typer.Option(help="Of the window's step times.")]
 Reader = Annotated[str | None, typer.Option(help="A log format's name. Default: detected from the content.")]
 
+_NAMED_ON_PAGES = ("model", "system", "precision")
 _SHOWN = {
     "step_time_s": "Step time (s)",
     "tokens_per_s_per_gpu": "Tokens/s/GPU",
@@ -137,6 +138,13 @@ def import_(
         say(
             f"Runs in results/{release}: "
             f"{', '.join(f'{count:,} {action}' for action, count in counts.items())}."
+        )
+    passing = [one.result for one in imported if one.result.is_passing]
+    if unknown := [key for key in _NAMED_ON_PAGES if any(key not in result.facts for result in passing)]:
+        say(
+            f"warning: Some runs have no {' or '.join(unknown)}, "
+            "so pages cannot name it or tell them apart by it. "
+            f"Import them again with --recipe, or with --set {unknown[0]}=NAME."
         )
     _finish(len(runs), unread, [finding for one in imported for finding in one.findings])
 

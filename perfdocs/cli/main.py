@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that start-up stays quick."""
 
+import atexit
 import gc
 import os
 import sys
@@ -83,3 +84,6 @@ def main() -> None:
             "its permissions and the free space."
         )
         sys.exit(2)
+    finally:
+        # Spares the interpreter a last sweep of everything that was imported.
+        atexit.register(gc.freeze)

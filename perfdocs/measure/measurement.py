@@ -156,7 +156,7 @@ def _doubts(file: str, reports: Table, in_window: Mask, method: Method, figures:
         findings.append(warning("warm-up-in-window", message, file))
     if (variation := figures.spread.get("cv") or 0) > WIDE_SPREAD:
         message = (
-            f"The spread of step times in the window is wide: a coefficient of variation of {variation:.0%}. "
+            f"The spread of step times in the window is wide: a coefficient of variation of {variation:.1%}. "
             "Look for stalls, run longer, or try --statistic median."
         )
         findings.append(warning("wide-spread", message, file))

@@ -14,7 +14,7 @@ _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 _SPECIAL = re.compile(
     # A plain list such as [1,2,n/a] and an underscore inside a word mean nothing, and stay legible.
     r"(?P<harmless>\[[0-9n][0-9,n/a]{0,80}+\](?![(\[:])|(?<=[^\W_])_(?=[^\W_]))"
-    r"|[&<>|$`*_\[\]{}\\~]|^[#=:!%?/]|^[-+](?![0-9])|#$"
+    r"|[&<>|$`*_\[\]{}\\~]|^[#=:!%?]|^/(?=//)|^[-+](?![0-9])|#$"
 )
 _LIST_NUMBER = re.compile(r"^([0-9]{1,9})([.)])(?= |$)")
 

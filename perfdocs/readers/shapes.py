@@ -202,15 +202,16 @@ class StepLines:
             peers = self._by_length[size]
             for shape in list(peers):
                 offsets = matrix - shape.masked
+                # Usually every line of one length has one shape, which a single pass shows.
+                if (offsets.max(axis=0) <= shape.slack).all():
+                    left[rows] = False
+                    shape.gather(rows + first_line, offsets)
+                    break
                 fits = ~(offsets > shape.slack).any(axis=1)
-                count = np.count_nonzero(fits)
-                if not count:
+                if not fits.any():
                     peers.append(peers.pop(peers.index(shape)))
                     continue
                 left[rows[fits]] = False
-                if count == len(rows):
-                    shape.gather(rows + first_line, offsets)
-                    break
                 shape.gather(rows[fits] + first_line, offsets[fits])
                 rows, matrix = rows[~fits], matrix[~fits]
         others = zip(starts[left].tolist(), ends[left].tolist(), strict=True)

@@ -105,7 +105,9 @@ class Standing:
         current = [result for result in passing if recipe and result.fingerprint == recipe.fingerprint]
         latest = passing[-1]
         alike = current or (passing if len(passing) == 1 else [one for one in passing if _alike(one, latest)])
-        row = Row(name, latest_build(alike), recipe)
+        repeats = latest_build(alike)
+        # An accepted run may have no figure, and must not hide one that has.
+        row = Row(name, [one for one in repeats if any(one.figures.values())] or repeats, recipe)
         newest = max(result.stored_at for result in row.repeats)
         row.later_failures = [one for one in group if one.stored_at > newest and not one.is_passing]
         if is_newest and not current and latest.as_run:

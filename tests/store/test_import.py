@@ -123,3 +123,14 @@ def test_no_name_leads_out_of_results(project, tmp_path):
         "results",
         "docs",
     }
+
+
+def test_an_accepted_run_without_a_figure_hides_no_other(project):
+    project.add_run("v1")
+    project.add_run("v1", "--accept", "too short", steps=4)
+    assert tables(project.page())["H100 BF16"][0]["Step time (s)"] == "1.00"
+
+
+def test_missing_facts_are_pointed_out(project):
+    done = project("import", project.write("log", megatron_log()), "--release", "v1")
+    assert "no model or system" in done.err
