@@ -1,0 +1,1 @@
+b42cbf5e96ca: {note: A note.}
