@@ -1,6 +1,7 @@
 """Trains as the spec in its one argument says, and logs JSON Lines like any other trainer."""
 
 import json
+import logging
 import sys
 
 from perfdocs.workload.spec import RefusalError, Spec
@@ -10,6 +11,9 @@ def train(spec: Spec) -> None:
     from perfdocs.workload.device import Device
 
     device = Device(spec)
+    # Importing torchao warns of kernels that we do not use, with local paths, and logs get published.
+    for name in ("torchao", "torch.utils._pytree"):
+        logging.getLogger(name).setLevel(logging.ERROR)
     from perfdocs.workload.grpo import grpo
     from perfdocs.workload.model import Learner
     from perfdocs.workload.pretrain import pretrain
