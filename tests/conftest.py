@@ -1,5 +1,6 @@
 import pytest
 from hypothesis import HealthCheck, settings
+
 from support.sandbox import Sandbox
 
 settings.register_profile(

@@ -1,24 +1,18 @@
 """run, jobs, collect and cancel."""
 
-import shlex
-from collections.abc import Callable
-from datetime import timedelta
-from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from perfdocs.cli.job_output import print_outcomes, print_plans, report_outcomes, step_shower
 from perfdocs.cli.options import Build, Release, TableFormat
-from perfdocs.cli.output import print_csv, print_json, print_table, say, say_findings
+from perfdocs.cli.output import say, say_findings
 from perfdocs.cli.progress import progress_line
 from perfdocs.core.findings import PerfdocsError, has_errors
-from perfdocs.core.metrics import format_metric
-from perfdocs.core.text import printable
 
 if TYPE_CHECKING:
     from perfdocs.commands.jobs import Outcome
     from perfdocs.core.project import Project
-    from perfdocs.runner.plan import Plan
-    from perfdocs.runner.progress import Progress
     from perfdocs.runner.records import JobRecord
 
 JobNames = Annotated[list[str] | None, typer.Argument(help="Job ids, Slurm ids, recipes or suites.")]
@@ -26,8 +20,6 @@ Wait = Annotated[bool, typer.Option("--wait", help="Wait for Slurm jobs to end, 
 WaitLimit = Annotated[str, typer.Option(metavar="TIME", help="Stop waiting after this long; jobs go on.")]
 
 _WAIT_LIMIT = "2-00:00:00"
-_FIGURES = ("step_time_s", "tokens_per_s_per_gpu")
-_KEYS = ("recipe", "state", "status", "detail", "job", "slurm_id", "release", "run", "log", *_FIGURES)
 
 
 def _seconds(flag: str, text: str) -> int:
@@ -37,71 +29,6 @@ def _seconds(flag: str, text: str) -> int:
         return seconds_of(as_time_limit(text))
     except ValueError as problem:
         raise PerfdocsError(f"{flag} {text}: {problem}.") from None
-
-
-def _record(project: "Project", outcome: "Outcome") -> dict[str, Any]:
-    from perfdocs.runner.records import job_folder
-
-    job, result = outcome.job, outcome.result
-    return {
-        "recipe": outcome.recipe,
-        "state": outcome.state,
-        "status": result
-        and ("failed a check" if result.status == "ok" and not result.is_passing else result.status),
-        "detail": outcome.detail,
-        "job": job and job.id,
-        "slurm_id": job and job.slurm_id,
-        "release": job.release if job else result and result.release,
-        "run": result.id if result else job and job.result,
-        "log": job and project.shown(job_folder(project, job.id)),
-        **{name: result and result.figures.get(name) for name in _FIGURES},
-        "findings": [finding.as_dict() for finding in outcome.findings],
-    }
-
-
-def _print_outcomes(project: "Project", outcomes: list["Outcome"], style: str) -> None:
-    records = [_record(project, outcome) for outcome in outcomes]
-    if style == "json":
-        print_json(records)
-    elif style == "csv":
-        print_csv(records, _KEYS)
-    else:
-        headings = {
-            "recipe": "Recipe",
-            "state": "State",
-            "slurm_id": "Slurm id",
-            "status": "Status",
-            "run": "Run",
-        }
-        headings |= {
-            "step_time_s": "Step time (s)",
-            "tokens_per_s_per_gpu": "Tokens/s/GPU",
-            "detail": "Detail",
-        }
-        headings |= (
-            {} if any(outcome.result for outcome in outcomes) else {"release": "Release", "job": "Job"}
-        )
-        keys = [key for key in headings if any(record[key] for record in records)]
-        rows = [
-            [format_metric(key, one[key]) if key in _FIGURES else one[key] or "" for key in keys]
-            for one in records
-        ]
-        print_table(style, [headings[key] for key in keys], rows, [key in _FIGURES for key in keys])
-
-
-def _finish(project: "Project", outcomes: list["Outcome"], style: str) -> NoReturn:
-    say_findings(finding for outcome in outcomes for finding in outcome.findings)
-    _print_outcomes(project, outcomes, style)
-    raise typer.Exit(1 if any(outcome.has_failed for outcome in outcomes) else 0)
-
-
-def _step_shower(name: str, show: Callable[[str], None]) -> Callable[["Progress"], None]:
-    def on_progress(progress: "Progress") -> None:
-        total = f" of {progress.steps:,}" if progress.steps else ""
-        left = f", {timedelta(seconds=round(progress.seconds_left))} left" if progress.seconds_left else ""
-        show(f"{name}: step {progress.step:,}{total}{left}")
-
-    return on_progress
 
 
 def _awaited(project: "Project", live: list["JobRecord"], seconds: int) -> list["Outcome"]:
@@ -119,33 +46,6 @@ def _awaited(project: "Project", live: list["JobRecord"], seconds: int) -> list[
     except KeyboardInterrupt:
         say("Stopped waiting. The jobs go on: see 'perfdocs jobs', 'perfdocs collect' and 'perfdocs cancel'.")
         raise
-
-
-def _print_plans(plans: list["Plan"], style: str) -> None:
-    from perfdocs.core.secrets import redact_data
-    from perfdocs.runner.sbatch import submission_for
-
-    records: list[dict[str, Any]] = [
-        {
-            "recipe": plan.record.name,
-            "nodes": plan.place.nodes,
-            "time_limit": plan.time_limit,
-            "gpu_hours": plan.gpu_hours,
-            "command": shlex.join(redact_data(plan.command.arguments)),
-            "script": None if plan.place.is_local else submission_for(plan).shown(),
-        }
-        for plan in plans
-    ]
-    if style == "json":
-        print_json(records)
-    elif style == "csv":
-        print_csv(records, ("recipe", "nodes", "time_limit", "gpu_hours", "command"))
-    else:
-        for one in records:
-            cost = f"time limit {one['time_limit']}, at most {one['gpu_hours']:,.1f} GPU-hours"
-            print(printable(f"# {one['recipe']}: nodes {one['nodes']}, {cost}"))
-            print(one["script"] or f"{one['command']}\n")
-        print(f"# Jobs: {len(plans)}. At most {sum(plan.gpu_hours for plan in plans):,.1f} GPU-hours in all.")
 
 
 def run(
@@ -191,7 +91,7 @@ def run(
     if not outcomes and not agenda.plans:
         say("There is nothing to run.")
     if dry_run:
-        _print_plans(agenda.plans, style)
+        print_plans(agenda.plans, style)
         for outcome in outcomes:
             say(f"{outcome.recipe}: {outcome.state}{outcome.detail and f', as {outcome.detail}'}")
             say_findings(outcome.findings)
@@ -199,7 +99,7 @@ def run(
     for number, plan in enumerate(agenda.plans, 1):
         say(f"[{number}/{len(agenda.plans)}] {plan.record.name}")
         with progress_line() as show:
-            outcomes.append(start(project, plan, _step_shower(plan.record.name, show)))
+            outcomes.append(start(project, plan, step_shower(plan.record.name, show)))
         if outcomes[-1].state == "cancelled":
             say(f"Interrupted. The log is kept. Jobs not started: {len(agenda.plans) - number}.")
             break
@@ -208,7 +108,7 @@ def run(
             outcomes = [one for one in outcomes if one.job not in live] + _awaited(project, live, patience)
         else:
             say("Follow the jobs with 'perfdocs jobs', and store their results with 'perfdocs collect'.")
-    _finish(project, outcomes, style)
+    report_outcomes(project, outcomes, style)
 
 
 def jobs(names: JobNames = None, style: TableFormat = "table") -> None:
@@ -218,7 +118,7 @@ def jobs(names: JobNames = None, style: TableFormat = "table") -> None:
 
     project = open_project()
     found, problems = named_jobs(project, names or ())
-    _print_outcomes(project, [Outcome.of(job) for job in found], style)
+    print_outcomes(project, [Outcome.of(job) for job in found], style)
     say_findings(problems)
     if not found:
         say("There is no job.")
@@ -242,9 +142,9 @@ def collect(
         say("There is nothing to collect.")
     outcomes = _awaited(project, found, patience) if wait else [gather(project, job) for job in found]
     if problems:
-        _print_outcomes(project, outcomes, style)
+        print_outcomes(project, outcomes, style)
         raise typer.Exit(2)
-    _finish(project, outcomes, style)
+    report_outcomes(project, outcomes, style)
 
 
 def cancel(
@@ -258,7 +158,7 @@ def cancel(
 
     project = open_project()
     outcomes = cancel_jobs(project, names or (), everything=everything)
-    _print_outcomes(project, outcomes, style)
+    print_outcomes(project, outcomes, style)
     if not outcomes:
         say("No such job is live.")
     if any(outcome.job and outcome.job.is_live for outcome in outcomes):

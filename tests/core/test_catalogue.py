@@ -1,11 +1,11 @@
 from itertools import pairwise
 
 import pytest
-from support.sandbox import H100
 
 from perfdocs.core.catalogue import builtin_catalogue
 from perfdocs.core.flops import flops_per_token
 from perfdocs.core.releases import checked_release, newest_version, release_key
+from support.sandbox import H100
 
 CATALOGUE = builtin_catalogue()
 

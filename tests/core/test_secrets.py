@@ -1,9 +1,9 @@
 import gzip
 
 import pytest
-from support.sandbox import megatron_log, table_printer, tree_bytes
 
 from perfdocs.core.secrets import redact
+from support.sandbox import megatron_log, table_printer, tree_bytes
 
 SECRET = "s3cr3tV4lue0987654321"
 

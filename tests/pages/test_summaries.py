@@ -4,6 +4,7 @@ import shlex
 from xml.etree import ElementTree
 
 import pytest
+
 from support.needs import shared
 from support.sandbox import H100, megatron_log, tables, tree_bytes
 

@@ -1,4 +1,5 @@
 import pytest
+
 from support.sandbox import tables
 
 HAND_WRITTEN = (

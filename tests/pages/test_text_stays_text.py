@@ -9,9 +9,9 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
-from support.sandbox import H100
 
 from perfdocs.pages import markdown as ours
+from support.sandbox import H100
 
 HOSTILE = "=1+1 a|b <script>alert(1)</script> {{ 7*7 }} $x$ [go](javascript:alert(1)) `c` \\ &amp; *_"
 ENGINES = {

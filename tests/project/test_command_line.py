@@ -5,8 +5,6 @@ import sys
 import pytest
 import typer.main
 import yaml
-from support.needs import REPOSITORY, program
-from support.sandbox import Sandbox, megatron_log, tree_bytes
 
 from perfdocs.cli.main import COMMANDS, application
 from perfdocs.core.metrics import METRICS
@@ -14,6 +12,8 @@ from perfdocs.core.settings import Cluster, PageSettings, Selection, Settings
 from perfdocs.pages.columns import COLUMNS
 from perfdocs.readers.detect import READER_NAMES
 from perfdocs.recipes.schema import RecipeFields
+from support.needs import REPOSITORY, program
+from support.sandbox import Sandbox, megatron_log, tree_bytes
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["parse", "log"]])

@@ -9,6 +9,7 @@ import subprocess
 import sys
 
 import pytest
+
 from support.needs import REPOSITORY, pytorch, shared
 from support.sandbox import Sandbox, as_flags, tables
 

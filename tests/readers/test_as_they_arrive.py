@@ -7,12 +7,12 @@ import subprocess
 
 import pytest
 import zstandard
-from support.sandbox import PERFDOCS, megatron_log
 from tensorboardX import SummaryWriter
 
 import perfdocs
 from benchmarks import logs
 from perfdocs.readers.scanner import Listener, Scanner
+from support.sandbox import PERFDOCS, megatron_log
 
 LOG = megatron_log(1.25)
 ROWS = [(step, 9.5 if step < 3 else 1.25) for step in range(1, 11)]

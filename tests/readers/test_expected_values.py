@@ -1,8 +1,8 @@
 import pytest
-from support.needs import shared, shared_cases
-from support.sandbox import as_flags
 
 import perfdocs
+from support.needs import shared, shared_cases
+from support.sandbox import as_flags
 
 
 def _holds(folder, name, case, nowhere):

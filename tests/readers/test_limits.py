@@ -6,9 +6,9 @@ import sys
 
 import pytest
 import zstandard
-from support.sandbox import PERFDOCS, megatron_log
 
 from perfdocs.core import limits
+from support.sandbox import PERFDOCS, megatron_log
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces these caps")
 

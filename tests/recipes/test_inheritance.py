@@ -1,4 +1,5 @@
 import pytest
+
 from support.sandbox import megatron_log
 
 FAMILY = """\

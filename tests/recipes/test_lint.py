@@ -2,6 +2,7 @@ import json
 import shutil
 
 import pytest
+
 from support.needs import REPOSITORY, shared
 
 SOUND = {

@@ -2,6 +2,7 @@ import json
 import re
 
 import pytest
+
 from support.needs import REPOSITORY, shared, shared_cases
 
 HEADER = (

@@ -1,7 +1,7 @@
 import pytest
-from support.sandbox import H100, table_printer
 
 from perfdocs.store import verify
+from support.sandbox import H100, table_printer
 
 JOB = {"trainer": "command", "command": table_printer(), "gpus": 8}
 

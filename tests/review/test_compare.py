@@ -1,8 +1,8 @@
 import pytest
-from support.needs import REPOSITORY
-from support.sandbox import H100, Sandbox, tables
 
 from benchmarks.verdicts import share_called_slower
+from support.needs import REPOSITORY
+from support.sandbox import H100, Sandbox, tables
 
 
 def _verdicts(project, *arguments, status=0):

@@ -1,4 +1,5 @@
 import pytest
+
 from support.needs import pytorch, shared, shared_cases
 from support.sandbox import Sandbox, table_printer, tables
 

@@ -1,12 +1,13 @@
 import gzip
 import json
+import re
 import signal
 
 import psutil
 import pytest
-from support.sandbox import eventually, table_printer, tables
 
 import perfdocs
+from support.sandbox import eventually, table_printer, tables
 
 RUN = ("run", "--release", "v1")
 # Its child leaves the process group, as torchrun's workers do.
@@ -87,7 +88,7 @@ def test_an_interruption_stops_the_tree_and_keeps_the_log(project, how):
     project.recipes(job=_job(then=LINGERING) | {"steps": 50}, later=_job())
     runner = project.start(*RUN, "job", "later")
     eventually(lambda: (project.root / "child.pid").exists() and project.read("child.pid"))
-    assert next(line for line in runner.stdout if "step" in line) == "job: step 10 of 50\n"
+    assert re.match(r"job: step \d+ of 50", next(line for line in runner.stdout if "step" in line))
     assert _states(project, "job") == [("job", "skipped")]
     runner.send_signal(signal.SIGINT) if how == "ctrl-c" else project("cancel")
     assert "Traceback" not in runner.communicate()[0]

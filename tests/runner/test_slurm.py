@@ -1,11 +1,11 @@
 import json
 
 import pytest
+
+import perfdocs
 from support.cluster import running_cluster
 from support.needs import pytorch
 from support.sandbox import Sandbox, eventually, table_printer, tables
-
-import perfdocs
 
 RUN = ("run", "--release", "v1", "--on", "here")
 SLEEPER = {"trainer": "command", "command": table_printer(then="time.sleep(600)"), "system": "cpu"}

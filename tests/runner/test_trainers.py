@@ -5,6 +5,7 @@ import shutil
 import sys
 
 import pytest
+
 from support.needs import REPOSITORY
 
 CLUSTER = {"account": "perf", "partition": "batch", "image": "/images/nemo.sqsh", "mounts": ["/data:/data"]}

@@ -3,12 +3,9 @@ from urllib.parse import unquote, urljoin, urlsplit
 
 import pytest
 from playwright.sync_api import expect
-from support.browser import chromium, serving, tab
-from support.needs import REPOSITORY
-from support.sandbox import H100, megatron_log
 
-from perfdocs.core.project import open_project
-from perfdocs.site.building import build_site
+from support.browser import chromium, serving, tab
+from support.sandbox import H100, copy_of_this_project, megatron_log
 
 HOSTILE = 'a|b "><img src=x onerror=alert(1)> <script>alert(1)</script> {{ x }} $1$ [go](javascript:alert(1))'
 
@@ -21,8 +18,9 @@ def browser():
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    """This repository's own."""
-    return build_site(open_project(REPOSITORY), None, tmp_path_factory.mktemp("site"))
+    copy = copy_of_this_project(tmp_path_factory.mktemp("project"))
+    copy("build")
+    return copy.root / "site"
 
 
 @pytest.fixture(scope="module")

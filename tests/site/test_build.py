@@ -4,8 +4,8 @@ import subprocess
 import sys
 
 import pytest
-from support.needs import REPOSITORY
-from support.sandbox import H100, PERFDOCS, tree_bytes
+
+from support.sandbox import H100, PERFDOCS, copy_of_this_project, tree_bytes
 
 
 def _run(project, *command, **env):
@@ -67,14 +67,10 @@ def test_the_pages_build_under_sphinx_with_myst(project):
     assert list((project.root / "html/_downloads").glob("*/h100-bf16.csv"))
 
 
-def test_this_site_builds_under_zensical_with_its_pages(nowhere):
-    for name in ("docs", "results", "recipes"):
-        shutil.rmtree(nowhere.root / name)
-        shutil.copytree(REPOSITORY / name, nowhere.root / name)
-    for name in ("mkdocs.yml", "perfdocs.yml"):
-        shutil.copy(REPOSITORY / name, nowhere.root)
-    nowhere("render")
-    _run(nowhere, sys.executable, "-m", "zensical", "build", "--strict")
-    page = nowhere.read("site/performance/nemo-rl/index.html")
+def test_this_site_builds_under_zensical_with_its_pages(tmp_path):
+    copy = copy_of_this_project(tmp_path / "copy")
+    copy("render")
+    _run(copy, sys.executable, "-m", "zensical", "build", "--strict")
+    page = copy.read("site/performance/nemo-rl/index.html")
     assert all(words in page for words in ("H100 FP8", "<table>", "perfdocs.js"))
-    assert list((nowhere.root / "site/performance/evidence").glob("*/smoke-dense-*/index.html"))
+    assert list((copy.root / "site/performance/evidence").glob("*/smoke-dense-*/index.html"))

@@ -4,6 +4,7 @@ import time
 from urllib.request import ProxyHandler, build_opener
 
 import psutil
+
 from support.sandbox import eventually, tree_bytes
 
 

@@ -1,8 +1,8 @@
 import pytest
-from support.needs import REPOSITORY, shared, shared_cases
-from support.sandbox import tables, tree_bytes
 
 import perfdocs
+from support.needs import REPOSITORY, shared, shared_cases
+from support.sandbox import tables, tree_bytes
 
 SOURCE = "https://example.com/performance"
 PAGE = """\

@@ -3,10 +3,10 @@ import json
 import signal
 
 import pytest
-from support.sandbox import eventually, megatron_log, tables, tree_bytes
 
 import perfdocs
 from benchmarks import logs
+from support.sandbox import eventually, megatron_log, tables, tree_bytes
 
 
 def _import(project, log, *flags, status=0):

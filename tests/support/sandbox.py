@@ -2,6 +2,7 @@
 
 import io
 import json
+import shutil
 import subprocess
 import sys
 import time
@@ -13,6 +14,7 @@ import yaml
 
 from benchmarks import logs
 from perfdocs.cli.main import main
+from support.needs import REPOSITORY
 
 PERFDOCS = [sys.executable, "-m", "perfdocs"]
 H100 = {"model": "llama3-8b", "system": "h100", "precision": "bf16"}
@@ -130,6 +132,15 @@ class Sandbox:
             self.git("init", "--initial-branch=main")
         self.git("add", "--all")
         self.git("commit", "--allow-empty", "--message=A step")
+
+
+def copy_of_this_project(folder):
+    """So that no test renders into the checkout."""
+    for name in ("docs", "results", "recipes"):
+        shutil.copytree(REPOSITORY / name, folder / name)
+    for name in ("mkdocs.yml", "perfdocs.yml"):
+        shutil.copy(REPOSITORY / name, folder)
+    return Sandbox(folder)
 
 
 def tables(page):

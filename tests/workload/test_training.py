@@ -2,11 +2,11 @@ import json
 import shlex
 
 import pytest
-from support.needs import pytorch
 
 import perfdocs
 from perfdocs.core.catalogue import builtin_catalogue
 from perfdocs.core.flops import flops_per_token
+from support.needs import pytorch
 
 SHORT = {"steps": 12, "seq_length": 32, "checks": None}
 
