@@ -1,5 +1,6 @@
 """init, render, build, serve and publish."""
 
+import signal
 from pathlib import Path
 from typing import Annotated
 
@@ -63,6 +64,8 @@ def serve(port: Annotated[int, typer.Option(min=1, max=65535, help="On 127.0.0.1
     from perfdocs.core.project import project_root
     from perfdocs.site.building import serve_site
 
+    # A preview started in the background ignores Ctrl-C, and must still clean up when it is ended.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     serve_site(project_root(), port)
 
 

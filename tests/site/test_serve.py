@@ -1,4 +1,3 @@
-import signal
 import socket
 import time
 from urllib.request import ProxyHandler, build_opener
@@ -54,7 +53,7 @@ def test_a_preview_rebuilds_once_for_a_change_and_outlives_an_error(project, tmp
         assert settles_after(5)
         assert "recipes/own.yaml:1" in terminal.read_text()
     finally:
-        server.send_signal(signal.SIGINT)
+        server.terminate()
         server.wait(30)
-    assert "Traceback" not in terminal.read_text()
+    assert (server.returncode, "Traceback" in terminal.read_text()) == (0, False)
     assert tree_bytes(project.root / "docs") == docs
