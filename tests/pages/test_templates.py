@@ -71,6 +71,7 @@ def test_a_region_is_filled_and_all_else_kept_byte_for_byte(project):
     ("text", "words"),
     [
         ("nothing\n", "no region for 'mine'"),
+        ("{/* perfdocs:end */}\n", "ends without beginning"),
         ("<!-- perfdocs:begin mine -->\nprecious\n", "perf.md:1: This region never ends"),
         ("\n[//]: # (perfdocs:begin mien)\n[//]: # (perfdocs:end)\n", "Did you mean 'mine'"),
     ],

@@ -120,6 +120,20 @@ def test_a_job_that_slurm_has_forgotten_is_judged_by_what_it_left(cluster, nowhe
         assert [one["state"] for one in cluster.perfdocs(project, "jobs")] == [state]
 
 
+def test_a_nemo_rl_job_is_collected_from_rays_folder(cluster, nowhere):
+    """NeMo RL needs GPUs, so stand-ins for its ray.sub and for uv leave what it would."""
+    project = _prepare(nowhere, image="nemo.sqsh", gpus_per_node=8, checkouts={"nemo-rl": "rl"})
+    ray_sub = 'logs="$BASE_LOG_DIR/$SLURM_JOB_ID-logs"; mkdir "$logs"; '
+    ray_sub += 'PATH=".:$PATH" bash -c "$COMMAND" > "$logs/ray-driver.log"'
+    project.write("rl/ray.sub", f"#!/bin/bash\n{ray_sub}\n")
+    block = f"{'=' * 25} Step %s/10 {'=' * 25}\\nTiming:\\n  • Total step time: 40.00s\\n"
+    project.write("rl/uv", f"#!/bin/bash\nprintf '{block}' $(seq 10)\n").chmod(0o755)
+    project.recipes(job={"trainer": "nemo-rl", "task": "grpo", "system": "h100", "gpus": 16})
+    (job,) = cluster.perfdocs(project, *RUN, "job", "--wait")
+    assert (job["state"], job["status"], job["step_time_s"]) == ("completed", "ok", 40)
+    assert "- Build: nemo.sqsh" in project.page("rl")
+
+
 def test_a_job_that_can_never_start_ends_the_wait(cluster, nowhere):
     project = _prepare(nowhere, sbatch_args=["--hold"])
     project.recipes(job=SLEEPER)
