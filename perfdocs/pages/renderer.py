@@ -72,13 +72,13 @@ class Renderer:
         yield Unit("changes", _ALWAYS, self._changes)
         heads = {id(row.result) for page in self.pages if page.head for row in page.head.rows}
         for page in self.pages:
-            yield Unit(page.name, _ALWAYS, partial(self._summary, page, page.head))
+            yield Unit(f"page {page.name}", _ALWAYS, partial(self._summary, page, page.head))
             for line in self._histories[page.name]:
                 if line[-1].result.record:
                     yield self._head_evidence(line)
             for edition in page.archive:
                 whole = self._by_release[edition.release]
-                name = f"{page.name} {edition.release}"
+                name = f"archive {page.name} {edition.release}"
                 key = digest([self._inputs, *(f"{_stamp(one)} {id(one) in heads}" for one in whole)])
                 yield Unit(name, key, partial(self._summary, page, edition))
                 yield Unit(f"{name} evidence", key, partial(self._archived_evidence, edition, heads), False)

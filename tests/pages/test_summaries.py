@@ -149,3 +149,13 @@ def test_a_broken_configuration_is_named(project, settings, words):
     project.write("perfdocs.yml", settings)
     message = project("render", status=2).err
     assert (message.startswith("error: perfdocs.yml:"), words in message) == (True, True)
+
+
+@pytest.mark.parametrize("name", ["support", "evidence", "archive", "charts"])
+def test_a_pages_name_displaces_no_other_file(project, name):
+    for release in ("v1", "v2"):
+        project.add_run(release)
+    project.write("perfdocs.yml", {"pages": {name: {}}})
+    project("build")
+    for file in ("perfdocs.css", "perfdocs.js", f"{name}/index.html", f"archive/{name}/v1/index.html"):
+        assert (project.root / "site/performance" / file).is_file()
