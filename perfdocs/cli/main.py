@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import os
 import sys
 from collections.abc import Callable
 from typing import Annotated
@@ -52,28 +51,26 @@ def _root(
     """Benchmark runs in, performance pages out: every number leads back to a log, a window and a recipe."""
 
 
-def application(arguments: list[str]) -> typer.Typer:
+def application() -> typer.Typer:
     app = typer.Typer(
         add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
     )
     app.callback()(_root)
-    # Building all commands costs more than parsing a small log.
-    for name in [arguments[0]] if arguments and arguments[0] in COMMANDS else COMMANDS:
-        app.command(name)(COMMANDS[name])
+    for name, command in COMMANDS.items():
+        app.command(name)(command)
     return app
 
 
 def main() -> None:
-    # No command does linear algebra, and starting BLAS's threads is a third of importing NumPy.
-    if sys.argv[1:2] in (["parse"], ["import"]):
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Loading 10,000 records makes millions of objects that all stay, so sweeping them often is waste.
     gc.set_threshold(200_000, 20, 100)
+    # Spares the interpreter a last sweep of everything that was imported.
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
     try:
-        application(sys.argv[1:])(prog_name="perfdocs")
+        application()(prog_name="perfdocs")
     except PerfdocsError as problem:
         say(f"error: {problem}")
         sys.exit(1 if problem.finding.code in _FAILED_CODES else 2)
@@ -84,6 +81,3 @@ def main() -> None:
             "its permissions and the free space."
         )
         sys.exit(2)
-    finally:
-        # Spares the interpreter a last sweep of everything that was imported.
-        atexit.register(gc.freeze)

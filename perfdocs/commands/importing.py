@@ -11,10 +11,9 @@ from perfdocs.core.secrets import secret_values
 from perfdocs.ingest.drafts import ImportOptions
 from perfdocs.ingest.importing import Imported, import_jobs
 from perfdocs.measure.measurement import Method
-from perfdocs.measure.window import Window
 from perfdocs.readers.folders import Job
 from perfdocs.recipes.book import load_book
-from perfdocs.recipes.recipe import facts_of
+from perfdocs.recipes.recipe import method_of
 
 
 def import_options(
@@ -31,13 +30,9 @@ def import_options(
         raise PerfdocsError("--accept needs a reason, which becomes the row's footnote. Give one.")
     recipe = load_book(project).recipe(recipe_name) if recipe_name is not None else None
     if recipe:
-        method = replace(
-            method,
-            window=method.window if has_window else Window.parse(recipe.get("window")),
-            recipe_facts=facts_of(recipe.stored),
-            recipe_model=recipe.model,
-            checks=tuple(recipe.get("checks") or ()),
-        )
+        own = method_of(recipe.stored, recipe.model)
+        window = method.window if has_window else own.window
+        method = replace(own, window=window, statistic=method.statistic, given=method.given)
     secrets = secret_values(recipe.section("env") if recipe else {})
     stored = recipe.stored if recipe else None
     return ImportOptions(method, project.catalogue, reader, stored, build, accept, known_secrets=secrets)

@@ -45,6 +45,10 @@ class PerfdocsError(Exception):
         super().__init__(message, file, line, code)
         self.finding = error(code, message, file, line)
 
+    @classmethod
+    def of(cls, finding: Finding) -> "PerfdocsError":
+        return cls(finding.message, finding.file, finding.line, finding.code)
+
     def __str__(self) -> str:
         return str(self.finding)
 

@@ -95,4 +95,4 @@ def first_fault(invalid: ValidationError, document: Document, prefix: KeyPath = 
 
 def refuse_duplicates(document: Document) -> None:
     for finding in document.duplicates:
-        raise PerfdocsError(finding.message, finding.file, finding.line, finding.code)
+        raise PerfdocsError.of(finding)

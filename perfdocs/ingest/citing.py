@@ -32,7 +32,7 @@ def cite(project: Project, page: Path, source: str, release: str | None) -> list
     source = redact(source)
     rows = read_published(page, project.catalogue)
     for problem in (problem for row in rows for problem in row.problems):
-        raise PerfdocsError(problem.message, problem.file, problem.line, problem.code)
+        raise PerfdocsError.of(problem)
     by_release = _by_release(rows, release, page)
     cited = []
     with writing(project):

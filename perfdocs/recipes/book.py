@@ -60,7 +60,7 @@ class Book:
         if name in self.bases:
             raise PerfdocsError(f"{name} is a base, which never runs. Name a recipe that extends it.")
         for problem in self.problems_of(name) or ([] if name in self.recipes else self.file_problems):
-            raise PerfdocsError(problem.message, problem.file, problem.line, problem.code)
+            raise PerfdocsError.of(problem)
         if name not in self.recipes:
             raise PerfdocsError(
                 f"There is no recipe or suite '{name}'. {suggest(name, [*self.recipes, *self.suites])}"

@@ -9,6 +9,8 @@ from typing import Any
 from perfdocs.core.facts import FACT_KEYS, Facts
 from perfdocs.core.models import Model
 from perfdocs.core.secrets import REDACTED, redact_data
+from perfdocs.measure.measurement import Method
+from perfdocs.measure.window import Window
 
 Change = tuple[Any, Any]
 # A recipe as results and job records keep it: `name`, `fields`, `architecture` and `config`.
@@ -87,6 +89,17 @@ def facts_of(stored: StoredRecipe) -> Facts:
         is_rl = fields.get("task") in ("grpo", "dapo")
         facts = {key: value for key, value in DEFAULTS.items() if is_rl or "generation" not in key} | facts
     return facts
+
+
+def method_of(stored: StoredRecipe, model: Model | None) -> Method:
+    """How a run of this recipe is measured, whether it was launched or imported."""
+    fields = stored["fields"]
+    return Method(
+        Window.parse(fields.get("window")),
+        recipe_facts=facts_of(stored),
+        recipe_model=model,
+        checks=tuple(fields.get("checks", ())),
+    )
 
 
 def rope_scaling(recipe: Recipe) -> dict[str, Any]:

@@ -11,15 +11,12 @@ from pydantic import TypeAdapter
 from perfdocs.core.findings import PerfdocsError
 from perfdocs.core.models import Model
 from perfdocs.core.project import Project
-from perfdocs.core.secrets import secret_values
 from perfdocs.ingest.drafts import ImportOptions, Launched
 from perfdocs.ingest.importing import Imported, import_jobs
-from perfdocs.measure.measurement import Method
-from perfdocs.measure.window import Window
 from perfdocs.readers.failures import Failure
 from perfdocs.readers.folders import Job, find_jobs
 from perfdocs.readers.source import Source
-from perfdocs.recipes.recipe import facts_of
+from perfdocs.recipes.recipe import method_of
 from perfdocs.runner import local, records, slurm
 from perfdocs.runner.records import JobRecord
 
@@ -81,15 +78,9 @@ def cancel(project: Project, jobs: list[JobRecord]) -> list[JobRecord]:
     return wait_for(project, jobs, _CANCEL_SECONDS, lambda job: None)
 
 
-def collect(project: Project, job: JobRecord, secrets: Iterable[str] = ()) -> Imported:
+def collect(project: Project, job: JobRecord, secrets: list[str]) -> Imported:
     """Store an ended job's log under the recipe as submitted. A failed job is stored too, with its cause."""
-    fields = job.recipe["fields"]
-    method = Method(
-        Window.parse(fields.get("window")),
-        recipe_facts=facts_of(job.recipe),
-        recipe_model=TypeAdapter(Model).validate_python(job.model) if job.model else None,
-        checks=tuple(fields.get("checks", ())),
-    )
+    model = TypeAdapter(Model).validate_python(job.model) if job.model else None
     known = {
         "container": job.container,
         "commit": job.commit,
@@ -98,12 +89,12 @@ def collect(project: Project, job: JobRecord, secrets: Iterable[str] = ()) -> Im
     }
     failure = None if job.state == "completed" else Failure(job.state, job.detail)
     options = ImportOptions(
-        method,
+        method_of(job.recipe, model),
         project.catalogue,
         recipe=job.recipe,
         build=job.build,
         launched=Launched(job.id, {key: value for key, value in known.items() if value}, failure),
-        known_secrets=[*secrets, *secret_values()],
+        known_secrets=secrets,
     )
     (outcome,) = import_jobs(project, job.release, [_logs_of(project, job)], options)
     if outcome.problem:

@@ -31,7 +31,7 @@ class Store:
 
     def require_sound(self) -> "Store":
         for problem in self.problems:
-            raise PerfdocsError(problem.message, problem.file, problem.line, problem.code)
+            raise PerfdocsError.of(problem)
         return self
 
     def of_release(self, release: str) -> list[Result]:

@@ -58,7 +58,7 @@ def test_workflows_pass_actionlint_with_least_permissions_and_no_text_in_a_shell
 def test_the_reference_gives_each_commands_flags(name):
     reference = (REPOSITORY / "docs/reference/commands.md").read_text()
     usage = re.search(rf"^perfdocs {name}\b.*(?:\n {{2,}}.*)*", reference, re.M)[0]
-    parameters = typer.main.get_command(application([])).commands[name].params
+    parameters = typer.main.get_command(application()).commands[name].params
     flags = {flag for parameter in parameters for flag in parameter.opts if flag.startswith("--")}
     assert set(re.findall(r"--[a-z-]+", usage)) == flags
 
