@@ -2,7 +2,7 @@
 
 import random
 
-from perfdocs.core.limits import MIB
+from perfdocs.util.limits import MIB
 
 _NOISE = (
     "{host}:{pid}:{tid} [{gpu}] NCCL INFO Channel {channel:02d}/0 : {a}[{gpu}] -> {b}[{gpu}] via P2P/CUMEM",

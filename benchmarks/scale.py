@@ -8,15 +8,15 @@ from itertools import product
 
 from benchmarks import logs
 from benchmarks.timing import PERFDOCS, median_run, timed
-from perfdocs.commands.importing import import_logs
-from perfdocs.commands.starting import init
-from perfdocs.core.parallel import parallel_map
-from perfdocs.core.project import open_project
-from perfdocs.ingest.drafts import ImportOptions
+from perfdocs.logs.folders import find_jobs
 from perfdocs.measure.measurement import Method
-from perfdocs.readers.folders import find_jobs
+from perfdocs.project.project import open_project
+from perfdocs.project.starting import init
 from perfdocs.recipes.book import load_book
 from perfdocs.recipes.recipe import facts_of
+from perfdocs.results.drafts import ImportOptions
+from perfdocs.results.import_options import import_logs
+from perfdocs.util.parallel import parallel_map
 
 RELEASES = [f"v1.{minor}" for minor in range(20)]
 _PLATFORMS = list(product(("h100", "h200", "b200", "gb200", "gb300"), (8, 16)))

@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from perfdocs.core.findings import PerfdocsError
+from perfdocs.util.findings import PerfdocsError
 from perfdocs.version import __version__
 
 if TYPE_CHECKING:
-    from perfdocs.commands.api import Run, load_results, read_log
+    from perfdocs.api import Run, load_results, read_log
 
 __all__ = ["PerfdocsError", "Run", "__version__", "load_results", "read_log"]
 
@@ -15,6 +15,6 @@ def __getattr__(name: str) -> object:
     # On first use, so that the command line starts without NumPy and pandas.
     if name not in __all__:
         raise AttributeError(f"module 'perfdocs' has no attribute '{name}'")
-    from perfdocs.commands import api
+    from perfdocs import api
 
     return getattr(api, name)

@@ -15,17 +15,17 @@ import atheris
 import google_crc32c
 
 with atheris.instrument_imports(include=["perfdocs"]):
-    from perfdocs.commands.parsing import measure_job
-    from perfdocs.core.catalogue import builtin_catalogue
-    from perfdocs.core.findings import PerfdocsError
-    from perfdocs.core.project import project_from
-    from perfdocs.ingest.published import read_published
+    from perfdocs.logs.folders import find_jobs
+    from perfdocs.logs.tensorboard import _masked
     from perfdocs.measure.measurement import Method
-    from perfdocs.readers.folders import find_jobs
-    from perfdocs.readers.tensorboard import _masked
+    from perfdocs.model.catalogue import builtin_catalogue
+    from perfdocs.project.project import project_from
     from perfdocs.recipes.book import load_book
     from perfdocs.recipes.lint import lint_book
+    from perfdocs.results.parsing import measure_job
+    from perfdocs.results.published import read_published
     from perfdocs.review.audit import audit_rows
+    from perfdocs.util.findings import PerfdocsError
 
 CATALOGUE = builtin_catalogue()
 RECORD_BREAK = b"\n--\n"

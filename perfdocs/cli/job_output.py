@@ -8,21 +8,21 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import typer
 
 from perfdocs.cli.output import print_csv, print_json, print_table, say_findings
-from perfdocs.core.metrics import format_metric
-from perfdocs.core.text import printable
+from perfdocs.model.metrics import format_metric
+from perfdocs.util.text import printable
 
 if TYPE_CHECKING:
-    from perfdocs.commands.jobs import Outcome
-    from perfdocs.core.project import Project
-    from perfdocs.runner.plan import Plan
-    from perfdocs.runner.progress import Progress
+    from perfdocs.jobs.outcomes import Outcome
+    from perfdocs.jobs.plan import Plan
+    from perfdocs.jobs.progress import Progress
+    from perfdocs.project.project import Project
 
 _FIGURES = ("step_time_s", "tokens_per_s_per_gpu")
 _KEYS = ("recipe", "state", "status", "detail", "job", "slurm_id", "release", "run", "log", *_FIGURES)
 
 
 def _record(project: "Project", outcome: "Outcome") -> dict[str, Any]:
-    from perfdocs.runner.records import job_folder
+    from perfdocs.jobs.job import job_folder
 
     job, result = outcome.job, outcome.result
     return {
@@ -87,8 +87,8 @@ def step_shower(name: str, show: Callable[[str], None]) -> Callable[["Progress"]
 
 
 def print_plans(plans: list["Plan"], style: str) -> None:
-    from perfdocs.core.secrets import redact_data
-    from perfdocs.runner.sbatch import submission_for
+    from perfdocs.jobs.executors.sbatch import submission_for
+    from perfdocs.util.secrets import redact_data
 
     records: list[dict[str, Any]] = [
         {

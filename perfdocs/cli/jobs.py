@@ -8,12 +8,12 @@ from perfdocs.cli.job_output import print_outcomes, print_plans, report_outcomes
 from perfdocs.cli.options import Build, Release, TableFormat
 from perfdocs.cli.output import say, say_findings
 from perfdocs.cli.progress import progress_line
-from perfdocs.core.findings import PerfdocsError, has_errors
+from perfdocs.util.findings import PerfdocsError, has_errors
 
 if TYPE_CHECKING:
-    from perfdocs.commands.jobs import Outcome
-    from perfdocs.core.project import Project
-    from perfdocs.runner.records import JobRecord
+    from perfdocs.jobs.job import Job
+    from perfdocs.jobs.outcomes import Outcome
+    from perfdocs.project.project import Project
 
 JobNames = Annotated[list[str] | None, typer.Argument(help="Job ids, Slurm ids, recipes or suites.")]
 Wait = Annotated[bool, typer.Option("--wait", help="Wait for Slurm jobs to end, and collect them.")]
@@ -23,7 +23,7 @@ _WAIT_LIMIT = "2-00:00:00"
 
 
 def _seconds(flag: str, text: str) -> int:
-    from perfdocs.core.schema import as_time_limit, seconds_of
+    from perfdocs.util.schema import as_time_limit, seconds_of
 
     try:
         return seconds_of(as_time_limit(text))
@@ -31,12 +31,12 @@ def _seconds(flag: str, text: str) -> int:
         raise PerfdocsError(f"{flag} {text}: {problem}.") from None
 
 
-def _awaited(project: "Project", live: list["JobRecord"], seconds: int) -> list["Outcome"]:
-    from perfdocs.commands.jobs import await_and_gather
+def _awaited(project: "Project", live: list["Job"], seconds: int) -> list["Outcome"]:
+    from perfdocs.jobs.outcomes import await_and_gather
 
     states: dict[str, str] = {}
 
-    def on_poll(job: "JobRecord") -> None:
+    def on_poll(job: "Job") -> None:
         if states.get(job.id) != job.state:
             states[job.id] = job.state
             say(f"{job.name}: {job.state}{f' ({job.detail})' if job.detail else ''}")
@@ -71,10 +71,10 @@ def run(
     style: TableFormat = "table",
 ) -> None:
     """Run recipes or suites, here or on Slurm, and store their results."""
-    from perfdocs.commands.running import plan_runs, start
-    from perfdocs.core.project import open_project
-    from perfdocs.core.releases import checked_release
-    from perfdocs.runner.plan import target_for
+    from perfdocs.jobs.plan import target_for
+    from perfdocs.jobs.running import plan_runs, start
+    from perfdocs.model.releases import checked_release
+    from perfdocs.project.project import open_project
 
     project, patience = open_project(), _seconds("--wait-limit", wait_limit)
     if time_limit is not None:
@@ -113,8 +113,8 @@ def run(
 
 def jobs(names: JobNames = None, style: TableFormat = "table") -> None:
     """List jobs and their states."""
-    from perfdocs.commands.jobs import Outcome, named_jobs
-    from perfdocs.core.project import open_project
+    from perfdocs.jobs.outcomes import Outcome, named_jobs
+    from perfdocs.project.project import open_project
 
     project = open_project()
     found, problems = named_jobs(project, names or ())
@@ -131,8 +131,8 @@ def collect(
     style: TableFormat = "table",
 ) -> None:
     """Store the results of jobs that have ended."""
-    from perfdocs.commands.jobs import gather, named_jobs
-    from perfdocs.core.project import open_project
+    from perfdocs.jobs.outcomes import gather, named_jobs
+    from perfdocs.project.project import open_project
 
     project, patience = open_project(), _seconds("--wait-limit", wait_limit)
     found, problems = named_jobs(project, names or ())
@@ -153,8 +153,8 @@ def cancel(
     style: TableFormat = "table",
 ) -> None:
     """Stop jobs. With no name, the one live job."""
-    from perfdocs.commands.jobs import cancel_jobs
-    from perfdocs.core.project import open_project
+    from perfdocs.jobs.outcomes import cancel_jobs
+    from perfdocs.project.project import open_project
 
     project = open_project()
     outcomes = cancel_jobs(project, names or (), everything=everything)

@@ -10,9 +10,9 @@ import typer
 from perfdocs.cli.options import Build, Release, TableFormat
 from perfdocs.cli.output import print_csv, print_json, print_table, say, say_findings
 from perfdocs.cli.progress import progress_line
-from perfdocs.core.facts import parse_assignments
-from perfdocs.core.findings import Finding, has_errors
-from perfdocs.core.metrics import METRICS, format_metric
+from perfdocs.model.facts import parse_assignments
+from perfdocs.model.metrics import METRICS, format_metric
+from perfdocs.util.findings import Finding, has_errors
 
 Logs = Annotated[
     list[Path], typer.Argument(help="Log files or job folders; - is standard input.", readable=False)
@@ -70,7 +70,7 @@ def parse(
     style: TableFormat = "table",
 ) -> None:
     """Print each run's figures. Needs no project and writes nothing."""
-    from perfdocs.commands.parsing import method_from, parse_logs
+    from perfdocs.results.parsing import method_from, parse_logs
 
     outcomes = list(
         parse_logs(logs, method_from(parse_assignments(facts or ()), window, statistic, reader), reader)
@@ -96,9 +96,9 @@ def import_(
     style: TableFormat = "table",
 ) -> None:
     """Store runs from files or folders of logs."""
-    from perfdocs.commands.importing import import_logs, import_options
-    from perfdocs.commands.parsing import jobs_at, method_from
-    from perfdocs.core.project import open_project
+    from perfdocs.project.project import open_project
+    from perfdocs.results.import_options import import_logs, import_options
+    from perfdocs.results.parsing import jobs_at, method_from
 
     project, method = open_project(), method_from(parse_assignments(facts or ()), window, statistic, reader)
     options = import_options(
@@ -158,8 +158,8 @@ def cite(
     style: TableFormat = "table",
 ) -> None:
     """Store the rows of a published table as cited figures."""
-    from perfdocs.core.project import open_project
-    from perfdocs.ingest import citing
+    from perfdocs.project.project import open_project
+    from perfdocs.results import citing
 
     records = [vars(one) for one in citing.cite(open_project(), file, source, release)]
     if style == "json":

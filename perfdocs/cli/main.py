@@ -10,7 +10,7 @@ import typer
 
 from perfdocs.cli import jobs, logs, recipes, review, site
 from perfdocs.cli.output import say
-from perfdocs.core.findings import PerfdocsError
+from perfdocs.util.findings import PerfdocsError
 from perfdocs.version import __version__
 
 COMMANDS: dict[str, Callable[..., None]] = {

@@ -7,9 +7,9 @@ from typing import Any, NoReturn
 
 import typer
 
-from perfdocs.core.cells import csv_text
-from perfdocs.core.findings import Finding, has_errors
-from perfdocs.core.text import printable
+from perfdocs.util.cells import csv_text
+from perfdocs.util.findings import Finding, has_errors
+from perfdocs.util.text import printable
 
 
 def say(message: str) -> None:

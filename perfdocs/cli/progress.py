@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from perfdocs.cli.output import say
-from perfdocs.core.text import printable
+from perfdocs.util.text import printable
 
 _LOG_SECONDS = 10
 

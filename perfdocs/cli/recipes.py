@@ -6,7 +6,7 @@ import typer
 
 from perfdocs.cli.options import FindingsFormat, ReportFormat, TableFormat
 from perfdocs.cli.output import print_csv, print_json, print_table, report_findings, say, say_findings
-from perfdocs.core.text import printable
+from perfdocs.util.text import printable
 
 if TYPE_CHECKING:
     from perfdocs.recipes.book import Book
@@ -21,7 +21,7 @@ def recipes(
     style: TableFormat = "table",
 ) -> None:
     """List recipes, or show one resolved, with where each value came from."""
-    from perfdocs.core.project import open_project
+    from perfdocs.project.project import open_project
     from perfdocs.recipes.book import load_book
 
     book = load_book(open_project())
@@ -70,7 +70,7 @@ def _show(recipe: "Recipe", style: str) -> None:
 
 def lint(style: FindingsFormat = "table") -> None:
     """Check every recipe and suite."""
-    from perfdocs.core.project import open_project
+    from perfdocs.project.project import open_project
     from perfdocs.recipes.book import load_book
     from perfdocs.recipes.lint import lint_book
 
@@ -86,10 +86,10 @@ def diff(
     style: ReportFormat = "table",
 ) -> None:
     """Show what changed in the resolved recipes since a git ref, and the evidence for it."""
-    from perfdocs.commands.reviewing import diff_recipes
-    from perfdocs.core.project import open_project
     from perfdocs.pages.comparisons import diff_markdown
+    from perfdocs.project.project import open_project
     from perfdocs.review.records import diff_record
+    from perfdocs.review.reviewing import diff_recipes
 
     diffs = diff_recipes(open_project(), ref)
     if style == "json":

@@ -7,7 +7,7 @@ import typer
 
 from perfdocs.cli.options import FindingsFormat, TableFormat
 from perfdocs.cli.output import print_csv, print_json, print_table, report_findings, say, say_findings
-from perfdocs.core.findings import PerfdocsError
+from perfdocs.util.findings import PerfdocsError
 
 
 def _share(text: str) -> float:
@@ -29,9 +29,9 @@ def compare(
     style: TableFormat = "table",
 ) -> None:
     """Compare two releases or builds. Fails if a benchmark got slower."""
-    from perfdocs.commands import reviewing
-    from perfdocs.core.project import open_project
     from perfdocs.pages.comparisons import NUMERIC, comparison_cells, comparison_headings, noise_note
+    from perfdocs.project.project import open_project
+    from perfdocs.review import reviewing
     from perfdocs.review.records import COMPARISON_COLUMNS, comparison_record
 
     project = open_project()
@@ -63,7 +63,7 @@ def audit(
     style: FindingsFormat = "table",
 ) -> None:
     """Check a hand-written page by its own arithmetic. Needs no project."""
-    from perfdocs.commands import reviewing
+    from perfdocs.review import reviewing
 
     report_findings(reviewing.audit(page, prompt_tokens), style)
 
@@ -78,7 +78,7 @@ def check(
     style: FindingsFormat = "table",
 ) -> None:
     """The gate for CI and release: recipes, stored figures and committed pages."""
-    from perfdocs.commands import gate
-    from perfdocs.core.project import open_project
+    from perfdocs import gate
+    from perfdocs.project.project import open_project
 
     report_findings(gate.check(open_project(), release, suite or ()), style)

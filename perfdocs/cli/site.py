@@ -13,7 +13,7 @@ AsOf = Annotated[str | None, typer.Option("--release", help="Show the pages as o
 
 def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Default: here.")] = Path()) -> None:
     """Start a project, with the smoke suite and a CI workflow. Overwrites nothing."""
-    from perfdocs.commands import starting
+    from perfdocs.project import starting
 
     for name, is_written in starting.init(folder).items():
         say(f"{'wrote' if is_written else 'kept '} {folder / name}")
@@ -29,9 +29,9 @@ def render(
     release: AsOf = None,
 ) -> None:
     """Write the Markdown pages, and fill marked regions."""
-    from perfdocs.core.project import open_project
     from perfdocs.pages.renderer import renderer_for
     from perfdocs.pages.writer import outdated_pages, write_pages
+    from perfdocs.project.project import open_project
 
     renderer = renderer_for(open_project(), release)
     say_findings(renderer.findings())
@@ -52,7 +52,7 @@ def render(
 
 def build(release: AsOf = None) -> None:
     """Render, then build the site strictly into site/."""
-    from perfdocs.core.project import open_project
+    from perfdocs.project.project import open_project
     from perfdocs.site.building import build_site
 
     project = open_project()
@@ -61,7 +61,7 @@ def build(release: AsOf = None) -> None:
 
 def serve(port: Annotated[int, typer.Option(min=1, max=65535, help="On 127.0.0.1.")] = 8000) -> None:
     """Preview the site, reloading when a result, recipe, template or setting changes."""
-    from perfdocs.core.project import project_root
+    from perfdocs.project.project import project_root
     from perfdocs.site.building import serve_site
 
     # A preview started in the background ignores Ctrl-C, and must still clean up when it is ended.
@@ -78,8 +78,8 @@ def publish(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Do everything but push.")] = False,
 ) -> None:
     """Run the gate, then push one version of the site."""
-    from perfdocs.commands import publishing
-    from perfdocs.core.project import open_project
+    from perfdocs import publish as publishing
+    from perfdocs.project.project import open_project
     from perfdocs.site.publishing import Destination
 
     findings, published = publishing.publish(

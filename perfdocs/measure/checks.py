@@ -9,12 +9,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from perfdocs.core import limits
-from perfdocs.core.findings import suggest
-from perfdocs.core.metrics import METRICS, TAGS
-from perfdocs.readers.table import Table, was_logged
+from perfdocs.model.metrics import METRICS, TAGS
+from perfdocs.model.steps import Steps, was_logged
+from perfdocs.util import limits
+from perfdocs.util.findings import suggest
 
-Series = dict[int, float]
+Points = dict[int, float]
 
 _ARITHMETIC = {
     ast.Add: operator.add,
@@ -142,7 +142,7 @@ def _require_allowed(node: ast.expr, depth: int) -> None:
         _require_allowed(child, depth + 1)
 
 
-def run_check(expression: str, rows: Table, figures: Mapping[str, float | None]) -> CheckOutcome:
+def run_check(expression: str, rows: Steps, figures: Mapping[str, float | None]) -> CheckOutcome:
     interpreter = _Interpreter(rows, figures)
     try:
         tree = parse_check(expression)
@@ -159,7 +159,7 @@ def run_check(expression: str, rows: Table, figures: Mapping[str, float | None])
 
 
 class _Interpreter:
-    def __init__(self, rows: Table, figures: Mapping[str, float | None]) -> None:
+    def __init__(self, rows: Steps, figures: Mapping[str, float | None]) -> None:
         self._rows, self._figures = rows, figures
 
     def number(self, node: ast.expr) -> float:
@@ -207,7 +207,7 @@ class _Interpreter:
             raise CheckError(f"the run has no {name}")
         return value
 
-    def _series(self, tag: str) -> Series | float:
+    def _series(self, tag: str) -> Points | float:
         name, factor = (tag, 1) if tag in self._rows else TAGS.get(tag, (tag, 1))
         if name not in self._rows:
             if tag in METRICS:

@@ -6,12 +6,12 @@ from typing import Literal
 
 import numpy as np
 
-from perfdocs.core.catalogue import Catalogue
-from perfdocs.core.facts import Facts, is_rl
-from perfdocs.core.flops import flops_per_token
-from perfdocs.core.metrics import METRICS, STAGE_PREFIX
-from perfdocs.core.models import Model
-from perfdocs.readers.table import RATE_COLUMNS, Column, Table, column, usable
+from perfdocs.model.architecture import Model
+from perfdocs.model.catalogue import Catalogue
+from perfdocs.model.facts import Facts, is_rl
+from perfdocs.model.flops import flops_per_token
+from perfdocs.model.metrics import METRICS, STAGE_PREFIX
+from perfdocs.model.steps import RATE_COLUMNS, Steps, Values, column, usable
 
 # Stored with each result. Raise it with any change that moves a figure.
 METHOD_VERSION = 1
@@ -38,7 +38,7 @@ class Figures:
     tflops_source: Literal["logged", "computed"] | None = None
 
 
-def constants_for(window: Table, facts: Facts, model: Model | None, catalogue: Catalogue) -> Constants:
+def constants_for(window: Steps, facts: Facts, model: Model | None, catalogue: Catalogue) -> Constants:
     length: float | None = facts.get("seq_length")
     if is_rl(facts):
         generated = _mean(column(window, _LENGTH))
@@ -51,12 +51,12 @@ def constants_for(window: Table, facts: Facts, model: Model | None, catalogue: C
     )
 
 
-def compute_figures(window: Table, facts: Facts, constants: Constants, statistic: Statistic) -> Figures:
+def compute_figures(window: Steps, facts: Facts, constants: Constants, statistic: Statistic) -> Figures:
     with np.errstate(all="ignore"):
         return _Calculation(window, facts, statistic).figures(constants)
 
 
-def step_times(reports: Table, facts: Facts) -> Column:
+def step_times(reports: Steps, facts: Facts) -> Values:
     """As logged, or else from the token rate where each step's tokens are known."""
     seconds = column(reports, "step_time_s")
     if usable(seconds).any():
@@ -65,7 +65,7 @@ def step_times(reports: Table, facts: Facts) -> Column:
         return _tokens_per_gpu_step(reports, facts) / column(reports, "tokens_per_s_per_gpu")
 
 
-def _tokens_per_gpu_step(reports: Table, facts: Facts) -> Column:
+def _tokens_per_gpu_step(reports: Steps, facts: Facts) -> Values:
     batch = column(reports, "global_batch_size")
     batch = np.where(usable(batch), batch, facts.get("global_batch_size", np.nan))
     # In NeMo RL the length is only an upper limit.
@@ -79,13 +79,13 @@ def _finite(value: float | None) -> float | None:
     return float(value) if value is not None and math.isfinite(value) else None
 
 
-def _mean(values: Column) -> float | None:
+def _mean(values: Values) -> float | None:
     known = values[np.isfinite(values)]
     return _finite(known.mean()) if len(known) else None
 
 
 class _Calculation:
-    def __init__(self, window: Table, facts: Facts, statistic: Statistic) -> None:
+    def __init__(self, window: Steps, facts: Facts, statistic: Statistic) -> None:
         self.window, self.facts, self.statistic = window, facts, statistic
         self.covers = window["covers"]
         self.seconds = step_times(window, facts)
@@ -96,7 +96,7 @@ class _Calculation:
                 window[name] for name in RATE_COLUMNS if usable(column(window, name)).any()
             )
 
-    def typical(self, values: Column) -> float | None:
+    def typical(self, values: Values) -> float | None:
         known = usable(values)
         if not known.any():
             return None
@@ -104,13 +104,13 @@ class _Calculation:
             return _finite(np.median(values[known]))
         return _finite(np.average(values[known], weights=self.covers[known]))
 
-    def rate_of(self, work: Column, seconds: Column) -> float | None:
+    def rate_of(self, work: Values, seconds: Values) -> float | None:
         known, time = usable(work), self.typical(seconds)
         if not known.any() or not time:
             return None
         return _finite(np.average(work[known], weights=self.covers[known]) / time) or None
 
-    def logged_rate(self, name: str, seconds: Column) -> float | None:
+    def logged_rate(self, name: str, seconds: Values) -> float | None:
         return self.rate_of(column(self.window, name) * seconds, seconds)
 
     def figures(self, constants: Constants) -> Figures:
@@ -148,7 +148,7 @@ class _Calculation:
         figures.spread = self._spread()
         return figures
 
-    def _async_generation_time(self) -> Column:
+    def _async_generation_time(self) -> Values:
         """Async generation overlaps these stages, and NeMo RL takes its rate over their sum."""
         stages = ("exposed_generation", "policy_and_reference_logprobs", "policy_training")
         return np.asarray(sum(np.nan_to_num(column(self.window, STAGE_PREFIX + stage)) for stage in stages))

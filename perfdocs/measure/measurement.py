@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from perfdocs.core import limits
-from perfdocs.core.catalogue import Catalogue
-from perfdocs.core.facts import PROVENANCE_KEYS, Facts, nested_facts, with_catalogue_names
-from perfdocs.core.files import parse_json, read_text
-from perfdocs.core.findings import Finding, error, warning
-from perfdocs.core.models import Model, model_from_hf_config
+from perfdocs.logs.launches import Reading
 from perfdocs.measure.checks import CheckOutcome, run_check
 from perfdocs.measure.figures import Constants, Figures, Statistic, compute_figures, constants_for
 from perfdocs.measure.status import Status, judge
 from perfdocs.measure.window import FEWEST_WINDOW_REPORTS, Window, positions_in_launch
-from perfdocs.readers.runs import Run
-from perfdocs.readers.table import Mask, Table, column, length, take, usable
+from perfdocs.model.architecture import Model, model_from_hf_config
+from perfdocs.model.catalogue import Catalogue
+from perfdocs.model.facts import PROVENANCE_KEYS, Facts, nested_facts, with_catalogue_names
+from perfdocs.model.steps import Mask, Steps, column, length, take, usable
+from perfdocs.util import limits
+from perfdocs.util.files import parse_json, read_text
+from perfdocs.util.findings import Finding, error, warning
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,10 +41,10 @@ class Method:
 
 @dataclass
 class Measurement:
-    run: Run
+    run: Reading
     method: Method
     facts: Facts
-    reports: Table
+    reports: Steps
     in_window: Mask
     constants: Constants
     figures: Figures
@@ -81,7 +81,7 @@ class Measurement:
         return frame.astype({name: int for name in ("step", "launch", "covers") if name in frame})
 
 
-def measure(run: Run, method: Method, catalogue: Catalogue) -> Measurement:
+def measure(run: Reading, method: Method, catalogue: Catalogue) -> Measurement:
     facts, findings = _settle_facts(run, method, catalogue)
     reports = run.reports
     in_window = method.window.select(reports)
@@ -115,7 +115,7 @@ def _as_slice(mask: Mask) -> Any:
     return slice(first, first + count) if mask[first : first + count].all() else mask
 
 
-def _settle_facts(run: Run, method: Method, catalogue: Catalogue) -> tuple[Facts, list[Finding]]:
+def _settle_facts(run: Reading, method: Method, catalogue: Catalogue) -> tuple[Facts, list[Finding]]:
     """--set wins over the log, and the log over the recipe. Each disagreement is a finding."""
     layers = (("--set", method.given), ("the log", run.facts), ("the recipe", method.recipe_facts))
     facts: Facts = {}
@@ -147,7 +147,7 @@ def _model_of(facts: Facts, method: Method, catalogue: Catalogue) -> Model | Non
     return catalogue.model(facts.get("model")) or (None if given else method.recipe_model)
 
 
-def _doubts(file: str, reports: Table, in_window: Mask, method: Method, figures: Figures) -> list[Finding]:
+def _doubts(file: str, reports: Steps, in_window: Mask, method: Method, figures: Figures) -> list[Finding]:
     findings = []
     if not method.window.is_default and (positions_in_launch(reports)[0][in_window] < 2).any():
         message = (

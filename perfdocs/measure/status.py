@@ -4,16 +4,18 @@ from typing import Literal
 
 import numpy as np
 
-from perfdocs.core.findings import Finding, error, warning
+from perfdocs.logs.launches import Reading
 from perfdocs.measure.window import FEWEST_LAUNCH_REPORTS, FEWEST_WINDOW_REPORTS, Window
-from perfdocs.readers.runs import Run
-from perfdocs.readers.table import column, is_report, was_logged
+from perfdocs.model.steps import column, is_report, was_logged
+from perfdocs.util.findings import Finding, error, warning
 
 Status = Literal["ok", "diverged", "incomplete"]
 _ADMIT = "Run it again, or admit it with --accept REASON."
 
 
-def judge(run: Run, window: Window, window_reports: int, planned: int | None) -> tuple[Status, list[Finding]]:
+def judge(
+    run: Reading, window: Window, window_reports: int, planned: int | None
+) -> tuple[Status, list[Finding]]:
     failure = run.failure
     file, line = (failure.file or run.name, failure.line) if failure else (run.name, None)
     if divergence := _divergence(run):
@@ -43,7 +45,7 @@ def judge(run: Run, window: Window, window_reports: int, planned: int | None) ->
     return "incomplete", [error("incomplete", cause, file, line)]
 
 
-def _divergence(run: Run) -> str | None:
+def _divergence(run: Reading) -> str | None:
     counted = ~(column(run.rows, "skipped") > 0)
     found = []
     for name, words in (("loss", "loss"), ("grad_norm", "gradient norm")):

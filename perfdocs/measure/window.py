@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from perfdocs.core.findings import PerfdocsError
-from perfdocs.readers.table import Mask, Table, column, length
+from perfdocs.model.steps import Mask, Steps, column, length
+from perfdocs.util.findings import PerfdocsError
 
 FEWEST_LAUNCH_REPORTS = 6
 FEWEST_WINDOW_REPORTS = 3
@@ -31,7 +31,7 @@ class Window:
     def is_default(self) -> bool:
         return self.spec == Window.spec
 
-    def select(self, reports: Table) -> Mask:
+    def select(self, reports: Steps) -> Mask:
         position, size = positions_in_launch(reports)
         start, _, end = self.spec.partition(":")
         if self.is_default:
@@ -52,7 +52,7 @@ def _is_sound(start: str, end: str) -> bool:
     return bool(start or end) and (not (start and end) or int(start) <= int(end))
 
 
-def positions_in_launch(reports: Table) -> tuple[np.ndarray, np.ndarray]:
+def positions_in_launch(reports: Steps) -> tuple[np.ndarray, np.ndarray]:
     """For each report, its index within its launch and that launch's count of reports."""
     count = length(reports)
     starts = np.flatnonzero(np.diff(column(reports, "launch"), prepend=-1) != 0)

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from perfdocs.core.cells import csv_text
 from perfdocs.pages.charts import Chart
 from perfdocs.pages.markdown import relative
 from perfdocs.pages.output import Files
 from perfdocs.pages.paths import Paths, UniqueNames
+from perfdocs.util.cells import csv_text
 
 
 @dataclass(frozen=True)

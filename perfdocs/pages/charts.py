@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from perfdocs.core.catalogue import Catalogue
-from perfdocs.core.metrics import METRICS, format_number
 from perfdocs.measure.figures import step_times
+from perfdocs.model.catalogue import Catalogue
+from perfdocs.model.metrics import METRICS, format_number
+from perfdocs.model.steps import Steps, Values, column
 from perfdocs.pages.labels import model_label, platform_label, setup_label
 from perfdocs.pages.sections import platform_order
-from perfdocs.readers.table import Column, Table, column
-from perfdocs.store.result import Result
-from perfdocs.store.standing import Row
+from perfdocs.results.result import Result
+from perfdocs.results.standing import Row
 
 _RATE = "tokens_per_s_per_gpu"
 _MOST_BARS = 24
@@ -131,7 +131,7 @@ def model_history_charts(
                 yield chart
 
 
-def _series(label: str, steps: Column, values: Column) -> tuple[str, tuple[float, ...], tuple[float, ...]]:
+def _series(label: str, steps: Values, values: Values) -> tuple[str, tuple[float, ...], tuple[float, ...]]:
     known = np.isfinite(values) & (np.abs(values) < 1e30)
     steps, values = steps[known], values[known]
     if len(steps) > _MOST_POINTS:
@@ -142,7 +142,7 @@ def _series(label: str, steps: Column, values: Column) -> tuple[str, tuple[float
     return label, tuple(steps.tolist()), tuple(values.tolist())
 
 
-def run_charts(result: Result, steps: Table) -> Iterator[Chart]:
+def run_charts(result: Result, steps: Steps) -> Iterator[Chart]:
     assert result.record is not None
     numbers, window = steps["step"], result.record.window
     edges = np.flatnonzero(np.diff(steps["in_window"], prepend=0, append=0)).reshape(-1, 2)[:200]

@@ -6,11 +6,11 @@ from typing import Any
 
 from markupsafe import Markup
 
-from perfdocs.core.metrics import METRICS, format_metric, format_number
+from perfdocs.model.metrics import METRICS, format_metric, format_number
 from perfdocs.pages.labels import policy_label, task_label
 from perfdocs.pages.markdown import link
 
-Record = Mapping[str, Any]
+RowValues = Mapping[str, Any]
 UNKNOWN = "n/a"
 
 
@@ -19,7 +19,7 @@ class Column:
     heading: str
     meaning: str = ""
     is_numeric: bool = True
-    write: Callable[[Record], str | None] | None = None
+    write: Callable[[RowValues], str | None] | None = None
     # NeMo RL's pages have their own words for some columns.
     rl_heading: str | None = None
 
@@ -27,12 +27,12 @@ class Column:
         return self.rl_heading if family == "rl" and self.rl_heading else self.heading
 
 
-def _printed(record: Record, key: str) -> str | None:
+def _printed(record: RowValues, key: str) -> str | None:
     return (record.get("printed") or {}).get(key)
 
 
-def _layout(stage: str, heading: str, keys: tuple[str, ...]) -> Callable[[Record], str | None]:
-    def write(record: Record) -> str | None:
+def _layout(stage: str, heading: str, keys: tuple[str, ...]) -> Callable[[RowValues], str | None]:
+    def write(record: RowValues) -> str | None:
         if printed := _printed(record, heading):
             return printed
         sizes = [record.get(f"{stage}.{key}") for key in keys]
@@ -41,11 +41,11 @@ def _layout(stage: str, heading: str, keys: tuple[str, ...]) -> Callable[[Record
     return write
 
 
-def _of(key: str, write: Callable[[Any], str]) -> Callable[[Record], str | None]:
+def _of(key: str, write: Callable[[Any], str]) -> Callable[[RowValues], str | None]:
     return lambda record: None if record.get(key) is None else _printed(record, key) or write(record[key])
 
 
-def _source(record: Record) -> Markup:
+def _source(record: RowValues) -> Markup:
     numbers = record.get("note_numbers")
     marks = f" <sup>{','.join(map(str, numbers))}</sup>" if numbers else ""
     return Markup(
@@ -148,7 +148,7 @@ DEFAULT_COLUMNS = {
 }
 
 
-def cell(key: str, record: Record) -> str:
+def cell(key: str, record: RowValues) -> str:
     """A cited figure keeps the digits and the bracketed second value that its source printed."""
     write = COLUMNS[key].write if key in COLUMNS else None
     text = (write(record) if write and "printed" in record else None) or _plain(key, record)
@@ -156,7 +156,7 @@ def cell(key: str, record: Record) -> str:
     return f"{text} ({second})" if second else text
 
 
-def _plain(key: str, record: Record) -> str:
+def _plain(key: str, record: RowValues) -> str:
     value = record.get(key)
     if value is None or value != value:
         return UNKNOWN

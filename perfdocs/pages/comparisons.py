@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 from markupsafe import Markup
 
-from perfdocs.core.catalogue import Catalogue
-from perfdocs.core.metrics import METRICS, format_metric
+from perfdocs.model.catalogue import Catalogue
+from perfdocs.model.metrics import METRICS, format_metric
 from perfdocs.pages import markdown
 from perfdocs.pages.labels import benchmark_label, counted
 from perfdocs.recipes.recipe import shown
+from perfdocs.results.standing import Row
 from perfdocs.review.diff import RecipeDiff
 from perfdocs.review.verdict import Comparison
-from perfdocs.store.standing import Row
 
 NUMERIC = (False, True, True, False, True, False, False)
 _MOST_DIFFERENCES = 8

@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from perfdocs.core.metrics import format_number
-from perfdocs.core.text import printable
+from perfdocs.model.metrics import format_number
 from perfdocs.pages.charts import Bars, Chart, Lines
+from perfdocs.util.text import printable
 
 # The background is transparent, and this grey has a contrast of 4 to 1 with both white and slate.
 _INK = "#7b8089"

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from perfdocs.core.findings import suggest
-from perfdocs.core.project import Project
-from perfdocs.core.releases import is_version, newest_version, release_key
-from perfdocs.core.settings import PageSettings, Selection
+from perfdocs.model.releases import is_version, newest_version, release_key
 from perfdocs.pages.columns import COLUMNS
-from perfdocs.store.result import Result
-from perfdocs.store.standing import Row, Standing
+from perfdocs.project.project import Project
+from perfdocs.project.settings import PageSettings, Selection
+from perfdocs.results.result import Result
+from perfdocs.results.standing import Row, Standing
+from perfdocs.util.findings import suggest
 
 DEFAULT_PAGES = {
     "training": PageSettings(title="Training performance", select=Selection(family="training")),

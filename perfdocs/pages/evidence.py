@@ -8,11 +8,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from perfdocs.core import limits
-from perfdocs.core.findings import PerfdocsError
-from perfdocs.core.metrics import METRICS, format_metric
-from perfdocs.core.project import Project
+from perfdocs.logs.detect import CONSOLE_READERS
+from perfdocs.logs.lines import plain
 from perfdocs.measure.window import Window
+from perfdocs.model.metrics import METRICS, format_metric
 from perfdocs.pages.attachments import Link, chart_links
 from perfdocs.pages.charts import Chart, History, history_chart, run_charts
 from perfdocs.pages.labels import model_label, setup_label
@@ -20,13 +19,14 @@ from perfdocs.pages.markdown import relative
 from perfdocs.pages.output import Files
 from perfdocs.pages.paths import Paths
 from perfdocs.pages.row_notes import notes_of
-from perfdocs.readers.detect import CONSOLE_READERS
-from perfdocs.readers.lines import plain
+from perfdocs.project.project import Project
 from perfdocs.recipes.recipe import shown
-from perfdocs.store.record import LOG_FILE, RECORD_FILE, STEPS_FILE, RunRecord
-from perfdocs.store.result import Result
-from perfdocs.store.standing import Row
-from perfdocs.store.steps_file import read_steps
+from perfdocs.results.measured import LOG_FILE, RECORD_FILE, STEPS_FILE, RunRecord
+from perfdocs.results.result import Result
+from perfdocs.results.standing import Row
+from perfdocs.results.steps_file import read_steps
+from perfdocs.util import limits
+from perfdocs.util.findings import PerfdocsError
 
 _TEXT_READERS = {"csv", *(reader.name for reader in CONSOLE_READERS)}
 _TAIL_LINES, _TAIL_WIDTH = 8, 400

@@ -6,16 +6,16 @@ from typing import Any
 import pandas as pd
 from markupsafe import Markup
 
-from perfdocs.core.catalogue import Catalogue
-from perfdocs.core.facts import COUNT_KEYS, FACT_KEYS, generation_batch
-from perfdocs.core.findings import PerfdocsError, suggest
-from perfdocs.core.metrics import METRICS
+from perfdocs.model.catalogue import Catalogue
+from perfdocs.model.facts import COUNT_KEYS, FACT_KEYS, generation_batch
+from perfdocs.model.metrics import METRICS
 from perfdocs.pages import markdown
 from perfdocs.pages.columns import COLUMNS, DEFAULT_COLUMNS, cell
 from perfdocs.pages.labels import model_label
 from perfdocs.pages.row_notes import notes_of
-from perfdocs.store.result import Result
-from perfdocs.store.standing import Row
+from perfdocs.results.result import Result
+from perfdocs.results.standing import Row
+from perfdocs.util.findings import PerfdocsError, suggest
 
 DOWNLOADED = ("id", "release", "name", "kind", "source", "build", *FACT_KEYS, *METRICS, "stale", "notes")
 _FOR_CELLS = ("family", "model_label", "system_label", "link", "printed", "bracketed", "note_numbers")

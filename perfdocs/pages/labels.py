@@ -1,7 +1,7 @@
 """How a result's model, system and set-up are put in words."""
 
-from perfdocs.core.catalogue import Catalogue
-from perfdocs.store.result import Result
+from perfdocs.model.catalogue import Catalogue
+from perfdocs.results.result import Result
 
 _TASKS = {"pretrain": "Pre-training", "lora": "LoRA"}
 TRAINERS = {

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from perfdocs.core.files import slug
-from perfdocs.store.result import Result
+from perfdocs.results.result import Result
+from perfdocs.util.files import slug
 
 # Below the output folder: what is rebuilt on every machine, and so ignored by git.
 IGNORED = ("evidence", "charts", "downloads", "perfdocs.css", "perfdocs.js")

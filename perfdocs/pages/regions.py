@@ -2,8 +2,8 @@
 
 import re
 
-from perfdocs.core.files import wide_encoding
-from perfdocs.core.findings import PerfdocsError, suggest
+from perfdocs.util.files import wide_encoding
+from perfdocs.util.findings import PerfdocsError, suggest
 
 _MARKER = re.compile(
     rb"(?:\xef\xbb\xbf)? {0,3}(?:\[//\]: # \(|<!-- ?|\{/\* ?)"

@@ -4,11 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property, partial
 from pathlib import Path
 
-from perfdocs.core import limits
-from perfdocs.core.files import digest, read_bytes
-from perfdocs.core.findings import Finding, warning
-from perfdocs.core.project import Project
-from perfdocs.core.releases import release_key
+from perfdocs.model.releases import release_key
 from perfdocs.pages.changes import changes_of, histories
 from perfdocs.pages.editions import Edition, Page, plan_pages
 from perfdocs.pages.evidence import evidence_context
@@ -20,10 +16,14 @@ from perfdocs.pages.regions import fill_regions
 from perfdocs.pages.sections import grouped
 from perfdocs.pages.summary import summary_context
 from perfdocs.pages.templating import Templates
+from perfdocs.project.project import Project
 from perfdocs.recipes.book import Book, load_book
-from perfdocs.store.load import Store, load_store
-from perfdocs.store.result import Result
-from perfdocs.store.standing import Row, Standing
+from perfdocs.results.load import Store, load_store
+from perfdocs.results.result import Result
+from perfdocs.results.standing import Row, Standing
+from perfdocs.util import limits
+from perfdocs.util.files import digest, read_bytes
+from perfdocs.util.findings import Finding, warning
 
 _ALWAYS = ""
 

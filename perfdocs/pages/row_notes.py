@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from perfdocs.core.catalogue import Catalogue
-from perfdocs.core.metrics import METRICS, format_number
+from perfdocs.model.catalogue import Catalogue
+from perfdocs.model.metrics import METRICS, format_number
 from perfdocs.pages.labels import counted
+from perfdocs.results.result import Result
+from perfdocs.results.standing import Row
 from perfdocs.review.audit import as_published, audit_rows
-from perfdocs.store.result import Result
-from perfdocs.store.standing import Row
 
 
 def audit_notes(results: list[Result], catalogue: Catalogue) -> dict[str, list[str]]:

@@ -6,15 +6,15 @@ from typing import Any
 
 import pandas as pd
 
-from perfdocs.core.catalogue import Catalogue
-from perfdocs.core.facts import PRECISIONS
-from perfdocs.core.releases import natural_key
-from perfdocs.core.settings import PageSettings
+from perfdocs.model.catalogue import Catalogue
+from perfdocs.model.facts import PRECISIONS
+from perfdocs.model.releases import natural_key
 from perfdocs.pages.columns import DEFAULT_COLUMNS
 from perfdocs.pages.frames import as_frame
 from perfdocs.pages.labels import TRAINERS, model_label, platform_label
-from perfdocs.store.result import Result
-from perfdocs.store.standing import Row
+from perfdocs.project.settings import PageSettings
+from perfdocs.results.result import Result
+from perfdocs.results.standing import Row
 
 
 @dataclass

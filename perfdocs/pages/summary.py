@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from perfdocs.core.project import Project
-from perfdocs.core.releases import is_version
 from perfdocs.measure.window import Window
+from perfdocs.model.releases import is_version
 from perfdocs.pages.attachments import Link, chart_links, download_links
 from perfdocs.pages.charts import model_charts
 from perfdocs.pages.columns import COLUMNS
@@ -15,7 +14,8 @@ from perfdocs.pages.output import Files
 from perfdocs.pages.paths import Paths, UniqueNames
 from perfdocs.pages.row_notes import audit_notes
 from perfdocs.pages.sections import Section, grouped, section_of
-from perfdocs.store.result import Result
+from perfdocs.project.project import Project
+from perfdocs.results.result import Result
 
 
 def summary_context(

@@ -7,13 +7,13 @@ from typing import Any
 from jinja2 import FileSystemLoader, StrictUndefined, TemplateNotFound, TemplateSyntaxError, UndefinedError
 from jinja2.sandbox import SandboxedEnvironment
 
-from perfdocs.core import limits
-from perfdocs.core.files import bundled, digest, read_text
-from perfdocs.core.findings import PerfdocsError, suggest
-from perfdocs.core.metrics import format_metric
-from perfdocs.core.project import Project
+from perfdocs.model.metrics import format_metric
 from perfdocs.pages import markdown
 from perfdocs.pages.frames import frame_table
+from perfdocs.project.project import Project
+from perfdocs.util import limits
+from perfdocs.util.files import bundled, digest, read_text
+from perfdocs.util.findings import PerfdocsError, suggest
 
 
 class _Loader(FileSystemLoader):

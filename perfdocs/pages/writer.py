@@ -11,13 +11,13 @@ from typing import Any
 
 from filelock import FileLock
 
-from perfdocs.core.files import digest, unreadable, write_if_changed
-from perfdocs.core.findings import PerfdocsError
-from perfdocs.core.parallel import parallel_map
-from perfdocs.core.project import Project
 from perfdocs.pages.charts import Chart
 from perfdocs.pages.output import Content, Files, is_generated
 from perfdocs.pages.renderer import Renderer
+from perfdocs.project.project import Project
+from perfdocs.util.files import digest, unreadable, write_if_changed
+from perfdocs.util.findings import PerfdocsError
+from perfdocs.util.parallel import parallel_map
 
 
 @dataclass

@@ -5,19 +5,19 @@ from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from typing import TYPE_CHECKING, Any
 
-from perfdocs.core.catalogue import Catalogue
-from perfdocs.core.facts import flatten, with_catalogue_names
-from perfdocs.core.files import parse_json
-from perfdocs.core.findings import Finding, PerfdocsError, error, suggest
-from perfdocs.core.models import model_from_hf_config
-from perfdocs.core.project import Project
+from perfdocs.model.architecture import model_from_hf_config
+from perfdocs.model.catalogue import Catalogue
+from perfdocs.model.facts import flatten, with_catalogue_names
+from perfdocs.project.project import Project
 from perfdocs.recipes.entries import Entry, read_entries
 from perfdocs.recipes.recipe import Origin, Recipe
 from perfdocs.recipes.suites import Suite, read_suites
 from perfdocs.recipes.tree import Tree
+from perfdocs.util.files import parse_json
+from perfdocs.util.findings import Finding, PerfdocsError, error, suggest
 
 if TYPE_CHECKING:
-    from perfdocs.recipes.nemo_rl_file import NemoRlFiles
+    from perfdocs.frameworks.nemo_rl.config_file import NemoRlFiles
 
 # Nested fields whose leaves are (value, Origin). A null leaf hides what an earlier parent set.
 Traced = dict[str, Any]
@@ -173,7 +173,7 @@ class _Finisher:
 
     def _add_config(self, recipe: Recipe) -> None:
         # OmegaConf is slow to import, and most projects have no such file.
-        from perfdocs.recipes.nemo_rl_file import NemoRlFiles
+        from perfdocs.frameworks.nemo_rl.config_file import NemoRlFiles
 
         self._configs = self._configs or NemoRlFiles(self._tree)
         path, text = self._find(recipe, "config")

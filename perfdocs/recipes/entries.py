@@ -7,12 +7,12 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from perfdocs.core import yamlio
-from perfdocs.core.findings import Finding, PerfdocsError, error
-from perfdocs.core.schema import faults
 from perfdocs.recipes.recipe import Origin
 from perfdocs.recipes.schema import RecipeFields
 from perfdocs.recipes.tree import Tree
+from perfdocs.util import yamlio
+from perfdocs.util.findings import Finding, PerfdocsError, error
+from perfdocs.util.schema import faults
 
 FOLDER = "recipes"
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from perfdocs.core.facts import Facts
-from perfdocs.core.models import Model
+from perfdocs.model.architecture import Model
+from perfdocs.model.facts import Facts
 
 _STAGE_SIZES = ("num_layers_in_first_pipeline_stage", "num_layers_in_last_pipeline_stage")
 _STAGE_FLAGS = ("decoder_first_pipeline_num_layers", "decoder_last_pipeline_num_layers")

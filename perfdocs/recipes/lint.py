@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 
-from perfdocs.core.catalogue import Catalogue
-from perfdocs.core.facts import RL_TASKS, generation_batch
-from perfdocs.core.findings import Finding, error, suggest, warning
 from perfdocs.measure.checks import CheckError, parse_check
+from perfdocs.model.catalogue import Catalogue
+from perfdocs.model.facts import RL_TASKS, generation_batch
 from perfdocs.recipes.book import Book
 from perfdocs.recipes.layout import Layout, Violation
 from perfdocs.recipes.recipe import DEFAULTS, Recipe, rope_scaling
+from perfdocs.util.findings import Finding, error, suggest, warning
 
 _REQUIRED = {
     "builtin": ("model", "seq_length", "steps"),

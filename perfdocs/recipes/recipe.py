@@ -6,11 +6,11 @@ from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Any
 
-from perfdocs.core.facts import FACT_KEYS, Facts
-from perfdocs.core.models import Model
-from perfdocs.core.secrets import REDACTED, redact_data
 from perfdocs.measure.measurement import Method
 from perfdocs.measure.window import Window
+from perfdocs.model.architecture import Model
+from perfdocs.model.facts import FACT_KEYS, Facts
+from perfdocs.util.secrets import REDACTED, redact_data
 
 Change = tuple[Any, Any]
 # A recipe as results and job records keep it: `name`, `fields`, `architecture` and `config`.

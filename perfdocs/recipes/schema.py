@@ -4,10 +4,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from perfdocs.core.facts import precision_name
-from perfdocs.core.findings import PerfdocsError
-from perfdocs.core.schema import AnyCase, Strict, Text, Texts, TimeLimit
 from perfdocs.measure.window import Window
+from perfdocs.model.facts import precision_name
+from perfdocs.util.findings import PerfdocsError
+from perfdocs.util.schema import AnyCase, Strict, Text, Texts, TimeLimit
 
 DEFAULT_TOLERANCE = 0.05
 

@@ -4,9 +4,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from perfdocs.core.findings import Finding, PerfdocsError, error, suggest, warning
 from perfdocs.recipes.recipe import Recipe
 from perfdocs.recipes.tree import Tree
+from perfdocs.util.findings import Finding, PerfdocsError, error, suggest, warning
 
 
 @dataclass

@@ -3,10 +3,10 @@
 import posixpath
 from pathlib import Path
 
-from perfdocs.core import limits
-from perfdocs.core.files import decode, read_text
-from perfdocs.core.findings import PerfdocsError
-from perfdocs.core.git import Git
+from perfdocs.util import limits
+from perfdocs.util.files import decode, read_text
+from perfdocs.util.findings import PerfdocsError
+from perfdocs.util.git import Git
 
 
 class Tree:

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
-from perfdocs.core.catalogue import spelling_free
-from perfdocs.core.facts import Facts, generation_batch
-from perfdocs.ingest.published import PublishedRow
+from perfdocs.model.catalogue import spelling_free
+from perfdocs.model.facts import Facts, generation_batch
 from perfdocs.recipes.recipe import DEFAULTS, Recipe, facts_of
+from perfdocs.results.published import PublishedRow
 from perfdocs.review.audit import Flag
 
 # These say which benchmark a row is. The rest says how it was set up, and must then agree.

@@ -4,13 +4,13 @@ import statistics
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from perfdocs.core import cells
-from perfdocs.core.catalogue import Catalogue, spelling_free
-from perfdocs.core.facts import COUNT_KEYS, generation_batch, is_rl
-from perfdocs.core.metrics import METRICS, format_number
-from perfdocs.ingest.published import PublishedRow, list_entries
+from perfdocs.model.catalogue import Catalogue, spelling_free
+from perfdocs.model.facts import COUNT_KEYS, generation_batch, is_rl
+from perfdocs.model.metrics import METRICS, format_number
 from perfdocs.recipes.layout import Layout
-from perfdocs.store.result import Result
+from perfdocs.results.published import PublishedRow, list_entries
+from perfdocs.results.result import Result
+from perfdocs.util import cells
 
 PROMPT_TOKENS = 110
 THROUGHPUT_TOLERANCE = 0.05

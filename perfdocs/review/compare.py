@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from perfdocs.core.catalogue import spelling_free
-from perfdocs.core.facts import generation_batch
+from perfdocs.model.catalogue import spelling_free
+from perfdocs.model.facts import generation_batch
+from perfdocs.results.measured import STEPS_FILE
+from perfdocs.results.result import Result
+from perfdocs.results.standing import Row
+from perfdocs.results.steps_file import read_steps
 from perfdocs.review.verdict import Comparison, compare_rows, flops_per_token, note_flops_change
-from perfdocs.store.record import STEPS_FILE
-from perfdocs.store.result import Result
-from perfdocs.store.standing import Row
-from perfdocs.store.steps_file import read_steps
 
 
 def workload_key(result: Result) -> tuple[Hashable, ...]:

@@ -3,16 +3,16 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from perfdocs.core.findings import PerfdocsError
-from perfdocs.core.git import Git
-from perfdocs.core.locate import SETTINGS_FILE
-from perfdocs.core.project import Project, project_from
+from perfdocs.project.locate import SETTINGS_FILE
+from perfdocs.project.project import Project, project_from
 from perfdocs.recipes.book import Book, load_book
 from perfdocs.recipes.recipe import Change, Recipe, changes
 from perfdocs.recipes.tree import CommittedTree
+from perfdocs.results.result import Result
+from perfdocs.results.standing import Row, Standing, latest_build
 from perfdocs.review.verdict import Comparison, compare_rows
-from perfdocs.store.result import Result
-from perfdocs.store.standing import Row, Standing, latest_build
+from perfdocs.util.findings import PerfdocsError
+from perfdocs.util.git import Git
 
 
 @dataclass

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from perfdocs.core.metrics import METRICS
+from perfdocs.model.metrics import METRICS
+from perfdocs.results.standing import Row
 from perfdocs.review.diff import RecipeDiff
 from perfdocs.review.verdict import Comparison
-from perfdocs.store.standing import Row
 
 _FACTS = ("model", "task", "system", "precision", "gpus")
 _JUDGED = (

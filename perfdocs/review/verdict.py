@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, field
 
-from perfdocs.core.facts import FACT_KEYS, generation_batch
-from perfdocs.core.metrics import METRICS
+from perfdocs.model.facts import FACT_KEYS, generation_batch
+from perfdocs.model.metrics import METRICS
 from perfdocs.recipes.recipe import DEFAULTS, Change, affects_run, changes
 from perfdocs.recipes.schema import DEFAULT_TOLERANCE
+from perfdocs.results.result import Result
+from perfdocs.results.standing import Row
 from perfdocs.review.uncertainty import RUN_TO_RUN_NOISE, Sample, Verdict, judge
-from perfdocs.store.result import Result
-from perfdocs.store.standing import Row
 
 # Published figures are rounded, so a smaller change in FLOPs per token means nothing.
 _FLOPS_CHANGE = 0.03

@@ -15,8 +15,8 @@ from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.exceptions import Abort, MkDocsException
 from mkdocs.utils.yaml import get_yaml_loader, yaml_load
 
-from perfdocs.core.findings import PerfdocsError
-from perfdocs.core.project import Project
+from perfdocs.project.project import Project
+from perfdocs.util.findings import PerfdocsError
 
 CONFIG_FILE = "mkdocs.yml"
 LOOPBACK = "127.0.0.1"

@@ -12,13 +12,13 @@ from mkdocs.livereload import LiveReloadServer
 from mkdocs.plugins import BasePlugin, get_plugin_logger
 from mkdocs.structure.files import File, Files, InclusionLevel
 
-from perfdocs.core.findings import PerfdocsError
-from perfdocs.core.git import Git
-from perfdocs.core.locate import SETTINGS_FILE, find_root
-from perfdocs.core.project import Project, open_project
 from perfdocs.pages.paths import IGNORED
 from perfdocs.pages.renderer import renderer_for
 from perfdocs.pages.writer import generated_pages, write_pages
+from perfdocs.project.locate import SETTINGS_FILE, find_root
+from perfdocs.project.project import Project, open_project
+from perfdocs.util.findings import PerfdocsError
+from perfdocs.util.git import Git
 
 log = get_plugin_logger("perfdocs")
 

@@ -11,9 +11,9 @@ from pathlib import Path
 from mike import commands as mike
 from mike.git_utils import GitEmptyCommit, GitError
 
-from perfdocs.core.findings import PerfdocsError
-from perfdocs.core.git import Git, complaint
-from perfdocs.core.releases import newest_version
+from perfdocs.model.releases import newest_version
+from perfdocs.util.findings import PerfdocsError
+from perfdocs.util.git import Git, complaint
 
 LATEST = "latest"
 _ATTEMPTS = 8

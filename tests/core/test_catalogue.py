@@ -2,9 +2,9 @@ from itertools import pairwise
 
 import pytest
 
-from perfdocs.core.catalogue import builtin_catalogue
-from perfdocs.core.flops import flops_per_token
-from perfdocs.core.releases import checked_release, newest_version, release_key
+from perfdocs.model.catalogue import builtin_catalogue
+from perfdocs.model.flops import flops_per_token
+from perfdocs.model.releases import checked_release, newest_version, release_key
 from support.sandbox import H100
 
 CATALOGUE = builtin_catalogue()

@@ -2,7 +2,7 @@ import gzip
 
 import pytest
 
-from perfdocs.core.secrets import redact
+from perfdocs.util.secrets import redact
 from support.sandbox import megatron_log, table_printer, tree_bytes
 
 SECRET = "s3cr3tV4lue0987654321"

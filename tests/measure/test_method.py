@@ -3,7 +3,7 @@ import pytest
 
 from benchmarks import logs
 from perfdocs.measure.checks import run_check
-from perfdocs.readers.table import LOGGED_NAN
+from perfdocs.model.steps import LOGGED_NAN
 from support.sandbox import megatron_log
 
 RISING = logs.arguments(20) + "".join(logs.report(step, 20, step) for step in range(1, 21))

@@ -7,10 +7,10 @@ import typer.main
 import yaml
 
 from perfdocs.cli.main import COMMANDS, application
-from perfdocs.core.metrics import METRICS
-from perfdocs.core.settings import Cluster, PageSettings, Selection, Settings
+from perfdocs.logs.detect import READER_NAMES
+from perfdocs.model.metrics import METRICS
 from perfdocs.pages.columns import COLUMNS
-from perfdocs.readers.detect import READER_NAMES
+from perfdocs.project.settings import Cluster, PageSettings, Selection, Settings
 from perfdocs.recipes.schema import RecipeFields
 from support.needs import REPOSITORY, program
 from support.sandbox import Sandbox, megatron_log, tree_bytes

@@ -11,7 +11,7 @@ from tensorboardX import SummaryWriter
 
 import perfdocs
 from benchmarks import logs
-from perfdocs.readers.scanner import Listener, Scanner
+from perfdocs.logs.scanner import Listener, Scanner
 from support.sandbox import PERFDOCS, megatron_log
 
 LOG = megatron_log(1.25)

@@ -7,7 +7,7 @@ import sys
 import pytest
 import zstandard
 
-from perfdocs.core import limits
+from perfdocs.util import limits
 from support.sandbox import PERFDOCS, megatron_log
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces these caps")

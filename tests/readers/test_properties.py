@@ -6,14 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks import logs
-from perfdocs.core.catalogue import builtin_catalogue
-from perfdocs.core.findings import PerfdocsError
+from perfdocs.logs.detect import read_source
+from perfdocs.logs.launches import join_launches
+from perfdocs.logs.opening import CHUNK_BYTES, LogFile
 from perfdocs.measure.measurement import Method, measure
-from perfdocs.readers.detect import read_source
-from perfdocs.readers.runs import join_launches
-from perfdocs.readers.source import CHUNK_BYTES, Source
-from perfdocs.readers.table import LOGGED_NAN, was_logged
-from perfdocs.store.steps_file import read_steps, write_steps
+from perfdocs.model.catalogue import builtin_catalogue
+from perfdocs.model.steps import LOGGED_NAN, was_logged
+from perfdocs.results.steps_file import read_steps, write_steps
+from perfdocs.util.findings import PerfdocsError
 
 STEPS = range(1, 13)
 CONSOLE_LOGS = {
@@ -44,7 +44,7 @@ def read(tmp_path_factory):
 
     def measurements(data, chunk_bytes=CHUNK_BYTES):
         path.write_bytes(data.encode() if isinstance(data, str) else data)
-        reader, launches = read_source(Source.of(path), chunk_bytes=chunk_bytes)
+        reader, launches = read_source(LogFile.of(path), chunk_bytes=chunk_bytes)
         return [measure(run, Method(), builtin_catalogue()) for run in join_launches(launches, reader, "log")]
 
     return measurements

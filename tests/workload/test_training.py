@@ -4,8 +4,8 @@ import shlex
 import pytest
 
 import perfdocs
-from perfdocs.core.catalogue import builtin_catalogue
-from perfdocs.core.flops import flops_per_token
+from perfdocs.model.catalogue import builtin_catalogue
+from perfdocs.model.flops import flops_per_token
 from support.needs import pytorch
 
 SHORT = {"steps": 12, "seq_length": 32, "checks": None}
@@ -17,7 +17,7 @@ def _needs_pytorch():
 
 
 def _spec(project, **recipe):
-    from perfdocs.workload.spec import Spec
+    from perfdocs.frameworks.builtin.spec import Spec
 
     project.recipes(job=recipe)
     (plan,) = project.json("run", "job", "--release", "v1", "--dry-run")
@@ -26,7 +26,7 @@ def _spec(project, **recipe):
 
 def _trained(project, capsys, **recipe):
     """In this process, which spares importing PyTorch for each test."""
-    from perfdocs.workload.__main__ import train
+    from perfdocs.frameworks.builtin.workload import train
 
     train(_spec(project, **recipe))
     (run,) = perfdocs.read_log(project.write("log", capsys.readouterr().out))
@@ -81,7 +81,7 @@ def test_our_flops_agree_with_pytorchs_counter(project, model):
     import torch
     from torch.utils.flop_counter import FlopCounterMode
 
-    from perfdocs.workload.model import build_model
+    from perfdocs.frameworks.builtin.model import build_model
 
     spec = _spec(project, extends="smoke-dense", model=model, **SHORT)
     # Plain attention is counted on the CPU, and in full.
@@ -113,8 +113,8 @@ def test_a_recipe_for_another_device_is_refused(project):
 
 @pytest.mark.parametrize("device", [None, "NVIDIA H200", "NVIDIA H100 PCIe", "NVIDIA GH200 480GB"])
 def test_only_an_h100_passes_for_one(project, device):
-    from perfdocs.workload.device import require_system
-    from perfdocs.workload.spec import RefusalError
+    from perfdocs.frameworks.builtin.device import require_system
+    from perfdocs.frameworks.builtin.spec import RefusalError
 
     spec = _spec(project, extends="smoke-dense", system="h100")
     require_system(spec, "NVIDIA H100 80GB HBM3")

@@ -1,1 +1,0 @@
-"""What every other package needs: findings, facts, catalogues, files and git."""

@@ -1,0 +1,1 @@
+"""perfdocs's own trainer. Its workload runs as its own process, and alone imports PyTorch."""

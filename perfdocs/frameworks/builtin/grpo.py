@@ -1,0 +1,113 @@
+"""On-policy GRPO, logged under NeMo RL's tags so that its checks apply unchanged."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from transformers import GenerationConfig
+
+from perfdocs.frameworks.builtin.device import Device
+from perfdocs.frameworks.builtin.model import Learner
+from perfdocs.frameworks.builtin.spec import Spec
+from perfdocs.model.metrics import STAGE_PREFIX
+
+_CLIP = 0.2
+
+
+class Grpo:
+    def __init__(self, spec: Spec, device: Device, learner: Learner) -> None:
+        self._spec, self._device, self._learner = spec, device, learner
+        self._vocabulary = learner.model.get_input_embeddings().num_embeddings
+        self._prompt_length = spec.prompt_length or max(1, spec.size("seq_length") // 4)
+        self._new_tokens = spec.size("seq_length") - self._prompt_length
+        self._group = spec.size("generation.samples_per_prompt")
+        # With no end token and no top-k, samples follow the model's own distribution to the full length.
+        learner.model.generation_config = GenerationConfig(
+            do_sample=True,
+            top_k=0,
+            max_new_tokens=self._new_tokens,
+            pad_token_id=0,
+            use_cache=True,
+            output_logits=True,
+            return_dict_in_generate=True,
+        )
+        torch.manual_seed(spec.seed + 1 + device.rank)
+
+    def step(self) -> dict[str, Any]:
+        device = self._device
+        times: dict[str, float] = {}
+        start = device.now()
+        with device.timed(times, "generation"):
+            samples, sampled_logprobs = self._sample()
+        with device.timed(times, "reward_calculation"):
+            # The share of tokens from the vocabulary's first quarter: 0.25 by chance, 1 once learned.
+            rewards = (samples[:, self._prompt_length :] < self._vocabulary // 4).float().mean(1)
+        with device.timed(times, "policy_and_reference_logprobs"), torch.no_grad():
+            parts = samples.split(self._spec.size("micro_batch_size"))
+            logprobs = torch.cat([self._logprobs(self._learner.model, part) for part in parts])
+        with device.timed(times, "advantage_calculation"):
+            groups = rewards.view(-1, self._group)
+            advantages = (
+                (groups - groups.mean(1, keepdim=True)) / (groups.std(1, keepdim=True) + 1e-6)
+            ).flatten()
+        with device.timed(times, "policy_training"):
+            loss, norm = self._train(samples, logprobs, advantages)
+        seconds, tokens = device.now() - start, samples.numel()
+        return {
+            "step_time_s": seconds,
+            "tokens_per_s_per_gpu": tokens / seconds,
+            "loss": device.mean(loss),
+            "grad_norm": norm.item(),
+            "train/reward": device.mean(rewards.mean()),
+            # How far the cached, token-by-token sampler is from one full forward pass.
+            "train/token_mult_prob_error": device.mean((sampled_logprobs - logprobs).abs().exp().mean()),
+            "train/mean_prompt_length": self._prompt_length,
+            "train/mean_total_tokens_per_sample": samples.shape[1] - self._prompt_length,
+            "performance/policy_training_tokens_per_sec_per_gpu": tokens / times["policy_training"],
+            "performance/generation_tokens_per_sec_per_gpu": tokens / times["generation"],
+            **{STAGE_PREFIX + name: value for name, value in times.items()},
+        }
+
+    def _sample(self) -> tuple[torch.Tensor, torch.Tensor]:
+        shape = (self._spec.size("generation.prompts") // self._device.world, self._prompt_length)
+        prompts = torch.randint(self._vocabulary, shape, device=self._device.torch).repeat_interleave(
+            self._group, 0
+        )
+        self._learner.model.eval()
+        with torch.no_grad(), self._device.autocast():
+            output = self._learner.model.generate(input_ids=prompts, attention_mask=torch.ones_like(prompts))
+        return output.sequences, _of_chosen(
+            torch.stack(output.logits, 1), output.sequences[:, self._prompt_length :]
+        )
+
+    def _logprobs(self, model: Any, samples: torch.Tensor) -> torch.Tensor:
+        with self._device.autocast():
+            logits = model(input_ids=samples, use_cache=False).logits
+        return _of_chosen(logits[:, self._prompt_length - 1 : -1], samples[:, self._prompt_length :])
+
+    def _train(
+        self, samples: torch.Tensor, old_logprobs: torch.Tensor, advantages: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        self._learner.model.train()
+        losses, norms = [], []
+        for batch in torch.arange(len(samples)).split(
+            self._spec.size("global_batch_size") // self._device.world
+        ):
+            parts = batch.split(self._spec.size("micro_batch_size"))
+            for rows in self._learner.accumulating(parts):
+                ratio = (self._logprobs(self._learner.forward, samples[rows]) - old_logprobs[rows]).exp()
+                advantage = advantages[rows, None]
+                loss = -torch.min(ratio * advantage, ratio.clamp(1 - _CLIP, 1 + _CLIP) * advantage).mean()
+                (loss / len(parts)).backward()
+                losses.append(loss.detach())
+            norms.append(self._learner.update())
+        return torch.stack(losses).mean(), torch.stack(norms).mean()
+
+
+def _of_chosen(logits: torch.Tensor, tokens: torch.Tensor) -> torch.Tensor:
+    return logits.float().log_softmax(-1).gather(-1, tokens[..., None]).squeeze(-1)
+
+
+def grpo(spec: Spec, device: Device, learner: Learner) -> Iterator[dict[str, Any]]:
+    loop = Grpo(spec, device, learner)
+    return (loop.step() for _ in range(spec.size("steps")))

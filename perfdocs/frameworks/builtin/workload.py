@@ -1,0 +1,35 @@
+"""Trains as the spec in its one argument says, and logs JSON Lines like any other trainer."""
+
+import json
+import logging
+import sys
+
+from perfdocs.frameworks.builtin.spec import RefusalError, Spec
+
+
+def train(spec: Spec) -> None:
+    from perfdocs.frameworks.builtin.device import Device
+
+    device = Device(spec)
+    # Importing torchao warns of kernels that we do not use, with local paths, and logs get published.
+    for name in ("torchao", "torch.utils._pytree"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+    from perfdocs.frameworks.builtin.grpo import grpo
+    from perfdocs.frameworks.builtin.model import Learner
+    from perfdocs.frameworks.builtin.pretrain import pretrain
+
+    learner = Learner(spec, device)
+    facts = spec.facts | {"system": device.name if device.is_gpu else "cpu", "gpus": device.world}
+    emulation = {"fp8": "emulated"} if spec.precision == "fp8" and not device.is_gpu else {}
+    device.log({"config": facts, "environment": device.environment() | emulation})
+    loop = grpo if spec.facts["task"] == "grpo" else pretrain
+    for step, report in enumerate(loop(spec, device, learner), 1):
+        device.log({"step": step, **report, "peak_memory_gib": device.peak_memory_gib()})
+    device.close()
+
+
+if __name__ == "__main__":
+    try:
+        train(Spec(**json.loads(sys.argv[1])))
+    except RefusalError as refusal:
+        sys.exit(f"RefusalError: {refusal}")

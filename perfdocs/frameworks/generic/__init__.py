@@ -1,0 +1,1 @@
+"""Any trainer: tables of steps, and any command."""

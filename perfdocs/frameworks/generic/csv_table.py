@@ -1,0 +1,165 @@
+"""A table of steps as CSV, also as spreadsheets save it and people type it."""
+
+import csv
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from perfdocs.frameworks.generic.steps_table import (
+    KNOWN_COLUMNS,
+    SPEED_COLUMNS,
+    TableReader,
+    no_speed_column,
+    table_column,
+)
+from perfdocs.logs.failures import Failures
+from perfdocs.logs.launches import Launch
+from perfdocs.logs.lines import plain, without_prefix
+from perfdocs.logs.opening import LogStream
+from perfdocs.logs.scanner import Scanner
+from perfdocs.logs.shapes import StepLines
+from perfdocs.model.steps import logged, require_size
+from perfdocs.util import cells
+from perfdocs.util.findings import PerfdocsError
+
+_STEP_HEADING = re.compile(
+    r"""(?:^|[,;\t|: ])["']?(?:step|iteration)["']?[ \xa0]{0,40}+(?:[,;\t|]|$)""", re.I
+)
+
+
+@dataclass(frozen=True)
+class Header:
+    line: int
+    delimiter: str
+    columns: list[tuple[str, float]]
+
+    @property
+    def has_speed(self) -> bool:
+        return any(name in SPEED_COLUMNS for name, _ in self.columns)
+
+
+def _split(line: str, delimiter: str) -> list[str]:
+    line = without_prefix(plain(line))
+    if '"' not in line:
+        return line.split(delimiter)
+    try:
+        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    except csv.Error:
+        return []
+
+
+def find_header(head: bytes) -> Header | None:
+    """The first line that names a step column; one that also names a speed is preferred."""
+    fallback = None
+    if not any(word in head.lower() for word in (b"step", b"iteration")):
+        return None
+    for number, raw in enumerate(head.splitlines(), 1):
+        line = plain(raw.decode(errors="replace"))
+        if not _STEP_HEADING.search(line):
+            continue
+        for delimiter in cells.DELIMITERS:
+            header = Header(number, delimiter, [table_column(cell) for cell in _split(line, delimiter)])
+            if len(header.columns) > 1 and ("step", 1) in header.columns:
+                if header.has_speed:
+                    return header
+                fallback = fallback or header
+    return fallback
+
+
+def is_csv_table(content: LogStream) -> bool:
+    header = find_header(content.head)
+    return header is not None and header.has_speed
+
+
+def read_csv(content: LogStream) -> tuple[str, list[Launch]]:
+    header = find_header(content.head)
+    if header is None or not header.has_speed:
+        raise no_speed_column(content.name, header.line if header else None)
+    names = [name for name, _ in header.columns]
+    for name in KNOWN_COLUMNS:
+        if names.count(name) > 1:
+            raise PerfdocsError(f"Two columns give '{name}'. Remove one.", content.name, header.line)
+    reader, failures = TableReader(content.name), Failures(content.name)
+    rows = list(_data_rows(content, header, reader, Scanner([failures])))
+    require_size(len(rows), len(names))
+    mark = _decimal_mark(rows, header, content.name)
+    for number, row in rows:
+        record = {"_line": float(number)}
+        for (name, factor), cell in zip(header.columns, row, strict=False):
+            if not name or cells.is_blank(cell):
+                continue
+            value = _parse(cell, mark)
+            if value is not None:
+                record[name] = logged(value * factor)
+            elif name in KNOWN_COLUMNS:
+                message = (
+                    f"'{cell.strip()[:40]}' under {name} is not a number. Give a bare number, "
+                    "or leave it empty."
+                )
+                raise PerfdocsError(message, content.name, number)
+        reader.records.append(record)
+    launches = reader.launches(StepLines(), failures)
+    if not launches:
+        raise no_speed_column(content.name, header.line)
+    return "csv", launches
+
+
+def _parse(cell: str, mark: str) -> float | None:
+    text = cell.strip().lower().lstrip("'")
+    if text in ("true", "false"):
+        return float(text == "true")
+    return cells.parse_number(text, mark)
+
+
+def _data_rows(
+    content: LogStream, header: Header, reader: TableReader, scanner: Scanner
+) -> Iterator[tuple[int, list[str]]]:
+    """Rows whose step is a number. Titles, blank rows, totals and stray output are not."""
+    lines: list[str] = []
+
+    def chunks() -> Iterator[bytes]:
+        for chunk in content.chunks():
+            lines.extend(line.decode(errors="replace") for line in chunk.splitlines(keepends=True))
+            yield chunk
+
+    scanner.scan(chunks())
+    width, step_at = len(header.columns), header.columns.index(("step", 1))
+    recent: list[str] = []
+    for number, line in enumerate(lines[header.line :], header.line + 1):
+        row = _split(line.rstrip("\n"), header.delimiter)
+        if len(row) <= step_at or not re.fullmatch(r"'?[0-9][0-9.,\s']{0,24}", row[step_at].strip()):
+            continue
+        if any(cell.strip() for cell in row[width:]):
+            raise PerfdocsError(
+                f"The row has {len(row)} cells under {width} headings. If its numbers hold commas, "
+                "quote them or separate the cells with semicolons.",
+                content.name,
+                number,
+            )
+        if not line.endswith("\n") and _looks_cut(row, header, recent):
+            reader.warn_once(
+                "cut-off", "The last row looks cut off and was left out. End it with a newline.", number
+            )
+            continue
+        recent = [*recent[-4:], row[min(width, len(row)) - 1].strip()]
+        yield number, row
+
+
+def _looks_cut(row: list[str], header: Header, recent: list[str]) -> bool:
+    """Editors often save no final newline, so only a row shorter than those above it counts as cut."""
+    if len(row) < len(header.columns):
+        return True
+    last = row[len(header.columns) - 1].strip()
+    return not recent or len(last) < min(map(len, recent))
+
+
+def _decimal_mark(rows: list[tuple[int, list[str]]], header: Header, file: str) -> str:
+    mark = cells.decimal_mark(cell for _, row in rows[:2000] for cell in row)
+    if mark:
+        return mark
+    for number, row in rows:
+        for cell in row:
+            doubtful_point = header.delimiter == ";" and cells.could_be_grouped(cell, ".")
+            if doubtful_point or cells.could_be_grouped(cell, ","):
+                raise cells.ambiguous_number(cell, file, number)
+    return "."

@@ -1,0 +1,133 @@
+"""A plain table of steps, as JSON Lines or CSV, so that any trainer can take part."""
+
+import json
+import re
+from typing import Any
+
+import numpy as np
+
+from perfdocs.logs.console import ConsoleReader
+from perfdocs.logs.failures import Failures
+from perfdocs.logs.launches import Launch
+from perfdocs.logs.scanner import Handler
+from perfdocs.logs.shapes import StepLines
+from perfdocs.model.facts import COUNT_KEYS, clean_facts, flatten
+from perfdocs.model.steps import Steps, column_name, from_records, length, logged, take, valid_steps
+from perfdocs.util.findings import PerfdocsError
+
+SPEED_COLUMNS = ("step_time_s", "tokens_per_s_per_gpu", "tflops_per_gpu")
+KNOWN_COLUMNS = (
+    "step",
+    *SPEED_COLUMNS,
+    "loss",
+    "grad_norm",
+    "reward",
+    "skipped",
+    "excluded",
+    "peak_memory_gib",
+)
+_SPELLINGS: dict[str, tuple[str, float]] = {re.sub("_", "", name): (name, 1) for name in KNOWN_COLUMNS} | {
+    "iteration": ("step", 1),
+    "rank": ("_rank", 1),
+    "steptimems": ("step_time_s", 1e-3),
+    "steptimesec": ("step_time_s", 1),
+    "steptimeseconds": ("step_time_s", 1),
+    "tokenssgpu": ("tokens_per_s_per_gpu", 1),
+    "tokenssecgpu": ("tokens_per_s_per_gpu", 1),
+    "tokenspersecpergpu": ("tokens_per_s_per_gpu", 1),
+    "tflopsgpu": ("tflops_per_gpu", 1),
+}
+
+
+def table_column(heading: str) -> tuple[str, float]:
+    return _SPELLINGS.get(re.sub(r"[\W_]+", "", heading.lower())) or column_name(heading.strip())
+
+
+class TableReader(ConsoleReader):
+    """Takes rows one by one; the subclasses find them in a file."""
+
+    def __init__(self, file: str) -> None:
+        super().__init__(file)
+        self.records: list[dict[str, float]] = []
+
+    def rows(self, step_lines: StepLines) -> Steps:
+        rows = valid_steps(from_records(self.records))
+        if not length(rows) or not any(name in rows for name in SPEED_COLUMNS):
+            return {}
+        if length(rows) > 2 and np.all(np.diff(rows["step"]) < 0):
+            rows = take(rows, slice(None, None, -1)) | {"_line": rows["_line"]}
+        if rows["step"].min() == 0:
+            rows["step"] = rows["step"] + 1
+        return rows
+
+    def finish(self, launch: Launch) -> None:
+        for key in COUNT_KEYS:
+            if key in launch.rows and key != "steps" and len(set(launch.rows[key].tolist())) == 1:
+                launch.facts = clean_facts({key: float(launch.rows[key][0])}) | launch.facts
+
+
+class JsonLinesReader(TableReader):
+    name = "jsonl"
+
+    def handlers(self) -> dict[str, Handler]:
+        return dict.fromkeys(('"step"', '"Step"', '{"config"'), self._line)
+
+    def _line(self, text: str, number: int) -> None:
+        position = text.find("{")
+        while position >= 0:
+            try:
+                entry, end = json.JSONDecoder().raw_decode(text, position)
+            except (ValueError, RecursionError):
+                if text.endswith("\n") and self.records and text.lstrip().startswith("{"):
+                    self.warn_once(
+                        "broken-line", "A line is not whole JSON and was passed over. Mend it.", number
+                    )
+                return
+            try:
+                self.add(entry, number)
+            except RecursionError:
+                return
+            position = text.find("{", end)
+
+    def add(self, entry: dict[str, Any], number: int) -> None:
+        if isinstance(entry.get("config"), dict) and "step" not in entry:
+            stated = entry.get("environment")
+            environment = (
+                {str(key): str(item) for key, item in stated.items()} if isinstance(stated, dict) else {}
+            )
+            self.note(number, values=flatten(entry["config"]), environment=environment, replaces=True)
+            return
+        record = {"_line": float(number)}
+        for key, value in flatten(entry).items():
+            name, factor = table_column(key)
+            if isinstance(value, str | int | float):
+                try:
+                    record[name] = logged(float(value) * factor)
+                except (ValueError, OverflowError):
+                    continue
+        if "step" in record:
+            self.records.append(record)
+
+    def recognised(self) -> bool:
+        return any(clean_facts(banner.values) for banner in self.banners)
+
+
+def launches_from_objects(objects: list[Any], file: str) -> list[Launch]:
+    reader = JsonLinesReader(file)
+    for number, entry in enumerate(objects, 1):
+        if isinstance(entry, dict):
+            reader.add(entry, number)
+    launches = reader.launches(StepLines(), Failures(file))
+    if not launches:
+        raise no_speed_column(file, None)
+    return launches
+
+
+def no_speed_column(file: str, line: int | None) -> PerfdocsError:
+    return PerfdocsError(
+        "The table has no step with a time or a rate. It needs 'step', and 'step_time_s', 'step_time_ms' "
+        "or 'tokens_per_s_per_gpu'.",
+        file,
+        line,
+        "no-steps",
+    )

@@ -1,0 +1,125 @@
+"""Facts from Megatron-LM's arguments and Megatron-Bridge's configuration, in all their dump styles."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from perfdocs.logs.lines import without_prefix
+from perfdocs.logs.scanner import Block
+from perfdocs.model.facts import Facts
+
+_FACTS = {
+    "gpus": "world_size",
+    "seq_length": "seq_length",
+    "global_batch_size": "global_batch_size",
+    "micro_batch_size": "micro_batch_size",
+    "steps": "train_iters",
+    "log_interval": "log_interval",
+    "parallel.tp": "tensor_model_parallel_size",
+    "parallel.pp": "pipeline_model_parallel_size",
+    "parallel.cp": "context_parallel_size",
+    "parallel.vp": "virtual_pipeline_model_parallel_size",
+    "parallel.ep": "expert_model_parallel_size",
+    "parallel.etp": "expert_tensor_parallel_size",
+    "model": "hf_model_id",
+    "trainer": "trainer",
+    "date": "date",
+}
+# Where Bridge repeats a name in several sections, the later section here wins.
+_SECTIONS = ("dataset", "optimizer", "logger", "train", "model", "mixed_precision")
+_ARGUMENT = re.compile(r"(?:^|[ \]:]) {1,2}([a-z][a-z0-9_]{1,80}+) \.{1,60}+ (.*)")
+_SETTING = re.compile(r"( {0,40}+)(\w{1,80}+):(?: (.*))?$")
+_SUMMARY_SECTION = re.compile(r"\[(\w{1,40})\](?::| Non-default)")
+_START_UP_OVER = ("] datetime:", "consumed samples", "Step Time :", "Starting training loop")
+
+
+def _is_set(value: Any) -> bool:
+    return str(value).lower() not in ("none", "null", "false", "")
+
+
+def facts_from_arguments(arguments: Mapping[str, Any]) -> Facts:
+    facts = {fact: arguments[name] for fact, name in _FACTS.items() if _is_set(arguments.get(name))}
+    facts["precision"] = _precision(arguments)
+    if _is_set(arguments.get("sft")):
+        facts["task"] = "sft"
+    if arguments.get("mock_data") == "True":
+        facts["dataset"] = "mock"
+    return facts
+
+
+def _precision(arguments: Mapping[str, Any]) -> str | None:
+    # An FP8 or FP4 run also has bf16 set, so the narrow formats come first.
+    preset = str(arguments.get("mixed_precision", ""))
+    if _is_set(arguments.get("fp4")) or "nvfp4" in preset:
+        return "nvfp4"
+    if _is_set(arguments.get("fp8")) or "fp8" in preset:
+        return "mxfp8" if "mxfp8" in f"{arguments.get('fp8_recipe')} {preset}".lower() else "fp8"
+    for name in ("bf16", "fp16"):
+        if _is_set(arguments.get(name)) or name in preset:
+            return name
+    return "fp32" if "bf16" in arguments and "fp16" in arguments else None
+
+
+def arguments_from_bridge(config: Mapping[str, Any]) -> dict[str, Any]:
+    arguments: dict[str, Any] = {"trainer": "megatron-bridge"}
+    for name in _SECTIONS:
+        section = config.get(name)
+        if isinstance(section, Mapping):
+            arguments |= {key: value for key, value in section.items() if _is_set(value)}
+        elif name == "mixed_precision" and _is_set(section):
+            arguments[name] = section
+    return arguments
+
+
+def argument_rows(values: dict[str, Any]) -> Block:
+    """Megatron-LM's dotted rows."""
+
+    def line(text: str, number: int) -> bool:
+        if " .." in text and (row := _ARGUMENT.search(text[:2000])):
+            values[row[1]] = row[2].strip()
+        return not any(sign in text for sign in ("end of arguments", *_START_UP_OVER))
+
+    return line
+
+
+def bridge_settings(values: dict[str, Any], first_line: str, *, is_summary: bool) -> Block:
+    """Bridge's YAML or summary, read by the line: other ranks' output lands in the middle of it."""
+    config: dict[str, Any] = {}
+    opening = without_prefix(first_line)
+    margin = len(opening) - len(opening.lstrip(" "))
+    section = ""
+    if is_summary:
+        # The summary leaves out what is at its default.
+        sizes = ("tp", "pp", "cp", "ep")
+        config["model"] = {_FACTS[f"parallel.{size}"]: 1 for size in sizes}
+
+    def line(text: str, number: int) -> bool:
+        nonlocal section
+        if any(sign in text for sign in _START_UP_OVER):
+            return False
+        body = without_prefix(text).rstrip()[:2000]
+        if is_summary and (heading := _SUMMARY_SECTION.search(body)):
+            section = heading[1]
+        elif setting := _SETTING.match(body):
+            depth, key = len(setting[1]) - margin, setting[2]
+            value = (setting[3] or "").partition("(Mcore default:")[0].strip().strip("'\"")
+            if depth <= 0 and not is_summary:
+                if key != "mixed_precision" or not value:
+                    section = section if value and value != "null" else key
+                    return True
+                config[key] = value
+            elif section in _SECTIONS and (is_summary or depth == 2) and _is_wanted(key):
+                entries = config.setdefault(section, {})
+                if isinstance(entries, dict):
+                    entries[key] = value
+            else:
+                return True
+            values.clear()
+            values.update(arguments_from_bridge(config))
+        return True
+
+    return line
+
+
+def _is_wanted(key: str) -> bool:
+    return key in _FACTS.values() or key in ("bf16", "fp16", "fp8", "fp8_recipe", "fp4")

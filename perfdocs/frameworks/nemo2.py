@@ -1,0 +1,75 @@
+"""Console logs of NeMo 2."""
+
+import re
+
+import numpy as np
+
+from perfdocs.logs.console import ConsoleReader
+from perfdocs.logs.launches import Launch
+from perfdocs.logs.lines import NUMBER, rank_spans
+from perfdocs.logs.scanner import Handler
+from perfdocs.logs.shapes import Locator, Spans, StepLines
+from perfdocs.model.facts import clean_facts
+from perfdocs.model.steps import Steps, column, length, take, usable, valid_steps
+
+_PROGRESS = re.compile(r"Training epoch \d{1,9}+, iteration (\d{1,15}+)/(\d{1,15}+) ")
+# Nothing closes the line, so a number is whole only if something follows it.
+_FIELD = re.compile(rf"\| ([^:|]{{1,100}}+): ({NUMBER})(?=[ \n\[]|Training epoch)")
+_DELTA = re.compile(rf"Step (\d{{1,15}}+): train_step_timing(?: in s){{1,2}}=({NUMBER})\s")
+
+
+def progress_layout(text: str) -> list[Spans]:
+    starts = list(_PROGRESS.finditer(text))
+    records = []
+    for start, end in zip(starts, [*(later.end() for later in starts[1:]), len(text)], strict=False):
+        ranks = rank_spans(text[: min(300, starts[0].start())])
+        record = Spans({"_in_epoch": start.span(1), "_planned": start.span(2), **ranks})
+        for field in _FIELD.finditer(text, start.end(), end):
+            record.add(field[1], field.span(2))
+        record.constants["_ended"] = text.endswith("\n")
+        records.append(record)
+    return records
+
+
+def delta_layout(text: str) -> list[Spans]:
+    return [Spans({"step": match.span(1), "step_time_s": match.span(2)}) for match in _DELTA.finditer(text)]
+
+
+class NemoReader(ConsoleReader):
+    name = "nemo2"
+    trainer = "nemo"
+
+    def layouts(self) -> dict[str, Locator]:
+        return {"Training epoch ": progress_layout, "timing in s=": delta_layout, "in s in s=": delta_layout}
+
+    def handlers(self) -> dict[str, Handler]:
+        return {"processes registered. Starting with": self._processes}
+
+    def _processes(self, text: str, number: int) -> None:
+        if count := re.search(r"Starting with (\d{1,9}) processes", text):
+            self.note(number, values={"gpus": count[1]})
+
+    def rows(self, step_lines: StepLines) -> Steps:
+        rows, deltas = step_lines.table(progress_layout), step_lines.table(delta_layout)
+        if length(deltas) and deltas["step"].min() == 0:
+            deltas["step"] = deltas["step"] + 1
+        if not length(rows):
+            return deltas
+        # A line without its newline may have lost any field, so it counts only with the two that matter.
+        counter = "global_step" if "global_step" in rows else "_in_epoch"
+        rows["step"] = rows.pop(counter) + 1
+        rows["_planned"] = rows["_planned"] + 1
+        rows = valid_steps(take(rows, (rows["_ended"] == 1) | usable(column(rows, "step_time_s"))))
+        if "step_time_s" not in rows and length(deltas):
+            times = dict(zip(deltas["step"].tolist(), deltas["step_time_s"].tolist(), strict=True))
+            rows["step_time_s"] = np.array([times.get(step, np.nan) for step in rows["step"].tolist()])
+        if "step_time_s" not in rows and length(rows):
+            message = (
+                "The progress lines have no 'train_step_timing in s'. Add NeMo's TimingCallback to the run."
+            )
+            self.warn_once("renamed-field", message, rows["_line"][0])
+        return rows
+
+    def finish(self, launch: Launch) -> None:
+        for batch in column(launch.rows, "global_batch_size")[-1:].tolist():
+            launch.facts |= clean_facts({"global_batch_size": batch})

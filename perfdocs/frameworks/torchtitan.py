@@ -1,0 +1,126 @@
+"""Console logs of torchtitan, from its first step line to today's."""
+
+import math
+import re
+
+import numpy as np
+
+from perfdocs.logs.console import ConsoleReader, whole_lines
+from perfdocs.logs.launches import Launch
+from perfdocs.logs.lines import NUMBER, rank_spans
+from perfdocs.logs.scanner import Handler
+from perfdocs.logs.shapes import Locator, Spans, StepLines
+from perfdocs.model.steps import Steps, column, is_report, length
+
+# "validate step:" and a fork's "final step:" are summaries, not training steps.
+_STEP = re.compile(r"(?<![\w/])(?<![a-z] )step: {1,12}+(\d{1,15}+),? {1,4}+(?=(?:current )?loss: )")
+_FIELD = re.compile(rf"((?:current )?[A-Za-z][\w/()]{{0,40}}+): {{1,12}}+({NUMBER})(GiB|%|,? |\n)")
+_NAMES = {"iter": "step_time_s", "memory": "peak_memory_gib", "mfu": "logged_mfu_percent"}
+_SETTINGS = {
+    "micro_batch_size": r"local batch size (\d+)",
+    "global_batch_size": r"global batch size (\d+)",
+    "seq_length": r"(?:sequence|context) length (\d+)",
+    "steps": r"total steps (\d+)",
+    "tokens_per_step": r"(?<!\d)(\d{1,15}+) tokens per train step",
+}
+_DATA_DIMENSIONS = ("dp", "dp_replicate", "dp_shard", "dp_shard_mod_ep", "dp_shard_in_ep")
+
+
+def step_layout(text: str) -> list[Spans]:
+    starts = list(_STEP.finditer(text))
+    records = []
+    for start, end in zip(starts, [*(later.start() for later in starts[1:]), len(text)], strict=False):
+        record = Spans({"step": start.span(1), **rank_spans(text[: min(300, starts[0].start())])})
+        for field in _FIELD.finditer(text, start.end(), end):
+            record.add(_NAMES.get(field[1], field[1]), field.span(2))
+            if field[1] == "mfu":
+                break
+        if "logged_mfu_percent" in record.spans or "mfu: N/A" in text[start.end() : end]:
+            record.constants["_closed"] = 1
+        if text.endswith("\n"):
+            record.constants["_ended"] = 1
+        records.append(record)
+    return records
+
+
+class TorchtitanReader(ConsoleReader):
+    name = trainer = "torchtitan"
+
+    def layouts(self) -> dict[str, Locator]:
+        return {"step: ": step_layout}
+
+    def handlers(self) -> dict[str, Handler]:
+        return {
+            "Starting job: ": self._job_starts,
+            "torchtitan version": self._job_starts,
+            "device mesh with": self._mesh,
+            "CUDA capacity: ": self._device,
+            " total parameters": self._model,
+            "Trainer is initialized": self._settings,
+            "Training starts at step": self._settings,
+            "8Linear": self._quantised,
+            "Float8 tensorwise": self._quantised,
+            "Float8 training active": self._quantised,
+            "] nvfp4_": self._quantised,
+        }
+
+    def _job_starts(self, text: str, number: int) -> None:
+        if "INFO" in text:
+            version = re.search(r"torchtitan version: (\S{1,40})", text)
+            self.note(number, environment={"torchtitan": version[1]} if version else {}, replaces=True)
+
+    def _mesh(self, text: str, number: int) -> None:
+        sizes = {name: int(size) for name, size in re.findall(r"\b(\w{2,20})=(\d{1,6})\b", text[:1000])}
+        if listed := re.search(r"with [\[(]([^\])]{1,200})[\])], [\[(]([\d, ]{1,80})[\])]", text[:1000]):
+            counts = map(int, re.findall(r"\d{1,6}", listed[2]))
+            sizes = dict(zip(re.findall(r"\w+", listed[1]), counts, strict=False))
+        if not sizes:
+            return
+        values: dict[str, object] = {f"parallel.{name}": sizes.get(name, 1) for name in ("tp", "pp", "cp")}
+        # Expert parallelism borrows GPUs from the other dimensions.
+        values["gpus"] = math.prod(sizes.get(name, 1) for name in (*_DATA_DIMENSIONS, "tp", "pp", "cp"))
+        values["parallel.ep"] = sizes.get("ep")
+        if date := re.search(r"\d{4}-\d\d-\d\d", text[:200]):
+            values["date"] = date[0]
+        self.note(number, values=values)
+
+    def _device(self, text: str, number: int) -> None:
+        if device := re.search(r"CUDA capacity: (.{1,80}?)(?: \(\d+\))? with", text):
+            self.note(number, values={"system": device[1]}, environment={"device": device[1]})
+
+    def _model(self, text: str, number: int) -> None:
+        if model := re.search(r"Model (\S{1,40} \S{1,40}) size: ", text):
+            self.note(number, values={"model": model[1]}, starts_launch=False)
+
+    def _settings(self, text: str, number: int) -> None:
+        found = {key: re.search(pattern, text[:1000]) for key, pattern in _SETTINGS.items()}
+        values = {key: int(match[1][:15]) for key, match in found.items() if match}
+        if values.get("tokens_per_step") and values.get("seq_length"):
+            sequences, rest = divmod(values["tokens_per_step"], values["seq_length"])
+            values |= {} if rest else {"global_batch_size": sequences}
+        self.note(number, values=values)
+
+    def _quantised(self, text: str, number: int) -> None:
+        if "INFO" in text:
+            precision = "nvfp4" if "nvfp4_" in text else "mxfp8" if "MXFP8" in text else "fp8"
+            self.note(number, values={"precision": precision}, starts_launch=False)
+
+    def rows(self, step_lines: StepLines) -> Steps:
+        rows = whole_lines(step_lines.table(step_layout))
+        if not length(rows):
+            return rows
+        # Pipeline stages that do not hold the loss print a negative whole number in its place.
+        loss = column(rows, "loss")
+        placeholder = np.isfinite(loss) & (loss < 0) & (loss == np.floor(loss))
+        if placeholder.any():
+            rows["loss"] = np.where(placeholder, np.nan, loss)
+            rows["_real_loss"] = (~placeholder).astype(float)
+        return rows
+
+    def finish(self, launch: Launch) -> None:
+        if length(launch.rows) and not is_report(launch.rows).any():
+            message = (
+                "The step lines have no 'tps', 'wps' or 'iter' field, so there is no speed. "
+                "Convert them to CSV."
+            )
+            self.warn_once("renamed-field", message, launch.rows["_line"][0])

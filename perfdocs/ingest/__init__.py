@@ -1,1 +1,0 @@
-"""Logs and published tables into results."""

@@ -1,0 +1,1 @@
+"""Planning, starting, following and collecting jobs."""

@@ -1,0 +1,133 @@
+"""Running a job on this machine, and leaving none of its processes behind."""
+
+import os
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+import psutil
+
+from perfdocs.jobs import job as records
+from perfdocs.jobs.job import Job, State
+from perfdocs.jobs.plan import Plan
+from perfdocs.jobs.progress import Progress, ProgressMeter
+from perfdocs.project.project import Project
+from perfdocs.util.schema import seconds_of
+
+_GRACE_SECONDS = 5
+_JOB_VARIABLE = "PERFDOCS_JOB"
+
+
+def run_locally(project: Project, plan: Plan, on_progress: Callable[[Progress], None]) -> Job:
+    record, me = plan.record, psutil.Process()
+    record.state, record.runner = "running", (me.pid, me.create_time())
+    records.save(project, record)
+    log = plan.place.job_folder / records.LOG_FILE
+    with log.open("wb") as output, _interruption() as interrupted:
+        try:
+            process = subprocess.Popen(
+                plan.command.arguments,
+                cwd=plan.command.workdir,
+                env=os.environ | plan.command.env | {_JOB_VARIABLE: record.id},
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+        except (OSError, ValueError) as problem:
+            record.state, record.detail = "failed", f"the command could not start: {problem}"
+        else:
+            meter = ProgressMeter(log, record.recipe["fields"].get("steps"))
+            try:
+                record.state, record.detail = _watch(process, plan, interrupted, meter, on_progress)
+            finally:
+                stop_processes(record.id, process)
+    records.save(project, record)
+    return record
+
+
+@contextmanager
+def _interruption() -> Iterator[threading.Event]:
+    """Ctrl-C, a closed terminal and `perfdocs cancel` set the event, so that clean-up is not cut short."""
+    event = threading.Event()
+    names = (
+        (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+        if threading.current_thread() is threading.main_thread()
+        else ()
+    )
+    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    caught = [name for name in names if not (name == signal.SIGHUP and under_nohup)]
+    previous = {name: signal.signal(name, lambda *_: event.set()) for name in caught}
+    try:
+        yield event
+    finally:
+        for name, handler in previous.items():
+            signal.signal(name, handler)
+
+
+def _watch(
+    process: subprocess.Popen[bytes],
+    plan: Plan,
+    interrupted: threading.Event,
+    meter: ProgressMeter,
+    on_progress: Callable[[Progress], None],
+) -> tuple[State, str]:
+    deadline = time.monotonic() + seconds_of(plan.time_limit)
+    while not interrupted.is_set():
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(0.25)
+        if progress := meter.read():
+            on_progress(progress)
+        if (status := process.returncode) is not None:
+            ending = f"killed by signal {-status}" if status < 0 else f"exit status {status}"
+            return ("failed", ending) if status else ("completed", "")
+        if time.monotonic() > deadline:
+            return "timeout", f"stopped at its time limit of {plan.time_limit}"
+    return "cancelled", "interrupted"
+
+
+def stop_processes(job_id: str, leader: subprocess.Popen[bytes] | None = None) -> None:
+    """torchrun's workers start their own sessions and may be orphaned, so they are found by a variable."""
+    for stop in (psutil.Process.terminate, psutil.Process.kill):
+        members = {
+            one
+            for one in psutil.process_iter(["environ"])
+            if (one.info["environ"] or {}).get(_JOB_VARIABLE) == job_id
+        }
+        if leader:
+            with suppress(psutil.Error):
+                members.update(
+                    psutil.Process(leader.pid).children(recursive=True) if leader.returncode is None else ()
+                )
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(leader.pid, signal.SIGTERM if stop is psutil.Process.terminate else signal.SIGKILL)
+        for member in members:
+            with suppress(psutil.Error):
+                stop(member)
+        deadline = time.monotonic() + _GRACE_SECONDS
+        while any(map(_is_alive, members)) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        for member in filter(_is_alive, members):
+            with suppress(psutil.Error):
+                member.kill()
+    if leader:
+        leader.wait()
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    with suppress(psutil.Error):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def runner_of(record: Job) -> psutil.Process | None:
+    """The perfdocs process that is running this job, if it still lives."""
+    if record.runner:
+        with suppress(psutil.Error):
+            process = psutil.Process(record.runner[0])
+            if abs(process.create_time() - record.runner[1]) < 2 and _is_alive(process):
+                return process
+    return None

@@ -1,0 +1,137 @@
+"""What is handed to sbatch. Secrets travel in its environment, never in a script."""
+
+import shlex
+from dataclasses import dataclass
+
+from perfdocs.jobs.job import EXIT_FILE, LOG_FILE, SCRIPT_FILE
+from perfdocs.jobs.plan import Plan
+from perfdocs.util.findings import PerfdocsError
+from perfdocs.util.secrets import is_secret, redact_data
+
+LAUNCH_MARK = "perfdocs: launch"
+_RANKS = {
+    "per-node": 'export PET_NODE_RANK="$SLURM_NODEID" NODE_RANK="$SLURM_NODEID"',
+    "per-gpu": 'export RANK="$SLURM_PROCID" LOCAL_RANK="$SLURM_LOCALID" WORLD_SIZE="$SLURM_NTASKS"',
+}
+
+
+@dataclass(frozen=True)
+class Submission:
+    arguments: list[str]
+    workdir: str
+    env: dict[str, str]
+    secrets: dict[str, str]
+    # None where the trainer brings its own script.
+    script: str | None
+
+    def shown(self) -> str:
+        settings = [f"{name}={shlex.quote(value)}" for name, value in self.env.items()]
+        return (
+            self.script
+            or f"cd {shlex.quote(self.workdir)} && {' '.join([*settings, shlex.join(self.arguments)])}\n"
+        )
+
+
+def job_name(job_id: str) -> str:
+    return f"perfdocs-{job_id}"
+
+
+def submission_for(plan: Plan) -> Submission:
+    secrets = {name: value for name, value in plan.command.env.items() if is_secret(name, value)}
+    env = {name: value for name, value in plan.command.env.items() if name not in secrets}
+    words: list[str] = []
+    for word, redacted in zip(plan.command.arguments, redact_data(plan.command.arguments), strict=True):
+        if word != redacted:
+            secrets[name := f"PERFDOCS_SECRET_{len(words)}"] = word
+        words.append(shlex.quote(word) if word == redacted else f'"${name}"')
+    if plan.command.start == "ray":
+        return _through_ray(plan, " ".join(words), env, secrets)
+    script = _script(plan, " ".join(words), env)
+    return Submission(["sbatch", "--parsable", SCRIPT_FILE], str(plan.place.job_folder), {}, secrets, script)
+
+
+def _resources(plan: Plan) -> list[str]:
+    cluster = plan.place.cluster
+    options = {
+        "job-name": job_name(plan.record.id),
+        "nodes": plan.place.nodes,
+        "time": plan.time_limit,
+        "account": cluster.account,
+        "partition": cluster.partition,
+        "gres": f"gpu:{plan.place.gpus_per_node}" if plan.uses_gpus and cluster.gres else None,
+    }
+    return [*(f"--{name}={value}" for name, value in options.items() if value), *cluster.sbatch_args]
+
+
+def _directive(option: str) -> str:
+    if any(character in option for character in '"\\\n\r'):
+        message = (
+            f"The Slurm option {option!r} holds a quote, backslash or line break. Remove it from the cluster."
+        )
+        raise PerfdocsError(message, "perfdocs.yml")
+    name, equals, value = option.partition("=")
+    return f'#SBATCH {name}="{value}"' if equals and shlex.quote(value) != value else f"#SBATCH {option}"
+
+
+def _mounts(plan: Plan, *needed: object) -> str:
+    return ",".join(dict.fromkeys([*plan.place.cluster.mounts, *(f"{path}:{path}" for path in needed)]))
+
+
+def _script(plan: Plan, command: str, env: dict[str, str]) -> str:
+    cluster, place = plan.place.cluster, plan.place
+    tasks = place.gpus_per_node if plan.command.start == "per-gpu" else 1
+    # One log, appended to, keeps a requeued job's launches in order.
+    options = [f"--ntasks-per-node={tasks}", f"--output={LOG_FILE}", "--open-mode=append", "--requeue"]
+    srun = ["srun", "--kill-on-bad-exit=1", *cluster.srun_args]
+    if cluster.image:
+        srun += [
+            f"--container-image={cluster.image}",
+            f"--container-mounts={_mounts(plan, place.project_root)}",
+        ]
+        srun += [f"--container-workdir={plan.command.workdir}"]
+    exit_file = shlex.quote(str(place.job_folder / EXIT_FILE))
+    each_task = shlex.quote(f'{_RANKS[plan.command.start]}; exec "$@"')
+    lines = [
+        "#!/bin/bash",
+        *map(_directive, [*options, *_resources(plan)]),
+        "",
+        f"rm -f {exit_file}",
+        f'echo "{LAUNCH_MARK} $((${{SLURM_RESTART_COUNT:-0}} + 1)) of Slurm job $SLURM_JOB_ID"',
+        'first_node=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | head -n 1)',
+        r"""MASTER_ADDR=$(scontrol show node "$first_node" | sed -n 's/.*NodeAddr=\([^ ]*\).*/\1/p')""",
+        'export MASTER_ADDR="${MASTER_ADDR:-$first_node}" MASTER_PORT=$((20000 + SLURM_JOB_ID % 10000))',
+        'export PET_MASTER_ADDR="$MASTER_ADDR" PET_MASTER_PORT="$MASTER_PORT"',
+        *(f"export {name}={shlex.quote(value)}" for name, value in env.items()),
+        f"cd {shlex.quote(str(plan.command.workdir))} &&",
+        f"  {shlex.join(srun)} bash -c {each_task} perfdocs \\",
+        f"    {command}",
+        "status=$?",
+        f'echo "$status" > {exit_file}',
+        'exit "$status"',
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _through_ray(plan: Plan, command: str, env: dict[str, str], secrets: dict[str, str]) -> Submission:
+    place = plan.place
+    if not place.cluster.image:
+        message = f"NeMo RL's ray.sub needs a container. Set 'image' for the cluster '{plan.record.cluster}'."
+        raise PerfdocsError(message, "perfdocs.yml")
+    exit_file = shlex.quote(str(place.job_folder / EXIT_FILE))
+    settings = {
+        "COMMAND": f'{command}; status=$?; echo "$status" > {exit_file}; exit "$status"',
+        "CONTAINER": place.cluster.image,
+        "MOUNTS": _mounts(plan, place.project_root, plan.command.workdir),
+        "GPUS_PER_NODE": str(place.gpus_per_node),
+        "BASE_LOG_DIR": str(place.job_folder),
+    }
+    output = str(place.job_folder / "slurm.out").replace("%", "%%")
+    arguments = [
+        "sbatch",
+        "--parsable",
+        *_resources(plan),
+        f"--output={output}",
+        "--open-mode=append",
+        "ray.sub",
+    ]
+    return Submission(arguments, str(plan.command.workdir), env | settings, secrets, None)

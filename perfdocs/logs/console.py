@@ -1,0 +1,157 @@
+"""What the readers of console logs share: start-up notes, and cutting a file into launches."""
+
+from bisect import bisect_left
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from perfdocs.logs.failures import Failures
+from perfdocs.logs.launches import Launch
+from perfdocs.logs.scanner import Listener
+from perfdocs.logs.shapes import StepLines
+from perfdocs.model.facts import Facts, clean_facts
+from perfdocs.model.steps import Steps, Values, column, length, take, usable
+from perfdocs.util.findings import Finding, warning
+
+
+@dataclass
+class Banner:
+    """A start-up line or dump. It begins a launch, and may tell facts about it."""
+
+    line: int
+    values: dict[str, Any] = field(default_factory=dict)
+    environment: dict[str, str] = field(default_factory=dict)
+    # A whole dump replaces what earlier banners of the launch said.
+    replaces: bool = False
+    starts_launch: bool = True
+
+
+class ConsoleReader(Listener):
+    """A subclass names its markers, notes banners as they come, and builds its rows at the end."""
+
+    name = ""
+    trainer: str | None = None
+
+    def __init__(self, file: str) -> None:
+        self.file = file
+        self.banners: list[Banner] = []
+        self.memory_gib: list[tuple[int, float]] = []
+        self.findings: list[Finding] = []
+
+    def rows(self, step_lines: StepLines) -> Steps:
+        """One row for each step line in file order, with `step` and `_line`, and maybe `_planned`."""
+        raise NotImplementedError
+
+    def recognised(self) -> bool:
+        """Whether the file is of this format even though it holds no step."""
+        return bool(self.findings) or any(banner.starts_launch for banner in self.banners)
+
+    def finish(self, launch: Launch) -> None:
+        """Called once for each launch, for what can only be told from all of its rows."""
+
+    def note(self, line: int, **details: Any) -> Banner:
+        self.banners.append(Banner(line, **details))
+        return self.banners[-1]
+
+    def warn_once(self, code: str, message: str, line: float | None) -> None:
+        if all(finding.message != message for finding in self.findings) and len(self.findings) < 20:
+            self.findings.append(warning(code, message, self.file, None if line is None else int(line)))
+
+    def launches(self, step_lines: StepLines, failures: Failures) -> list[Launch]:
+        rows = self.rows(step_lines)
+        lines = column(rows, "_line")
+        if not len(lines) and not self.recognised():
+            return []
+        self.banners.sort(key=lambda banner: banner.line)
+        starts = np.array([banner.line for banner in self.banners if banner.starts_launch], float)
+        cuts = _launch_starts(rows, np.searchsorted(lines, starts))
+        spans = list(pairwise([*cuts, len(lines)]))
+        if not spans or (len(starts) and starts[-1] > lines[-1]):
+            spans.append((len(lines), len(lines)))
+        launches = []
+        for first, end in spans:
+            previous = lines[first - 1] if first else 0.0
+            opening, closing = (lines[first], lines[end - 1]) if end > first else (np.inf, previous)
+            later_starts = starts[starts > closing] if end > first else starts[:0]
+            until = min(later_starts[:1].min(initial=np.inf), lines[end] if end < len(lines) else np.inf)
+            launch = self._launch(one_row_a_step(take(rows, slice(first, end))), previous, opening)
+            launch.failure = failures.between(np.floor(closing), until)
+            since = min(opening, starts[starts > previous][:1].min(initial=np.inf))
+            launch.peak_memory_gib = max(
+                (gib for at, gib in self.memory_gib if since <= at < until), default=None
+            )
+            self.finish(launch)
+            launches.append(launch)
+        for launch in launches:
+            launch.findings += self.findings
+        return launches
+
+    def settings_between(self, start: float, end: float) -> tuple[dict[str, Any], dict[str, str]]:
+        values: dict[str, Any] = {}
+        environment: dict[str, str] = {}
+        for banner in self.banners[bisect_left(self.banners, start, key=lambda banner: banner.line) :]:
+            if banner.line > end:
+                break
+            if banner.line > start:
+                values = dict(banner.values) if banner.replaces else values | banner.values
+                environment |= banner.environment
+        return values, environment
+
+    def facts_of(self, values: dict[str, Any]) -> Facts:
+        return values
+
+    def _launch(self, rows: Steps, previous: float, opening: float) -> Launch:
+        values, environment = self.settings_between(previous, opening)
+        stated = {"trainer": self.trainer} | self.facts_of(values)
+        facts = clean_facts(stated)
+        planned = column(rows, "_planned")
+        planned = planned[usable(planned) & (planned < 1e15)]
+        if len(planned):
+            facts["steps"] = int(planned[-1])
+        interval = clean_facts({"steps": stated.get("log_interval")}).get("steps")
+        return Launch(rows, facts, environment, facts.get("steps"), interval)
+
+
+def whole_lines(rows: Steps) -> Steps:
+    """Drop cut lines. Where some line has the format's last field, every whole line has it."""
+    closed = column(rows, "_closed") == 1
+    return take(rows, closed if closed.any() else column(rows, "_ended") == 1)
+
+
+def _ranks(rows: Steps) -> Values:
+    return np.nan_to_num(column(rows, "_rank")) * 1e6 + np.nan_to_num(column(rows, "_local_rank"))
+
+
+def _launch_starts(rows: Steps, after_banners: Any) -> list[int]:
+    """Row indices: after a banner, and where one rank's step goes backwards."""
+    count = length(rows)
+    if not count:
+        return []
+    starts = {0, *after_banners[after_banners < count].tolist()}
+    backwards = set((np.flatnonzero(np.diff(rows["step"]) < 0) + 1).tolist())
+    if backwards <= starts or "_rank" not in rows:
+        return sorted(starts | backwards)
+    reached: dict[float, float] = {}
+    for index, (rank, step) in enumerate(zip(_ranks(rows).tolist(), rows["step"].tolist(), strict=True)):
+        if index in starts or step < reached.get(rank, 0):
+            starts.add(index)
+            reached = {}
+        reached[rank] = step
+    return sorted(starts)
+
+
+def one_row_a_step(rows: Steps) -> Steps:
+    """Of several ranks' lines for a step, the last rank's; its gaps in the loss come from the others."""
+    steps = column(rows, "step")
+    if np.all(np.diff(steps) > 0):
+        return rows
+    rows = take(rows, np.lexsort((_ranks(rows), steps)))
+    last = np.append(np.diff(rows["step"]) > 0, True)
+    chosen = take(rows, last)
+    if "_real_loss" in rows:
+        has_loss = rows["_real_loss"] == 1
+        chosen["loss"] = chosen["loss"].copy()
+        chosen["loss"][np.searchsorted(chosen["step"], rows["step"][has_loss])] = rows["loss"][has_loss]
+    return chosen

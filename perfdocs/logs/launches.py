@@ -1,0 +1,119 @@
+"""Launches, and how they join into runs."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from perfdocs.logs.failures import Failure
+from perfdocs.logs.opening import LogFile
+from perfdocs.model.facts import PROVENANCE_KEYS, Facts
+from perfdocs.model.steps import Steps, column, concat, is_report, length, take, was_logged
+from perfdocs.util.findings import Finding, warning
+
+
+@dataclass
+class Launch:
+    """One start of a job. Its rows are in step order, and include steps that have no time."""
+
+    rows: Steps
+    facts: Facts = field(default_factory=dict)
+    environment: dict[str, str] = field(default_factory=dict)
+    last_planned_step: int | None = None
+    log_interval: int | None = None
+    peak_memory_gib: float | None = None
+    failure: Failure | None = None
+    findings: list[Finding] = field(default_factory=list)
+    sources: list[LogFile] = field(default_factory=list)
+
+
+@dataclass
+class Reading(Launch):
+    """One training job. Its rows also say which launch logged them and how many steps each covers."""
+
+    reader: str = ""
+    name: str = ""
+
+    @property
+    def reports(self) -> Steps:
+        return take(self.rows, is_report(self.rows))
+
+
+def join_launches(launches: list[Launch], reader: str, name: str) -> list[Reading]:
+    groups: list[list[Launch]] = []
+    for launch in launches:
+        first = _first_report(launch)
+        if first is None:
+            continue
+        if groups and first > (_first_report(groups[-1][0]) or 0) and _agree(groups[-1], launch):
+            groups[-1].append(launch)
+        else:
+            groups.append([launch])
+    if not groups:
+        return [_joined(launches[-1:], reader, name)] if launches else []
+    runs = [_joined(group, reader, name) for group in groups]
+    if launches[-1] is not groups[-1][-1] and (failure := launches[-1].failure):
+        message = f"A later launch logged no step and ended in: {failure}. Run it again if it was needed."
+        runs[-1].findings.append(warning("launch-without-steps", message, failure.file, failure.line))
+    return runs
+
+
+def _first_report(launch: Launch) -> float | None:
+    reports = is_report(launch.rows)
+    return float(launch.rows["step"][reports.argmax()]) if reports.any() else None
+
+
+def _agree(group: list[Launch], launch: Launch) -> bool:
+    # A resume may extend the plan, or start on another day.
+    known = {key: value for earlier in group for key, value in earlier.facts.items()}
+    shared = (known.keys() & launch.facts.keys()) - {"steps", *PROVENANCE_KEYS}
+    return all(known[key] == launch.facts[key] for key in shared)
+
+
+def _joined(group: list[Launch], reader: str, name: str) -> Reading:
+    parts, replaced_from = [], np.inf
+    for number, launch in reversed(list(enumerate(group, 1))):
+        steps = column(launch.rows, "step")
+        rows = {"step": steps, "launch": np.full(len(steps), float(number)), "covers": _covers(launch)}
+        kept = (steps < replaced_from) & ((steps > 0) | (number == 1))
+        parts.append(take(rows | launch.rows, kept))
+        replaced_from = min(replaced_from, steps[steps > 0].min(initial=np.inf))
+    rows = concat(parts[::-1])
+    last = group[-1]
+    merged: dict[str, Any] = {
+        "facts": {key: value for launch in group for key, value in launch.facts.items()},
+        "environment": {key: value for launch in group for key, value in launch.environment.items()},
+        "findings": list(dict.fromkeys(finding for launch in group for finding in launch.findings)),
+        "sources": list(dict.fromkeys(source for launch in group for source in launch.sources)),
+    }
+    return Reading(
+        {name: values for name, values in rows.items() if name == "step" or _is_kept(name, values)},
+        last_planned_step=next((one.last_planned_step for one in group[::-1] if one.last_planned_step), None),
+        log_interval=_interval(last),
+        peak_memory_gib=max((one.peak_memory_gib for one in group if one.peak_memory_gib), default=None),
+        failure=last.failure,
+        reader=reader,
+        name=name,
+        **merged,
+    )
+
+
+def _is_kept(name: str, values: Any) -> bool:
+    return not name.startswith("_") and bool(was_logged(values[:1]).any() or was_logged(values).any())
+
+
+def _interval(launch: Launch) -> int:
+    if launch.log_interval or not length(launch.rows):
+        return launch.log_interval or 1
+    gaps = np.diff(launch.rows["step"][is_report(launch.rows)][-7:])
+    return int(np.sort(gaps)[len(gaps) // 2]) if len(gaps) else 1
+
+
+def _covers(launch: Launch) -> Any:
+    """A report covers the steps since the one before; the first, one log interval at most."""
+    covers = np.full(length(launch.rows), np.nan)
+    reports = is_report(launch.rows)
+    if reports.any():
+        steps = launch.rows["step"][reports]
+        covers[reports] = np.diff(steps, prepend=max(0, steps[0] - _interval(launch)))
+    return covers

@@ -1,0 +1,204 @@
+"""A log's bytes, whatever they were compressed or encoded with, in chunks of whole lines."""
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import stat
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from perfdocs.util import limits
+from perfdocs.util.files import unreadable, wide_encoding
+from perfdocs.util.findings import Finding, PerfdocsError, warning
+
+CHUNK_BYTES = 512 * 1024
+HEAD_BYTES = 256 * 1024
+
+
+@dataclass(frozen=True)
+class LogFile:
+    """A file as long as it was when found, so that every pass over a growing log sees the same bytes."""
+
+    name: str
+    path: Path | None
+    size: int | None = None
+
+    @classmethod
+    def of(cls, path: Path) -> "LogFile":
+        if str(path) == "-":
+            return cls("-", None)
+        try:
+            status = path.stat()
+        except OSError:
+            return cls(str(path), path)
+        return cls(str(path), path, status.st_size if stat.S_ISREG(status.st_mode) else None)
+
+
+class _Limited(io.RawIOBase):
+    def __init__(self, stream: Any, size: int | None) -> None:
+        self._stream, self._size = stream, size
+        self.consumed = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        view = memoryview(buffer)
+        if self._size is not None:
+            view = view[: self._size - self.consumed]
+        count = 0
+        # A pipe gives what it has, which may be too little to recognise a format by.
+        while count < len(view) and (more := self._stream.readinto(view[count:])):
+            count += more
+        self.consumed += count
+        return count
+
+    def whole_lines(self, block_bytes: int) -> Iterator[bytes]:
+        """A regular file from its start. Each block ends with a line if one ends near, which saves a copy."""
+        position, size = 0, self._size or 0
+        while position < size:
+            self._stream.seek(position + block_bytes - 1)
+            wanted = block_bytes + max(0, self._stream.read(1024).find(b"\n"))
+            self._stream.seek(position)
+            if not (block := self._stream.read(min(wanted, size - position))):
+                return
+            position += len(block)
+            yield block
+
+
+def raw_blocks(source: LogFile) -> Iterator[bytes]:
+    with ExitStack() as stack:
+        stream = io.BufferedReader(_open(source, stack))
+        while block := stream.read(CHUNK_BYTES):
+            yield block
+
+
+def _open(source: LogFile, stack: ExitStack) -> _Limited:
+    try:
+        stream = stack.enter_context(source.path.open("rb", buffering=0)) if source.path else sys.stdin.buffer
+    except OSError as problem:
+        raise unreadable(problem, source.name) from None
+    return _Limited(stream, source.size)
+
+
+def _decompressor(stream: io.BufferedReader) -> tuple[Any, tuple[type[Exception], ...]]:
+    magic = stream.peek(10)
+    if magic.startswith(b"\x1f\x8b\x08"):
+        return gzip.GzipFile(fileobj=stream), (zlib.error,)
+    if magic.startswith(b"\xfd7zXZ\0"):
+        return lzma.LZMAFile(stream), (lzma.LZMAError, MemoryError)
+    if magic.startswith(b"BZh") and magic[4:10] == b"1AY&SY":
+        return bz2.BZ2File(stream), ()
+    if magic.startswith(b"\x28\xb5\x2f\xfd"):
+        import zstandard
+
+        return zstandard.ZstdDecompressor().stream_reader(stream, read_across_frames=True), (
+            zstandard.ZstdError,
+        )
+    return stream, ()
+
+
+class LogStream:
+    """One pass over a source: decompressed, as UTF-8, with its head at hand to detect the format by."""
+
+    def __init__(self, source: LogFile, chunk_bytes: int = CHUNK_BYTES) -> None:
+        self.name = source.name
+        self.findings: list[Finding] = []
+        self._chunk_bytes = chunk_bytes
+        self._rest = self._decompressed(source)
+        head = bytearray()
+        while len(head) < HEAD_BYTES and (block := next(self._rest, b"")):
+            head += block
+        self._first = bytes(head)
+        if encoding := wide_encoding(self._first):
+            decoder = codecs.getincrementaldecoder(encoding)("replace")
+            self._first = decoder.decode(self._first).encode()
+            self._rest = (decoder.decode(block).encode() for block in self._rest)
+        self._first = self._first.removeprefix(codecs.BOM_UTF8)
+        self.head = self._first[: HEAD_BYTES // 4]
+
+    def _decompressed(self, source: LogFile) -> Iterator[bytes]:
+        with ExitStack() as stack:
+            raw, total = _open(source, stack), 0
+            errors: tuple[type[Exception], ...] = (OSError,)
+            try:
+                stream, own_errors = _decompressor(io.BufferedReader(raw))
+                errors += own_errors
+                if isinstance(stream, io.BufferedReader) and source.size is not None:
+                    yield from raw.whole_lines(self._chunk_bytes)
+                    return
+                # read1 hands over what a truncated stream holds before it fails.
+                while block := stream.read1(self._chunk_bytes):
+                    total += len(block)
+                    self._require_modest(total, raw.consumed)
+                    yield block
+            except EOFError:
+                message = (
+                    "The compressed stream is cut off; what precedes the cut was read. Copy the file again."
+                )
+                self.findings.append(warning("cut-off", message, self.name))
+            except errors as problem:
+                message = f"The file is damaged ({problem or 'it needs too much memory'}). Copy it again."
+                raise PerfdocsError(message, self.name) from None
+
+    def _require_modest(self, total: int, consumed: int) -> None:
+        bomb = total > limits.EXPANSION_FREE_BYTES and total > limits.EXPANSION_RATIO * consumed
+        if bomb or (total > limits.DECOMPRESSED_BYTES and total > consumed):
+            raise PerfdocsError(
+                f"It decompresses past the limit ({limits.DECOMPRESSED_BYTES // limits.GIB} GiB, or "
+                f"{limits.EXPANSION_RATIO} times its size). If it is a real log, decompress it first.",
+                self.name,
+            )
+
+    def blocks(self) -> Iterator[bytes]:
+        for start in range(0, len(self._first), self._chunk_bytes):
+            yield self._first[start : start + self._chunk_bytes]
+        yield from self._rest
+
+    def whole(self) -> bytes:
+        data = bytearray()
+        for block in self.blocks():
+            data += block
+            if len(data) > limits.JSON_BYTES:
+                size = limits.JSON_BYTES // limits.MIB
+                raise PerfdocsError(f"The JSON is over the limit of {size} MiB. Use JSON Lines.", self.name)
+        return bytes(data)
+
+    def chunks(self) -> Iterator[bytes]:
+        """Whole lines that end in a newline. Only the file's last line may lack one."""
+        carry, after_return = b"", False
+        for block in self.blocks():
+            if not block:
+                continue
+            ends_in_return = block.endswith(b"\r")
+            if after_return:
+                block = block.removeprefix(b"\n")
+            after_return = ends_in_return
+            if b"\r" in block:
+                block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            cut = block.rfind(b"\n") + 1
+            if len(carry) + (block.find(b"\n") if cut else len(block)) > limits.LINE_BYTES:
+                raise PerfdocsError(
+                    f"A line is longer than the limit of {limits.LINE_BYTES // limits.MIB} MiB, "
+                    "so this is no text log. Give the trainer's console output.",
+                    self.name,
+                )
+            if cut:
+                yield _plain_blanks(b"".join((carry, memoryview(block)[:cut])) if carry else block[:cut])
+                carry = block[cut:]
+            else:
+                carry += block
+        if carry:
+            yield _plain_blanks(carry)
+
+
+def _plain_blanks(chunk: bytes) -> bytes:
+    """A log copied from a web page has no-break spaces. One byte is far quicker to look for than two."""
+    return chunk.replace(b"\xc2\xa0", b" ") if b"\xa0" in chunk else chunk

@@ -1,0 +1,146 @@
+"""One pass over a text log that serves every reader at once.
+
+Each reader names a few literals. A chunk is searched for all of them together, and only the lines
+that hold one ever become Python objects, so noise costs almost nothing.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+
+import numpy as np
+from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
+
+from perfdocs.logs.lines import plain
+from perfdocs.logs.shapes import Locator, StepLines
+
+# Takes a line of a block and its number, and says whether the block goes on.
+Block = Callable[[str, int], bool]
+# Takes a line that holds a marker. It may return a Block to see the lines that follow.
+Handler = Callable[[str, int], Block | None]
+
+_BLOCK_LINES = 200_000
+_DENSE_SHARE = 0.1
+# With more patterns than this, the library drops its SIMD search and is several times slower.
+_SIMD_MARKERS = 64
+
+
+class Listener:
+    def layouts(self) -> dict[str, Locator]:
+        """Markers of step lines, which come by the million, and how to lay those lines out."""
+        return {}
+
+    def handlers(self) -> dict[str, Handler]:
+        """Markers of all other lines of interest, and what to call with them."""
+        return {}
+
+
+@cache
+def _searcher(markers: tuple[str, ...]) -> Callable[[bytes], list[tuple[int, int, int]]]:
+    """Gives each match as its marker's index, start and end."""
+    patterns = [marker.encode() for marker in markers[:_SIMD_MARKERS]]
+    search = BytesAhoCorasick(patterns, MatchKind.LeftmostLongest, Implementation.DFA).find_matches_as_indexes
+    if len(markers) <= _SIMD_MARKERS:
+        return search
+    rest = _searcher(markers[_SIMD_MARKERS:])
+
+    def search_all(chunk: bytes) -> list[tuple[int, int, int]]:
+        others = [(marker + _SIMD_MARKERS, start, end) for marker, start, end in rest(chunk)]
+        return sorted([*search(chunk), *others], key=lambda match: match[1])
+
+    return search_all
+
+
+class Scanner:
+    def __init__(self, listeners: Iterable[Listener], keep: Callable[[bytes], None] | None = None) -> None:
+        """With `keep`, step lines are not collected: it receives every line that a listener would use."""
+        self.step_lines = StepLines()
+        self._keep = keep
+        routes: dict[str, tuple[list[Locator], list[Handler]]] = {}
+        for listener in listeners:
+            for marker, layout in listener.layouts().items():
+                routes.setdefault(marker, ([], []))[0].append(layout)
+            for marker, handler in listener.handlers().items():
+                routes.setdefault(marker, ([], []))[1].append(handler)
+        self._routes = list(routes.values())
+        self._search = _searcher(tuple(routes))
+        self._block: Block | None = None
+        self._block_end = self._delivered = 0
+        self._next_line = 1
+
+    def scan(self, chunks: Iterable[bytes]) -> None:
+        dense = False
+        for chunk in chunks:
+            first_line = self._next_line
+            numbers: Sequence[int]
+            if dense and chunk.endswith(b"\n"):
+                chunk, left, count = self.step_lines.take_known(chunk, first_line)
+                numbers, steps = left.tolist(), count - len(left)
+            else:
+                numbers, steps, count = range(first_line, first_line + len(chunk) + 1), 0, None
+            more_steps, lines = self._scan_lines(chunk, numbers)
+            count = lines if count is None else count
+            dense = steps + more_steps > _DENSE_SHARE * count
+            self._next_line += count
+
+    def _scan_lines(self, chunk: bytes, numbers: Sequence[int]) -> tuple[int, int]:
+        """Returns the counts of step lines and of all lines."""
+        done = index = steps = 0
+        for start, end, layouts, handlers in self._hits(chunk):
+            if self._block and start > done:
+                self._follow_block(chunk[done:start], numbers, index)
+            index += _count_lines(chunk, done, start)
+            line, number = chunk[start:end], numbers[index]
+            if self._keep:
+                self._keep(line)
+            elif layouts and self.step_lines.add(line, number, layouts, nothing_else=not handlers):
+                steps += 1
+                self._block = None
+            if handlers or self._block:
+                self._deliver(line, number, handlers)
+            done, index = end, index + 1
+        if self._block:
+            self._follow_block(chunk[done:], numbers, index)
+        return steps, index + _count_lines(chunk, done, len(chunk))
+
+    def _hits(self, chunk: bytes) -> Iterator[tuple[int, int, list[Locator], list[Handler]]]:
+        start = end = 0
+        layouts: list[Locator] = []
+        handlers: list[Handler] = []
+        for marker, position, _ in self._search(chunk):
+            if position >= end:
+                if end:
+                    yield start, end, layouts, handlers
+                start = chunk.rfind(b"\n", 0, position) + 1
+                end = chunk.find(b"\n", position) + 1 or len(chunk)
+                layouts, handlers = self._routes[marker]
+                continue
+            more_layouts, more_handlers = self._routes[marker]
+            layouts = layouts + [layout for layout in more_layouts if layout not in layouts]
+            handlers = handlers + [handler for handler in more_handlers if handler not in handlers]
+        if end:
+            yield start, end, layouts, handlers
+
+    def _follow_block(self, text: bytes, numbers: Sequence[int], index: int) -> None:
+        for offset, line in enumerate(text.splitlines(keepends=True)):
+            if not self._block:
+                return
+            if self._keep:
+                self._keep(line)
+            self._deliver(line, numbers[index + offset], ())
+
+    def _deliver(self, line: bytes, number: int, handlers: Iterable[Handler]) -> None:
+        text = plain(line.decode(errors="replace"))
+        # A gap in the numbers is a step line that was taken by its shape, and a step line ends a block.
+        goes_on = number == self._delivered + 1 and number <= self._block_end
+        if self._block and not (goes_on and self._block(text, number)):
+            self._block = None
+        self._delivered = number
+        for handler in handlers:
+            if block := handler(text, number):
+                self._block, self._block_end = block, number + _BLOCK_LINES
+
+
+def _count_lines(chunk: bytes, start: int, end: int) -> int:
+    if end - start < 4096:
+        return chunk.count(b"\n", start, end)
+    return int(np.count_nonzero(np.frombuffer(chunk, np.uint8, end - start, start) == ord("\n")))

@@ -1,0 +1,254 @@
+"""Reading step lines by the column instead of one by one.
+
+Step lines differ almost only in their digits. A line with every digit masked is a *shape*. A reader
+lays out each shape once, saying where its numbers stand; the digits of all lines of that shape are
+then gathered and converted together. A million lines have a few dozen shapes.
+"""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from perfdocs.logs.lines import COLOUR
+from perfdocs.model.steps import Steps, Values, column_name, concat, logged, require_size, take, valid_steps
+
+Bytes = NDArray[np.uint8]
+Indices = NDArray[np.int64]
+
+_MASK_DIGITS = bytes.maketrans(b"123456789", b"0" * 9)
+# Up to these sizes a float64 holds the digits and the power of ten exactly, so one rounding remains.
+_EXACT_DIGITS = 15
+_POWERS = np.array([10.0**power for power in range(23)])
+_FEW_ROWS = 4
+_BATCH_LINES = 4096
+_CACHED_BYTES = 2**20
+_SHAPES_PER_LENGTH = 16
+
+
+@dataclass
+class Spans:
+    """Where one report's numbers stand in a line without colours."""
+
+    spans: dict[str, tuple[int, int]] = field(default_factory=dict)
+    constants: dict[str, float] = field(default_factory=dict)
+    powers_of_ten: dict[str, int] = field(default_factory=dict)
+
+    def add(self, label: str, span: tuple[int, int]) -> None:
+        name, factor = column_name(label)
+        if name not in self.spans:
+            self.spans[name] = span
+            if factor == 1e-3:
+                self.powers_of_ten[name] = -3
+            elif factor != 1:
+                self.constants[f"_factor/{name}"] = factor
+
+
+Locator = Callable[[str], list[Spans]]
+
+
+class _Number:
+    """One number of a shape, as rows of the shape's digit matrix."""
+
+    def __init__(self, text: str, places: list[int], rows: list[int], power: int) -> None:
+        mantissa, _, exponent = text.lower().partition("e")
+        self.sign = -1.0 if text.startswith("-") else 1.0
+        self.exponent_sign = -1 if exponent.startswith("-") else 1
+        self.power = power - len(mantissa.partition(".")[2])
+        first = len(rows)
+        rows += [place for place, character in zip(places, text, strict=True) if character.isdigit()]
+        split = first + sum(character.isdigit() for character in mantissa)
+        self.mantissa, self.exponent = slice(first, split), slice(split, len(rows))
+
+    def values(self, digits: Bytes) -> Values:
+        mantissa, exponent = digits[self.mantissa], digits[self.exponent]
+        if digits.shape[1] > _FEW_ROWS and len(mantissa) <= _EXACT_DIGITS:
+            power = self.power + (
+                self.exponent_sign * _whole(exponent) if len(exponent) else np.zeros(1, int)
+            )
+            if np.abs(power).max() < len(_POWERS):
+                scaled = _whole(mantissa) * (self.sign * _POWERS[np.maximum(power, 0)])
+                return np.asarray(scaled / _POWERS[np.maximum(-power, 0)])
+        texts = [(row + 48).tobytes() for row in digits[self.mantissa.start : self.exponent.stop].T]
+        size = len(mantissa)
+        powers = [self.power + self.exponent_sign * int(text[size:] or 0) for text in texts]
+        return np.array(
+            [self.sign * float(b"%se%d" % (t[:size], p)) for t, p in zip(texts, powers, strict=True)]
+        )
+
+
+def _whole(digits: Bytes) -> Indices:
+    total: Indices = digits[0].astype(np.int64)
+    for row in digits[1:]:
+        total *= 10
+        total += row
+    return total
+
+
+class _Shape:
+    def __init__(self, line: bytes, layouts: Iterable[Locator]) -> None:
+        self.masked = np.frombuffer(line.translate(_MASK_DIGITS), np.uint8)
+        self.slack = ((self.masked == ord("0")) * 9).astype(np.uint8)
+        self.lines: list[bytes] = []
+        self.numbers: list[int] = []
+        self._gathered: list[tuple[Indices, Bytes]] = []
+        self.records: list[tuple[Locator, dict[str, _Number], dict[str, float]]] = []
+        text, places = _without_colours(line)
+        rows: list[int] = []
+        for layout in layouts:
+            for record in layout(text):
+                numbers, constants = {}, dict(record.constants)
+                for name, (start, end) in record.spans.items():
+                    token = text[start:end]
+                    if token[-1] in "nNfF":
+                        constants[name] = logged(float(token))
+                    else:
+                        numbers[name] = _Number(
+                            token, places[start:end], rows, record.powers_of_ten.get(name, 0)
+                        )
+                self.records.append((layout, numbers, constants))
+        self._digit_places = np.array(rows, dtype=np.int64)
+
+    def gather(self, numbers: Indices, offsets: Bytes) -> None:
+        """Keep the digits of lines given as their bytes less the masked line's."""
+        self._gathered.append((numbers, offsets[:, self._digit_places]))
+
+    def gather_lines(self) -> None:
+        if self.lines:
+            matrix = np.frombuffer(b"".join(self.lines), np.uint8).reshape(len(self.lines), -1)
+            self.gather(np.array(self.numbers), matrix - self.masked)
+            self.lines, self.numbers = [], []
+
+    def tables(self) -> list[tuple[Locator, Steps]]:
+        self.gather_lines()
+        if not self._gathered:
+            return []
+        lines = np.concatenate([numbers for numbers, _ in self._gathered])
+        digits = np.concatenate([matrix.T for _, matrix in self._gathered], axis=1)
+        self._gathered = []
+        tables = []
+        for glued, (layout, numbers, constants) in enumerate(self.records):
+            table = {name: number.values(digits) for name, number in numbers.items()}
+            for name, value in constants.items():
+                if not name.startswith("_factor/"):
+                    table[name] = np.broadcast_to(value, len(lines))
+                elif (scaled := name.removeprefix("_factor/")) in numbers:
+                    table[scaled] = table[scaled] * value
+            table["_line"] = lines + glued / (2 * len(self.records))
+            tables.append((layout, table))
+        return tables
+
+
+def _without_colours(line: bytes) -> tuple[str, list[int]]:
+    """The line as ASCII text without colour codes, and the byte position of each character."""
+    text = line.decode("ascii", errors="replace")
+    places: list[int] = []
+    done = 0
+    for code in COLOUR.finditer(text):
+        places += range(done, code.start())
+        done = code.end()
+    return COLOUR.sub("", text), [*places, *range(done, len(text))]
+
+
+class StepLines:
+    """Collects the step lines of one file, and gives a table for each layout."""
+
+    def __init__(self) -> None:
+        self._shapes: dict[bytes, _Shape] = {}
+        self._by_length: dict[int, list[_Shape]] = {}
+        self._cached_bytes = 0
+        self._tables: dict[Locator, list[Steps]] = {}
+
+    def add(self, line: bytes, number: int, layouts: Iterable[Locator], *, nothing_else: bool) -> bool:
+        """Returns whether the line is a step line. With `nothing_else`, its like may skip the search."""
+        masked = line.translate(_MASK_DIGITS)
+        shape = self._shapes.get(masked)
+        if shape is None:
+            if self._cached_bytes > _CACHED_BYTES:
+                self._convert()
+            shape = self._shapes[masked] = _Shape(line, layouts)
+            self._cached_bytes += len(line)
+        if not shape.records:
+            return False
+        shape.lines.append(line)
+        shape.numbers.append(number)
+        if nothing_else and len(shape.lines) > 1:
+            peers = self._by_length.setdefault(len(line), [])
+            if shape not in peers:
+                peers[:] = [shape, *peers[: _SHAPES_PER_LENGTH - 1]]
+        if len(shape.lines) >= _BATCH_LINES:
+            shape.gather_lines()
+        return True
+
+    def take_known(self, chunk: bytes, first_line: int) -> tuple[bytes, Indices, int]:
+        """Take the lines of known shapes without searching them.
+
+        Returns the other lines, their numbers, and the chunk's count of lines.
+        """
+        data = np.frombuffer(chunk, np.uint8)
+        ends = np.flatnonzero(data == ord("\n")) + 1
+        sizes = np.diff(ends, prepend=0)
+        starts = ends - sizes
+        left = np.ones(len(ends), bool)
+        for size in self._by_length.keys() & set(
+            np.flatnonzero(np.bincount(np.minimum(sizes, 4096))).tolist()
+        ):
+            rows = np.flatnonzero(sizes == size)
+            if not len(rows):
+                continue
+            matrix = np.ndarray((len(data) - size + 1, size), np.uint8, chunk, strides=(1, 1))[starts[rows]]
+            peers = self._by_length[size]
+            for shape in list(peers):
+                offsets = matrix - shape.masked
+                # Usually every line of one length has one shape, which a single pass shows.
+                if (offsets.max(axis=0) <= shape.slack).all():
+                    left[rows] = False
+                    shape.gather(rows + first_line, offsets)
+                    break
+                fits = ~(offsets > shape.slack).any(axis=1)
+                if not fits.any():
+                    peers.append(peers.pop(peers.index(shape)))
+                    continue
+                left[rows[fits]] = False
+                shape.gather(rows[fits] + first_line, offsets[fits])
+                rows, matrix = rows[~fits], matrix[~fits]
+        others = zip(starts[left].tolist(), ends[left].tolist(), strict=True)
+        return (
+            b"".join([chunk[start:end] for start, end in others]),
+            np.flatnonzero(left) + first_line,
+            len(ends),
+        )
+
+    def _convert(self) -> None:
+        fresh: dict[Locator, list[Steps]] = {}
+        for shape in self._shapes.values():
+            for layout, table in shape.tables():
+                fresh.setdefault(layout, []).append(table)
+        for layout, tables in fresh.items():
+            self._tables.setdefault(layout, []).append(_in_line_order(tables))
+        self._shapes, self._by_length, self._cached_bytes = {}, {}, 0
+
+    def table(self, layout: Locator) -> Steps:
+        self._convert()
+        table = concat(self._tables.pop(layout, [{"_line": np.empty(0)}]))
+        if np.any(np.diff(table["_line"]) < 0):
+            table = take(table, np.argsort(table["_line"], kind="stable"))
+        return valid_steps(table) if "step" in table else table
+
+
+def _in_line_order(tables: list[Steps]) -> Steps:
+    tables.sort(key=lambda table: table["_line"].min())
+    names = list(dict.fromkeys(name for table in tables for name in table))
+    sizes = [len(table["_line"]) for table in tables]
+    require_size(sum(sizes), len(names))
+    order = np.argsort(np.concatenate([table["_line"] for table in tables]), kind="stable")
+    merged = {}
+    for name in names:
+        parts = [
+            table.pop(name) if name in table else np.full(size, math.nan)
+            for table, size in zip(tables, sizes, strict=True)
+        ]
+        merged[name] = np.concatenate(parts)[order]
+    return merged

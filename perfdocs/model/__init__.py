@@ -1,0 +1,1 @@
+"""What a benchmark is: facts, metrics, steps, catalogues, FLOPs and releases."""

@@ -1,0 +1,143 @@
+"""A model's architecture, as far as FLOPs and parallel layouts need it."""
+
+from dataclasses import dataclass, fields
+from typing import Any, Literal
+
+from perfdocs.util.findings import PerfdocsError
+
+_DESCRIPTIVE = ("name", "label", "aliases", "source", "hf_name", "hf_type")
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    layers: int
+    hidden: int
+    heads: int
+    vocab: int
+    ffn: int = 0
+    kv_heads: int | None = None
+    head_dim: int | None = None
+    gated: bool = True
+    vocab_divisor: int = 128
+    tied_embeddings: bool = False
+    context: int | None = None
+
+    experts: int = 0
+    top_k: int = 0
+    expert_ffn: int = 0
+    shared_ffn: int = 0
+    moe_layers: int | None = None
+    mtp_layers: int = 0
+
+    attention: Literal["gqa", "mla"] = "gqa"
+    q_rank: int = 0
+    kv_rank: int = 0
+    qk_nope_dim: int = 0
+    qk_rope_dim: int = 0
+    v_dim: int = 0
+    window_layers: int = 0
+    window_tokens: int = 0
+
+    # One letter a layer: M Mamba, * attention, - dense feed-forward, E MoE.
+    hybrid_pattern: str = ""
+    mamba_heads: int = 0
+    mamba_head_dim: int = 0
+    mamba_state: int = 0
+    mamba_groups: int = 0
+
+    # How Megatron-Bridge splits it: by layers, with embedding and loss as a layer each, or its own way.
+    pipeline_split: Literal["layers", "layers+2", "custom"] = "layers"
+
+    label: str = ""
+    aliases: tuple[str, ...] = ()
+    source: str = ""
+    hf_name: str = ""
+    hf_type: str = ""
+
+    def __post_init__(self) -> None:
+        sizes = [value for value in vars(self).values() if type(value) is int]
+        if min(self.layers, self.hidden, self.heads, self.vocab, self.vocab_divisor) < 1 or min(sizes) < 0:
+            raise ValueError("layers, hidden, heads and vocab must be positive, and no size negative")
+
+    @property
+    def key_value_heads(self) -> int:
+        return self.kv_heads or self.heads
+
+    @property
+    def head_size(self) -> int:
+        return self.head_dim or self.hidden // self.heads
+
+    def architecture(self) -> dict[str, Any]:
+        """The values that shape the model, without defaults, so that a new field changes nothing."""
+        return {
+            field.name: getattr(self, field.name)
+            for field in fields(self)
+            if field.name not in _DESCRIPTIVE and getattr(self, field.name) != field.default
+        }
+
+
+_UNGATED_TYPES = ("gpt2", "gpt_neox", "gptj", "opt", "falcon", "phi", "starcoder2", "nemotron", "nemotron_h")
+
+
+def model_from_hf_config(name: str, config: Any, file: str) -> Model:
+    try:
+        return _from_hf_config(name, config.get("text_config", config))
+    except (AttributeError, TypeError, ValueError) as problem:
+        raise PerfdocsError(
+            f"This is no Hugging Face model config that perfdocs can size ({problem}). "
+            "Describe the model under 'models' in perfdocs.yml instead.",
+            file,
+        ) from None
+
+
+def _from_hf_config(name: str, config: dict[str, Any]) -> Model:
+    def size(*keys: str) -> int:
+        return next((int(config[key]) for key in keys if config.get(key)), 0)
+
+    kind = str(config.get("model_type", ""))
+    pattern = str(config.get("hybrid_override_pattern") or "")
+    layers, hidden = size("num_hidden_layers", "n_layer") or len(pattern), size("hidden_size", "n_embd")
+    experts = size("num_experts", "num_local_experts", "n_routed_experts")
+    expert_ffn = size("moe_intermediate_size", "intermediate_size") if experts else 0
+    dense = {*range(min(size("first_k_dense_replace"), 10_000)), *(config.get("mlp_only_layers") or ())}
+    every = size("decoder_sparse_step") or 1
+    layer_types = config.get("layer_types") or ()
+    for layer_type in set(layer_types) - {"sliding_attention", "full_attention"}:
+        raise ValueError(f"it has {layer_type} layers")
+    all_sliding = size("sliding_window") and config.get("use_sliding_window", True) and not layer_types
+    return Model(
+        name=name,
+        layers=layers,
+        hidden=hidden,
+        heads=size("num_attention_heads", "n_head"),
+        vocab=size("vocab_size"),
+        vocab_divisor=1,
+        ffn=size("intermediate_size", "n_inner", "ffn_dim") or 4 * hidden,
+        kv_heads=size("num_key_value_heads") or None,
+        head_dim=size("head_dim") or None,
+        gated=kind not in _UNGATED_TYPES,
+        tied_embeddings=bool(config.get("tie_word_embeddings")),
+        context=size("max_position_embeddings", "n_positions") or None,
+        experts=experts,
+        top_k=size("num_experts_per_tok", "experts_per_token"),
+        expert_ffn=expert_ffn,
+        shared_ffn=size("shared_expert_intermediate_size", "moe_shared_expert_intermediate_size")
+        or size("n_shared_experts") * expert_ffn,
+        moe_layers=layers // every - sum((index + 1) % every == 0 for index in dense) if experts else None,
+        mtp_layers=size("num_nextn_predict_layers"),
+        attention="mla" if size("kv_lora_rank") else "gqa",
+        q_rank=size("q_lora_rank"),
+        kv_rank=size("kv_lora_rank"),
+        qk_nope_dim=size("qk_nope_head_dim"),
+        qk_rope_dim=size("qk_rope_head_dim"),
+        v_dim=size("v_head_dim"),
+        window_layers=layers if all_sliding else list(layer_types).count("sliding_attention"),
+        window_tokens=size("sliding_window"),
+        hybrid_pattern=pattern,
+        mamba_heads=size("mamba_num_heads"),
+        mamba_head_dim=size("mamba_head_dim"),
+        mamba_state=size("ssm_state_size"),
+        mamba_groups=size("n_groups"),
+        hf_type=kind,
+    )

@@ -1,0 +1,1 @@
+"""A project's settings, its start, and its plug-ins."""

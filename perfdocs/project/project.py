@@ -1,0 +1,98 @@
+"""A project: a folder with perfdocs.yml, and the places below it."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from perfdocs.model.architecture import Model
+from perfdocs.model.catalogue import Catalogue, System, builtin_catalogue
+from perfdocs.project.locate import SETTINGS_FILE, find_root
+from perfdocs.project.settings import Settings
+from perfdocs.util import limits, yamlio
+from perfdocs.util.files import read_text, write_if_changed
+from perfdocs.util.findings import PerfdocsError, suggest
+from perfdocs.util.schema import first_fault, refuse_duplicates
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+    settings: Settings
+    catalogue: Catalogue
+    document: yamlio.Document
+
+    @property
+    def results(self) -> Path:
+        return self.root / "results"
+
+    @property
+    def output(self) -> Path:
+        return self.root / self.settings.output
+
+    def scratch(self, name: str) -> Path:
+        """A folder for jobs, caches and half-written files, which git ignores."""
+        write_if_changed(self.root / ".perfdocs" / ".gitignore", "*\n")
+        folder = self.root / ".perfdocs" / name
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+    def shown(self, path: Path) -> str:
+        """A path as messages give it: from the project's root."""
+        return path.as_posix().removeprefix(f"{self.root.as_posix()}/")
+
+    def settings_error(self, message: str, *key: str) -> PerfdocsError:
+        return PerfdocsError(message, SETTINGS_FILE, self.document.line_of(key))
+
+
+def project_root(start: Path | None = None) -> Path:
+    root = find_root(start or Path.cwd())
+    if root is None:
+        raise PerfdocsError(
+            f"No {SETTINGS_FILE} in this folder or above it. Start a project with 'perfdocs init'.",
+            start or Path.cwd(),
+        )
+    return root
+
+
+def open_project(start: Path | None = None) -> Project:
+    root = project_root(start)
+    return project_from(root, read_text(root / SETTINGS_FILE, limits.YAML_BYTES, SETTINGS_FILE))
+
+
+def project_from(root: Path, settings_text: str) -> Project:
+    document = yamlio.load_versioned(settings_text, SETTINGS_FILE)
+    refuse_duplicates(document)
+    try:
+        settings = Settings.model_validate(document.data)
+    except ValidationError as invalid:
+        raise first_fault(invalid, document) from None
+    return Project(root, settings, _extended_catalogue(settings, document), document)
+
+
+def _extended_catalogue(settings: Settings, document: yamlio.Document) -> Catalogue:
+    builtin = builtin_catalogue()
+    models, systems = dict(builtin.models), dict(builtin.systems)
+    known_keys = {field.name for field in fields(Model)} - {"name"}
+    for name, entry in settings.models.items():
+        for key in sorted(entry.keys() - known_keys):
+            message = f"Unknown key 'models.{name}.{key}'. {suggest(key, known_keys)}"
+            raise PerfdocsError(
+                message, SETTINGS_FILE, document.line_of(("models", name, key)), "unknown-key"
+            )
+        inherited = vars(models[name]) if name in models else {"name": name}
+        try:
+            models[name] = TypeAdapter(Model).validate_python(inherited | entry)
+        except ValidationError as invalid:
+            raise first_fault(invalid, document, ("models", name)) from None
+    for name, given in settings.systems.items():
+        base = systems.get(name, System(name, name.upper()))
+        systems[name] = System(
+            name,
+            given.label or base.label,
+            (*base.aliases, *given.aliases),
+            base.peak_tflops | given.peak_tflops,
+            given.gpus_per_node or base.gpus_per_node,
+            given.source or (SETTINGS_FILE if given.peak_tflops else base.source),
+        )
+    return Catalogue(models, systems)

@@ -1,0 +1,97 @@
+"""The schema of perfdocs.yml."""
+
+from pathlib import PurePosixPath
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt
+
+from perfdocs.util.files import slug
+from perfdocs.util.schema import AnyCase, Strict, Text, Texts, TimeLimit
+
+_RESERVED_PAGES = ("index", "changes")
+
+
+def _inside_project(path: str) -> str:
+    parts = PurePosixPath(path.replace("\\", "/"))
+    if parts.is_absolute() or ".." in parts.parts or not parts.parts:
+        raise ValueError("it must be a relative path inside the project")
+    return parts.as_posix()
+
+
+def _page_name(name: str) -> str:
+    if slug(name) != name or name in _RESERVED_PAGES:
+        raise ValueError("a page's name is its file's: use letters, digits and '-', and not index or changes")
+    return name
+
+
+def _reason(text: str) -> str:
+    if not text.strip():
+        raise ValueError("give the reason")
+    return text
+
+
+ProjectPath = Annotated[Text, AfterValidator(_inside_project)]
+Reason = Annotated[Text, AfterValidator(_reason)]
+
+
+class Selection(Strict):
+    """Which results a page takes. Every key given must match; values may hold * and ?."""
+
+    kind: Annotated[Literal["measured", "cited"], AnyCase] | None = None
+    family: Annotated[Literal["training", "rl"], AnyCase] | None = None
+    release: Texts = Field(default_factory=list)
+    name: Texts = Field(default_factory=list)
+    model: Texts = Field(default_factory=list)
+    task: Texts = Field(default_factory=list)
+    trainer: Texts = Field(default_factory=list)
+    system: Texts = Field(default_factory=list)
+    precision: Texts = Field(default_factory=list)
+    source: Texts = Field(default_factory=list)
+
+
+class PageSettings(Strict):
+    title: Text | None = None
+    intro: Text | None = None
+    select: Selection = Selection()
+    template: ProjectPath | None = None
+    group_by: Annotated[Literal["system", "model"], AnyCase] = "system"
+    columns: Texts = Field(default_factory=list)
+    into: ProjectPath | None = None
+
+
+class ReleaseSettings(Strict):
+    suites: Texts = Field(default_factory=list)
+    waivers: dict[str, Reason] = Field(default_factory=dict)
+
+
+class Cluster(Strict):
+    account: Text | None = None
+    partition: Text | None = None
+    image: Text | None = None
+    mounts: Texts = Field(default_factory=list)
+    gpus_per_node: PositiveInt | None = None
+    gres: bool = True
+    time_limit: TimeLimit = "4:00:00"
+    python: Text | None = None
+    checkouts: dict[Literal["megatron-bridge", "megatron-lm", "nemo-rl"], Text] = Field(default_factory=dict)
+    sbatch_args: Texts = Field(default_factory=list)
+    srun_args: Texts = Field(default_factory=list)
+    env: dict[str, Text] = Field(default_factory=dict)
+
+
+class SystemSettings(Strict):
+    label: Text | None = None
+    aliases: Texts = Field(default_factory=list)
+    peak_tflops: dict[str, PositiveFloat] = Field(default_factory=dict)
+    gpus_per_node: PositiveInt | None = None
+    source: Text | None = None
+
+
+class Settings(Strict):
+    output: ProjectPath = "docs/performance"
+    pages: dict[Annotated[str, AfterValidator(_page_name)], PageSettings] = Field(default_factory=dict)
+    release: ReleaseSettings = ReleaseSettings()
+    audit_against_recipes: bool = True
+    clusters: dict[str, Cluster] = Field(default_factory=dict)
+    models: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    systems: dict[str, SystemSettings] = Field(default_factory=dict)

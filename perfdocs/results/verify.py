@@ -1,0 +1,107 @@
+"""Whether a stored result still follows from its steps, its window and its digests."""
+
+import json
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+from perfdocs.logs.folders import find_jobs
+from perfdocs.logs.reading import read_job
+from perfdocs.measure.figures import METHOD_VERSION, Constants, compute_figures
+from perfdocs.measure.measurement import Method, measure
+from perfdocs.measure.window import FEWEST_WINDOW_REPORTS, Window
+from perfdocs.model.catalogue import builtin_catalogue
+from perfdocs.model.steps import length, take
+from perfdocs.results.cited_file import row_id
+from perfdocs.results.measured import LOG_FILE, RECORD_FILE, STEPS_FILE, RunRecord, run_id
+from perfdocs.results.result import Result
+from perfdocs.results.steps_file import read_steps
+from perfdocs.util.files import file_sha256
+from perfdocs.util.findings import Finding, PerfdocsError, error, warning
+from perfdocs.version import __version__
+
+_RESTORE = "Restore it from git; to change a result, import its log again or use notes.yml."
+
+
+def verify_cited(result: Result) -> list[Finding]:
+    assert result.citation is not None
+    if result.id.partition("-")[0] == row_id(
+        result.citation.source, result.facts, result.figures, result.citation
+    ):
+        return []
+    message = (
+        f"The cited row {result.id} ({result.name}) was edited. Run 'perfdocs cite' again, or use notes.yml."
+    )
+    return [error("edited", message, result.path)]
+
+
+def verify_run(place: tuple[Path, str]) -> list[Finding]:
+    """Takes the project's root and a run's folder, which are cheap to send to another process."""
+    root, shown = place
+    folder = root / shown
+    raw = json.loads((folder / RECORD_FILE).read_bytes())
+    record = RunRecord.model_validate(raw)
+    findings = []
+    for name in (STEPS_FILE, LOG_FILE):
+        if not (folder / name).is_file():
+            findings.append(error("missing-file", f"The file is missing. {_RESTORE}", f"{shown}/{name}"))
+        elif file_sha256(folder / name) != record.digests.get(name):
+            findings.append(
+                error("edited", f"The file does not match its digest. {_RESTORE}", f"{shown}/{name}")
+            )
+    if not findings:
+        findings += [
+            error("edited", f"{one} {_RESTORE}", f"{shown}/{RECORD_FILE}") for one in _drift(folder, record)
+        ]
+    if not findings and not (run_id(raw) == record.id == folder.name):
+        findings.append(
+            error("edited", f"The record does not match its id. {_RESTORE}", f"{shown}/{RECORD_FILE}")
+        )
+    if not findings and record.versions.get("perfdocs") != __version__:
+        findings += [
+            warning("reader-disagrees", one, f"{shown}/{LOG_FILE}") for one in _reread(folder, record)
+        ]
+    return findings
+
+
+def _differ(stored: float | None, found: float | None) -> bool:
+    return (
+        stored != found if stored is None or found is None else not math.isclose(stored, found, rel_tol=1e-6)
+    )
+
+
+def _drift(folder: Path, record: RunRecord) -> Iterator[str]:
+    try:
+        steps = read_steps(folder / STEPS_FILE)
+    except PerfdocsError as problem:
+        yield problem.finding.message
+        return
+    window = take(steps, steps["in_window"] == 1)
+    edges = (int(window["step"][0]), int(window["step"][-1])) if length(window) else (None, None)
+    if [*edges, length(window)] != [record.window.first, record.window.last, record.window.reports]:
+        yield "The stored window is not the one that steps.csv marks."
+    elif length(window) < FEWEST_WINDOW_REPORTS:
+        yield from (
+            f"{name} has no window to follow from." for name, value in record.figures.items() if value
+        )
+    elif record.versions.get("method") == METHOD_VERSION:
+        constants = Constants(record.flops_per_token, record.peak_tflops)
+        found = compute_figures(window, record.facts, constants, record.window.statistic).values
+        for name, stored in record.figures.items():
+            if name != "peak_memory_gib" and _differ(stored, found.get(name)):
+                yield f"{name} is stored as {stored}, but its steps give {found.get(name)}."
+
+
+def _reread(folder: Path, record: RunRecord) -> Iterator[str]:
+    advice = "The stored figure stands; delete the run and import its log again to update it."
+    try:
+        method = Method(Window.parse(record.window.spec), record.window.statistic, given=record.facts)
+        runs = read_job(find_jobs(folder / LOG_FILE)[0])
+        times = [measure(run, method, builtin_catalogue()).figures.values["step_time_s"] for run in runs]
+    except PerfdocsError as problem:
+        yield f"This version of perfdocs cannot read the stored log: {problem.finding.message} {advice}"
+        return
+    if all(_differ(record.figures.get("step_time_s"), seconds) for seconds in times):
+        yield (
+            f"This version reads a step time of {times[0]}, not {record.figures.get('step_time_s')}. {advice}"
+        )

@@ -1,1 +1,0 @@
-"""A trainer makes a command; an executor runs it."""

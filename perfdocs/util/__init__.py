@@ -1,0 +1,1 @@
+"""What any program needs: findings, files, YAML, secrets and git."""

@@ -1,0 +1,136 @@
+"""Reading text as people save it, and writing files whole or not at all."""
+
+import codecs
+import hashlib
+import json
+import os
+import re
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from perfdocs.util import limits
+from perfdocs.util.findings import PerfdocsError
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def wide_encoding(head: bytes) -> str | None:
+    """The UTF-16 or UTF-32 codec that these first bytes call for, if any."""
+    for mark, encoding in _MARKS:
+        if head.startswith(mark):
+            return encoding
+    even, odd = head[0:400:2], head[1:400:2]
+    for zeros, letters, encoding in ((odd, even, "utf-16-le"), (even, odd, "utf-16-be")):
+        if len(zeros) >= 4 and zeros.count(0) > 0.8 * len(zeros) and letters.count(0) < 0.1 * len(letters):
+            return encoding
+    return None
+
+
+def decode(data: bytes, file: str | Path) -> str:
+    """Text with plain line ends, from UTF-8, UTF-16 or Windows-1252."""
+    try:
+        text = data.decode(wide_encoding(data) or "utf-8-sig")
+    except UnicodeDecodeError:
+        text = data.decode("cp1252", errors="replace")
+    if "\0" in text:
+        raise PerfdocsError("This is a binary file, not text. Save it as UTF-8 text.", file)
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def unreadable(problem: OSError, file: str | Path) -> PerfdocsError:
+    return PerfdocsError(f"Cannot read it: {problem.strerror or problem}. Check the path.", file)
+
+
+def read_bytes(path: Path, limit: int, shown_as: str | None = None) -> bytes:
+    try:
+        with path.open("rb") as stream:
+            data = stream.read(min(limit, os.fstat(stream.fileno()).st_size or limit) + 1)
+    except OSError as problem:
+        raise unreadable(problem, shown_as or path) from None
+    if len(data) > limit:
+        raise PerfdocsError(
+            f"The file is over the size limit of {limit // limits.MIB} MiB. Split it.", shown_as or path
+        )
+    return data
+
+
+def read_text(path: Path, limit: int, shown_as: str | None = None) -> str:
+    return decode(read_bytes(path, limit, shown_as), shown_as or path)
+
+
+def parse_json(text: str, file: str | Path) -> Any:
+    try:
+        value = json.loads(text)
+    except json.JSONDecodeError as problem:
+        raise PerfdocsError(
+            f"The JSON is broken or cut off ({problem.msg}). Restore the whole file.", file, problem.lineno
+        ) from None
+    except RecursionError:
+        raise _too_deep(file) from None
+    except ValueError:
+        raise PerfdocsError("The JSON holds a number too long to read. Correct it.", file) from None
+    level = [value]
+    for _ in range(limits.NESTING + 1):
+        children = (item.values() if isinstance(item, dict) else item for item in level if _nests(item))
+        level = [child for group in children for child in group if _nests(child)]
+        if not level:
+            return value
+    raise _too_deep(file)
+
+
+def _nests(value: Any) -> bool:
+    return isinstance(value, dict | list)
+
+
+def _too_deep(file: str | Path) -> PerfdocsError:
+    return PerfdocsError(
+        f"The JSON nests deeper than the limit of {limits.NESTING} levels. Flatten it.", file
+    )
+
+
+def write_if_changed(path: Path, content: str | bytes) -> bool:
+    """Replace the file in one step, and only when its bytes differ."""
+    data = content.encode(errors="replace") if isinstance(content, str) else content
+    exists = path.is_file()
+    if exists and path.read_bytes() == data:
+        return False
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{os.urandom(6).hex()}.partial")
+    try:
+        partial.write_bytes(data)
+        if exists:
+            partial.chmod(path.stat().st_mode)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    return True
+
+
+def digest(value: Any, length: int = 16) -> str:
+    """A stable short hash of JSON-like data."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:length]
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def slug(text: str) -> str:
+    """One safe path segment, whatever the text holds."""
+    words = re.sub(r"[^A-Za-z0-9._]+", "-", text).strip("-._")[:100].rstrip("-.")
+    return re.sub(r"\.{2,}", ".", words) or "unnamed"
+
+
+def bundled(relative: str) -> Path:
+    """A top-level file of this repository that also ships in the wheel."""
+    package = Path(str(files("perfdocs")))
+    in_checkout = package.parent / relative
+    is_checkout = (package.parent / "pyproject.toml").is_file() and in_checkout.exists()
+    return in_checkout if is_checkout else package / "bundled" / relative

@@ -1,0 +1,83 @@
+"""The one place that runs git."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from perfdocs.util.findings import PerfdocsError
+from perfdocs.util.secrets import redact
+
+
+class Git:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def attempt(self, *arguments: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+        environment = os.environ | {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
+        command = ["git", *arguments]
+        try:
+            return subprocess.run(command, cwd=self.folder, input=stdin, capture_output=True, env=environment)
+        except FileNotFoundError:
+            return subprocess.CompletedProcess(command, 127, b"", b"git is not installed")
+
+    def run(self, *arguments: str) -> bytes:
+        done = self.attempt(*arguments)
+        if done.returncode:
+            raise PerfdocsError(f"git {arguments[0]} failed: {complaint(done)}", code="git")
+        return done.stdout
+
+    def answer(self, *arguments: str) -> str | None:
+        """What git prints, or None where it fails."""
+        done = self.attempt(*arguments)
+        return None if done.returncode else done.stdout.decode(errors="replace").strip()
+
+    def require_repository(self, purpose: str) -> None:
+        done = self.attempt("rev-parse", "--git-dir")
+        if done.returncode:
+            raise PerfdocsError(
+                f"{purpose} needs a git repository, and there is none here ({complaint(done)}). "
+                "Run 'git init' and commit the project.",
+                code="git",
+            )
+
+    def commit_of(self, ref: str) -> str:
+        self.require_repository(f"Comparing with {ref}")
+        commit = self.answer("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+        if commit:
+            return commit
+        if self.answer("rev-parse", "--is-shallow-repository") == "true":
+            raise PerfdocsError(
+                f"This shallow clone does not hold the ref '{ref}'. Run 'git fetch --unshallow', "
+                "or set 'fetch-depth: 0' on actions/checkout.",
+                code="git",
+            )
+        raise PerfdocsError(
+            f"git knows no ref '{ref}'. Give a branch, tag or commit; 'git fetch' brings a remote one.",
+            code="git",
+        )
+
+    def head(self) -> str | None:
+        return self.answer("rev-parse", "--verify", "--quiet", "HEAD")
+
+    def files_at(self, commit: str, folder: str) -> list[str]:
+        return _paths(self.run("ls-tree", "-r", "-z", "--name-only", commit, "--", folder))
+
+    def read_at(self, commit: str, path: str) -> bytes | None:
+        done = self.attempt("cat-file", "blob", f"{commit}:./{path}")
+        return None if done.returncode else done.stdout
+
+    def tracked(self, folder: str) -> set[str]:
+        return set(_paths(self.attempt("ls-files", "-z", "--", folder).stdout))
+
+    def ignored(self, paths: list[str]) -> set[str]:
+        return set(
+            _paths(self.attempt("check-ignore", "-z", "--stdin", stdin="\0".join(paths).encode()).stdout)
+        )
+
+
+def complaint(done: subprocess.CompletedProcess[bytes]) -> str:
+    return redact(" ".join(done.stderr.decode(errors="replace").split()))[:600]
+
+
+def _paths(listing: bytes) -> list[str]:
+    return [os.fsdecode(path) for path in listing.split(b"\0") if path]

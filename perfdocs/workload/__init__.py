@@ -1,1 +1,0 @@
-"""The built-in trainer. It runs as its own process and alone imports PyTorch."""
