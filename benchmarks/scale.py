@@ -8,14 +8,14 @@ from itertools import product
 
 from benchmarks import logs
 from benchmarks.timing import PERFDOCS, median_run, timed
-from perfdocs.logs.folders import find_jobs
-from perfdocs.measure.measurement import Method
+from perfdocs.logs.reading import find_jobs
+from perfdocs.measure.method import Method
 from perfdocs.project.project import open_project
 from perfdocs.project.starting import init
 from perfdocs.recipes.book import load_book
 from perfdocs.recipes.recipe import facts_of
 from perfdocs.results.drafts import ImportOptions
-from perfdocs.results.import_options import import_logs
+from perfdocs.results.importing import import_jobs
 from perfdocs.util.parallel import parallel_map
 
 RELEASES = [f"v1.{minor}" for minor in range(20)]
@@ -34,8 +34,8 @@ def _fill(root, release):
             project = open_project(scratch)
         _write_log(log := scratch / "run.log", recipe.get("gpus"), f"{release} {number}")
         method = Method(recipe_facts=facts_of(recipe.stored))
-        options = ImportOptions(method, project.catalogue, recipe=recipe.stored)
-        ((imported,),) = import_logs(project, release, find_jobs(log), options)
+        options = ImportOptions(method, project.catalogue, project.plugins, recipe=recipe.stored)
+        ((imported,),) = import_jobs(project, release, find_jobs(log), options)
         shutil.move(scratch / imported.result.path, root / imported.result.path)
 
 

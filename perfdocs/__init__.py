@@ -6,9 +6,12 @@ from perfdocs.util.findings import PerfdocsError
 from perfdocs.version import __version__
 
 if TYPE_CHECKING:
-    from perfdocs.api import Run, load_results, read_log
+    from perfdocs.api import *  # noqa: F403
 
-__all__ = ["PerfdocsError", "Run", "__version__", "load_results", "read_log"]
+__all__ = [  # noqa: F405
+    "Command", "Executor", "Job", "PerfdocsError", "Placement", "Plan", "Reader", "Recipe", "RecipeSource",
+    "Run", "SourceFiles", "Trainer", "__version__", "load_results", "read_log",
+]  # fmt: skip
 
 
 def __getattr__(name: str) -> object:

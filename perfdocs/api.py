@@ -1,4 +1,4 @@
-"""The Python interface."""
+"""The Python interface: reading logs and results, and the plug-in protocols."""
 
 import os
 from collections.abc import Mapping
@@ -6,18 +6,34 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from perfdocs.logs.folders import find_jobs
-from perfdocs.model.facts import checked_facts, nested_facts
-from perfdocs.results.parsing import catalogue_here, measure_job, method_from
+from perfdocs.jobs.executor import Executor, Plan
+from perfdocs.jobs.job import Job
+from perfdocs.logs.reader import Reader
+from perfdocs.logs.reading import find_jobs, read_job
+from perfdocs.model.facts import checked_facts
+from perfdocs.model.steps import logged_names
+from perfdocs.project.project import open_project
+from perfdocs.recipes.book import load_book
+from perfdocs.recipes.recipe import Recipe
+from perfdocs.recipes.source import RecipeSource, SourceFiles
+from perfdocs.recipes.trainer import Command, Placement, Trainer
+from perfdocs.results.load import load_store
+from perfdocs.results.measuring import measure
+from perfdocs.results.parsing import known_here, method_from
 from perfdocs.util.findings import PerfdocsError
 
 if TYPE_CHECKING:
     import pandas as pd
 
+__all__ = [
+    "Command", "Executor", "Job", "Placement", "Plan", "Reader", "Recipe", "RecipeSource", "Run",
+    "SourceFiles", "Trainer", "load_results", "read_log",
+]  # fmt: skip
+
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """One training job. The names match the keys of `perfdocs parse --format json`."""
+    """A measured run as programs see it. The names match the keys of `perfdocs parse --format json`."""
 
     source: str
     reader: str
@@ -38,36 +54,38 @@ def read_log(
     reader: str | None = None,
 ) -> list[Run]:
     """The runs in a log or a job's folder. Raises PerfdocsError where it cannot be read."""
-    method, catalogue = method_from(checked_facts(facts or {}), window, statistic, reader), catalogue_here()
-    measurements, passed_over = [], []
+    import pandas as pd
+
+    method, (catalogue, plugins) = (
+        method_from(checked_facts(facts or {}), window, statistic),
+        known_here(reader),
+    )
+    readings, passed_over, runs = [], [], []
     for job in find_jobs(Path(path)):
         try:
-            measurements += measure_job(job, method, reader, catalogue)
+            readings += read_job(job, plugins, reader)
         except PerfdocsError as problem:
             if not job.may_pass_over(problem):
                 raise
             passed_over.append(problem)
-    if not measurements:
+    if not readings:
         raise passed_over[0]
-    return [
-        Run(
-            one.run.name,
-            one.run.reader,
-            one.status,
-            one.window_summary(),
-            one.figures.values,
-            nested_facts(one.facts),
-            [finding.as_dict() for finding in one.findings],
-            one.steps_frame(),
-        )
-        for one in measurements
-    ]
+    for measured, steps in (measure(reading, method, catalogue, plugins) for reading in readings):
+        frame, summary = pd.DataFrame(steps)[logged_names(steps)], measured.summary()
+        types = {name: int for name in ("step", "launch", "covers") if name in frame} | {"in_window": bool}
+        stated = {key: summary[key] for key in ("source", "reader", "status", "window", "config", "findings")}
+        runs.append(Run(**stated, figures=measured.figures, steps=frame.astype(types)))
+    return runs
 
 
 def load_results(project: str | os.PathLike[str] = ".") -> "pd.DataFrame":
-    """A row for each stored result, failed and superseded ones too. `passing` ones may reach a table."""
-    from perfdocs.project.project import open_project
-    from perfdocs.results.frame import results_frame
-    from perfdocs.results.load import load_store
+    """A row for each stored result, failed and superseded ones too. `shown` ones are in a table."""
+    from perfdocs.results.editions import Results
 
-    return results_frame(load_store(open_project(Path(project))).require_sound().results)
+    opened = open_project(Path(project))
+    results = Results(opened, load_book(opened), load_store(opened).require_sound())
+    rows = [row for page in results.pages() for edition in page.editions for row in edition.rows]
+    frame = results.frame.drop(columns="history").infer_objects()
+    frame["shown"] = frame.index.isin([row.result for row in rows])
+    frame["stale"] = frame.index.isin([result for row in rows if row.stale for result in row.repeats])
+    return frame.reset_index(drop=True)

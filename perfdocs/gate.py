@@ -1,7 +1,10 @@
 """check: the one gate for CI and release. Missing data fails."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
+from perfdocs.jobs.executor import Executor
+from perfdocs.logs.reader import Reader
 from perfdocs.model.releases import newest_version
 from perfdocs.pages.comparisons import run_command
 from perfdocs.pages.renderer import Renderer
@@ -10,51 +13,55 @@ from perfdocs.project.locate import SETTINGS_FILE
 from perfdocs.project.project import Project
 from perfdocs.recipes.book import Book, load_book
 from perfdocs.recipes.lint import lint_book
+from perfdocs.recipes.source import RecipeSource
+from perfdocs.recipes.trainer import Trainer
+from perfdocs.results.cited import Cited
+from perfdocs.results.editions import Results
 from perfdocs.results.load import Store, load_store
-from perfdocs.results.result import Result
-from perfdocs.results.standing import Standing
-from perfdocs.results.verify import verify_cited, verify_run
-from perfdocs.util.findings import Finding, PerfdocsError, error, suggest, warning
+from perfdocs.results.verify import verify_run
+from perfdocs.util.findings import Finding, error, noting, suggest, warning
 from perfdocs.util.git import Git
 from perfdocs.util.parallel import parallel_map
+
+PROTOCOLS = (Reader, Trainer, Executor, RecipeSource)
 
 
 def check(
     project: Project, release: str | None, suites: Sequence[str] = (), *, only_tracked_pages: bool = False
 ) -> list[Finding]:
     book, store = load_book(project), load_store(project)
-    findings = [*lint_book(book, project.catalogue), *store.problems, *_stored_figures(project, store)]
+    findings = [*lint(project, book), *store.problems, *_stored_figures(project, store)]
     if book.problems or store.problems:
         # What else would be said could be an echo of these.
         return findings
-    is_history = False
-    try:
-        renderer = Renderer(project, book, store)
-        editions = [one for page in renderer.pages for one in page.versions if one.release == release]
-        is_history = bool(editions) and not any(edition.is_newest for edition in editions)
-        findings += [*renderer.findings(), *_pages(renderer, only_tracked_pages)]
-    except PerfdocsError as problem:
-        findings.append(problem.finding)
-    if release is not None or suites:
-        if release is None:
-            release = newest_version(result.release for result in store.results if result.record) or "RELEASE"
-        try:
-            findings += _release(project, book, store, release, suites, is_history)
-        except PerfdocsError as problem:
-            findings.append(problem.finding)
+    with noting(findings):
+        results = Results(project, book, store)
+        with noting(findings):
+            renderer = Renderer(results)
+            findings += [*renderer.findings(), *_pages(renderer, only_tracked_pages)]
+        if release is not None or suites:
+            newest = newest_version(run.release for run in store.runs) or "RELEASE"
+            findings += _release(results, newest if release is None else release, suites)
     return list(dict.fromkeys(findings))
 
 
+def lint(project: Project, book: Book) -> list[Finding]:
+    """The faults of the recipes, and of the plug-ins."""
+    return list(dict.fromkeys([*project.plugins.faults(PROTOCOLS), *lint_book(book, project)]))
+
+
 def _stored_figures(project: Project, store: Store) -> Iterator[Finding]:
-    for found in parallel_map(verify_run, [(project.root, one.path) for one in store.results if one.record]):
+    verify = partial(verify_run, root=project.root, plugins=project.plugins)
+    for found in parallel_map(verify, [run.path for run in store.runs]):
         yield from found
     for result in store.results:
-        yield from verify_cited(result) if result.citation else ()
-        if result.is_passing and (mfu := result.mfu(project.catalogue) or 0) > 1:
+        if isinstance(result, Cited) and result.is_edited:
+            message = f"The cited row {result.id} ({result.name}) was edited."
+            yield error("edited", f"{message} Run 'perfdocs cite' again, or use notes.yml.", result.path)
+        if result.is_passing and (mfu := result.figures.get("mfu") or 0) > 1:
             message = (
-                f"{result.name} ({result.id}) has an MFU of {mfu:.0%}, which is impossible. "
-                "Store it again with "
-                "the right system, precision and GPU count, or withdraw it in notes.yml."
+                f"{result.name} ({result.id}) has an MFU of {mfu:.0%}, which is impossible. Store it "
+                "again with the right system, precision and GPU count, or withdraw it in notes.yml."
             )
             yield error("impossible-mfu", message, result.path)
 
@@ -75,14 +82,16 @@ def _pages(renderer: Renderer, only_tracked: bool) -> Iterator[Finding]:
             yield error("outdated-page", f"The page is {state}. Run 'perfdocs render' and commit it.", file)
 
 
-def _release(
-    project: Project, book: Book, store: Store, release: str, suites: Sequence[str], is_history: bool
-) -> Iterator[Finding]:
-    results = [result for result in store.results if result.release == release]
-    standing, waivers = Standing(project, book), project.settings.release.waivers
-    rows = standing.rows(results, is_newest=not is_history)
+def _release(results: Results, release: str, suites: Sequence[str]) -> Iterator[Finding]:
+    project, book, own, rows = (
+        results.project,
+        results.book,
+        results.of_release(release),
+        results.rows(release),
+    )
+    waivers = project.settings.release.waivers
     if not rows:
-        advice = "Run its recipes." if results else suggest(release, store.releases)
+        advice = "Run its recipes." if len(own) else suggest(release, results.store.releases)
         yield error("no-results", f"Release '{release}' has no passing result. {advice}", "results")
     faults = {}
     for suite in suites or project.settings.release.suites:
@@ -93,9 +102,12 @@ def _release(
             )
             continue
         for recipe in (book.recipes[name] for name in book.suites[suite].recipes if name in book.recipes):
-            if not standing.evidence(recipe, results):
+            if not results.evidence(recipe, own):
                 message = f"{recipe.name}, of the suite {suite}, has no current, passing result in {release}."
-                message += _last_failure(recipe.name, results)
+                for run in own.index[(own.name == recipe.name) & (own.kind == "measured") & ~own.passing][
+                    -1:
+                ]:
+                    message += f" Its last run: {run.failure}"
                 faults[recipe.name] = ("missing-result", message, recipe.origin.file, recipe.origin.line)
     for row in rows:
         if row.stale:
@@ -118,8 +130,3 @@ def _release(
         yield warning(
             "unknown-waiver", message, SETTINGS_FILE, project.document.line_of(("release", "waivers", name))
         )
-
-
-def _last_failure(name: str, results: list[Result]) -> str:
-    failures = [result.failure for result in results if result.name == name and result.failure]
-    return f" Its last run: {failures[-1]}" if failures else ""

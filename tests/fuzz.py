@@ -15,17 +15,16 @@ import atheris
 import google_crc32c
 
 with atheris.instrument_imports(include=["perfdocs"]):
-    from perfdocs.logs.folders import find_jobs
     from perfdocs.logs.tensorboard import _masked
-    from perfdocs.measure.measurement import Method
+    from perfdocs.measure.method import Method
     from perfdocs.model.catalogue import builtin_catalogue
     from perfdocs.project.project import project_from
     from perfdocs.recipes.book import load_book
     from perfdocs.recipes.lint import lint_book
-    from perfdocs.results.parsing import measure_job
+    from perfdocs.results.parsing import parse_logs
     from perfdocs.results.published import read_published
     from perfdocs.review.audit import audit_rows
-    from perfdocs.util.findings import PerfdocsError
+    from perfdocs.util.findings import Finding, PerfdocsError
 
 CATALOGUE = builtin_catalogue()
 RECORD_BREAK = b"\n--\n"
@@ -33,8 +32,8 @@ RECORD_BREAK = b"\n--\n"
 
 def log(path, data):
     path.write_bytes(data)
-    for measurement in measure_job(find_jobs(path)[0], Method(), None, CATALOGUE):
-        json.dumps(measurement.summary(), allow_nan=False)
+    for run in parse_logs([path], Method(), None):
+        json.dumps(run.as_dict() if isinstance(run, Finding) else run.summary(), allow_nan=False)
 
 
 def events(path, data):
@@ -45,13 +44,13 @@ def events(path, data):
 
 def page(path, data):
     path.write_bytes(data)
-    audit_rows(read_published(path, CATALOGUE), CATALOGUE)
+    audit_rows(read_published(path, CATALOGUE)[0], CATALOGUE)
 
 
 def recipes(path, data):
     path.write_bytes(data)
-    book = load_book(project_from(path.parents[1], ""))
-    lint_book(book, CATALOGUE)
+    book = load_book(project := project_from(path.parents[1], ""))
+    lint_book(book, project)
     json.dumps([recipe.stored for recipe in book.recipes.values()])
 
 

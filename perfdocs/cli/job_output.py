@@ -7,23 +7,33 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import typer
 
-from perfdocs.cli.output import print_csv, print_json, print_table, say_findings
+from perfdocs.cli.output import print_records, say_findings
 from perfdocs.model.metrics import format_metric
 from perfdocs.util.text import printable
 
 if TYPE_CHECKING:
+    from perfdocs.jobs.executor import Plan
     from perfdocs.jobs.outcomes import Outcome
-    from perfdocs.jobs.plan import Plan
     from perfdocs.jobs.progress import Progress
     from perfdocs.project.project import Project
 
 _FIGURES = ("step_time_s", "tokens_per_s_per_gpu")
-_KEYS = ("recipe", "state", "status", "detail", "job", "slurm_id", "release", "run", "log", *_FIGURES)
+_KEYS = (
+    "recipe",
+    "state",
+    "status",
+    "detail",
+    "job",
+    "slurm_id",
+    "release",
+    "run",
+    "log",
+    *_FIGURES,
+    "handle",
+)
 
 
 def _record(project: "Project", outcome: "Outcome") -> dict[str, Any]:
-    from perfdocs.jobs.job import job_folder
-
     job, result = outcome.job, outcome.result
     return {
         "recipe": outcome.recipe,
@@ -32,10 +42,11 @@ def _record(project: "Project", outcome: "Outcome") -> dict[str, Any]:
         and ("failed a check" if result.status == "ok" and not result.is_passing else result.status),
         "detail": outcome.detail,
         "job": job and job.id,
-        "slurm_id": job and job.slurm_id,
+        "slurm_id": job.handle if job and job.executor == "slurm" else None,
+        "handle": job and job.handle,
         "release": job.release if job else result and result.release,
         "run": result.id if result else job and job.result,
-        "log": job and project.shown(job_folder(project, job.id)),
+        "log": job and project.shown(job.folder),
         **{name: result and result.figures.get(name) for name in _FIGURES},
         "findings": [finding.as_dict() for finding in outcome.findings],
     }
@@ -43,32 +54,18 @@ def _record(project: "Project", outcome: "Outcome") -> dict[str, Any]:
 
 def print_outcomes(project: "Project", outcomes: list["Outcome"], style: str) -> None:
     records = [_record(project, outcome) for outcome in outcomes]
-    if style == "json":
-        print_json(records)
-    elif style == "csv":
-        print_csv(records, _KEYS)
-    else:
-        headings = {
-            "recipe": "Recipe",
-            "state": "State",
-            "slurm_id": "Slurm id",
-            "status": "Status",
-            "run": "Run",
-        }
-        headings |= {
-            "step_time_s": "Step time (s)",
-            "tokens_per_s_per_gpu": "Tokens/s/GPU",
-            "detail": "Detail",
-        }
-        headings |= (
-            {} if any(outcome.result for outcome in outcomes) else {"release": "Release", "job": "Job"}
-        )
-        keys = [key for key in headings if any(record[key] for record in records)]
-        rows = [
-            [format_metric(key, one[key]) if key in _FIGURES else one[key] or "" for key in keys]
-            for one in records
-        ]
-        print_table(style, [headings[key] for key in keys], rows, [key in _FIGURES for key in keys])
+    handle = ("slurm_id", "Slurm id") if any(one["slurm_id"] for one in records) else ("handle", "Handle")
+    headings = {"recipe": "Recipe", "state": "State", handle[0]: handle[1], "status": "Status", "run": "Run"}
+    headings |= {"step_time_s": "Step time (s)", "tokens_per_s_per_gpu": "Tokens/s/GPU", "detail": "Detail"}
+    headings |= {} if any(outcome.result for outcome in outcomes) else {"release": "Release", "job": "Job"}
+    keys = [key for key in headings if any(record[key] for record in records)]
+    rows = [
+        [format_metric(key, one[key]) if key in _FIGURES else one[key] or "" for key in keys]
+        for one in records
+    ]
+    print_records(
+        style, records, _KEYS, [headings[key] for key in keys], rows, [key in _FIGURES for key in keys]
+    )
 
 
 def report_outcomes(project: "Project", outcomes: list["Outcome"], style: str) -> NoReturn:
@@ -87,24 +84,22 @@ def step_shower(name: str, show: Callable[[str], None]) -> Callable[["Progress"]
 
 
 def print_plans(plans: list["Plan"], style: str) -> None:
-    from perfdocs.jobs.executors.sbatch import submission_for
+    from perfdocs.jobs.running import script_of
     from perfdocs.util.secrets import redact_data
 
     records: list[dict[str, Any]] = [
         {
-            "recipe": plan.record.name,
+            "recipe": plan.job.name,
             "nodes": plan.place.nodes,
             "time_limit": plan.time_limit,
             "gpu_hours": plan.gpu_hours,
             "command": shlex.join(redact_data(plan.command.arguments)),
-            "script": None if plan.place.is_local else submission_for(plan).shown(),
+            "script": script_of(plan),
         }
         for plan in plans
     ]
-    if style == "json":
-        print_json(records)
-    elif style == "csv":
-        print_csv(records, ("recipe", "nodes", "time_limit", "gpu_hours", "command"))
+    if style in ("json", "csv"):
+        print_records(style, records, ("recipe", "nodes", "time_limit", "gpu_hours", "command"))
     else:
         for one in records:
             cost = f"time limit {one['time_limit']}, at most {one['gpu_hours']:,.1f} GPU-hours"

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from perfdocs.project.project import Project
 
 JobNames = Annotated[list[str] | None, typer.Argument(help="Job ids, Slurm ids, recipes or suites.")]
-Wait = Annotated[bool, typer.Option("--wait", help="Wait for Slurm jobs to end, and collect them.")]
+Wait = Annotated[bool, typer.Option("--wait", help="Wait for the jobs to end, and collect them.")]
 WaitLimit = Annotated[str, typer.Option(metavar="TIME", help="Stop waiting after this long; jobs go on.")]
 
 _WAIT_LIMIT = "2-00:00:00"
@@ -51,9 +51,7 @@ def _awaited(project: "Project", live: list["Job"], seconds: int) -> list["Outco
 def run(
     release: Release,
     names: Annotated[list[str] | None, typer.Argument(help="Recipes or suites.")] = None,
-    on: Annotated[
-        str | None, typer.Option(metavar="CLUSTER", help="A Slurm cluster of perfdocs.yml.")
-    ] = None,
+    on: Annotated[str | None, typer.Option(metavar="CLUSTER", help="A cluster of perfdocs.yml.")] = None,
     repeat: Annotated[int, typer.Option(min=1, max=1000, help="How many runs each recipe should have.")] = 1,
     changed_since: Annotated[
         str | None, typer.Option(metavar="REF", help="Only recipes changed since this ref.")
@@ -75,14 +73,21 @@ def run(
     from perfdocs.jobs.running import plan_runs, start
     from perfdocs.model.releases import checked_release
     from perfdocs.project.project import open_project
+    from perfdocs.recipes.book import load_book
+    from perfdocs.review import diff
 
     project, patience = open_project(), _seconds("--wait-limit", wait_limit)
     if time_limit is not None:
         _seconds("--time-limit", time_limit)
     target = target_for(project, checked_release(release), on, build, time_limit)
-    agenda = plan_runs(
-        project, names or (), target, changed_since=changed_since, repeat=repeat, force=force, dry_run=dry_run
-    )
+    book = load_book(project)
+    if changed_since is not None:
+        names = diff.changed_since(project, changed_since, book.expand(names) if names else None)
+    elif not names:
+        raise PerfdocsError(
+            "Name a recipe or a suite, or give --changed-since REF. 'perfdocs recipes' lists them."
+        )
+    agenda = plan_runs(project, book, names, target, repeat=repeat, force=force, dry_run=dry_run)
     say_findings(agenda.findings)
     if has_errors(agenda.findings):
         say("Nothing was run. Mend the recipes first.")
@@ -97,9 +102,9 @@ def run(
             say_findings(outcome.findings)
         raise typer.Exit(1 if any(outcome.has_failed for outcome in outcomes) else 0)
     for number, plan in enumerate(agenda.plans, 1):
-        say(f"[{number}/{len(agenda.plans)}] {plan.record.name}")
+        say(f"[{number}/{len(agenda.plans)}] {plan.job.name}")
         with progress_line() as show:
-            outcomes.append(start(project, plan, step_shower(plan.record.name, show)))
+            outcomes.append(start(project, plan, step_shower(plan.job.name, show)))
         if outcomes[-1].state == "cancelled":
             say(f"Interrupted. The log is kept. Jobs not started: {len(agenda.plans) - number}.")
             break

@@ -1,14 +1,14 @@
 """parse, import and cite."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, NoReturn
 
 import typer
 
 from perfdocs.cli.options import Build, Release, TableFormat
-from perfdocs.cli.output import print_csv, print_json, print_table, say, say_findings
+from perfdocs.cli.output import print_records, say, say_findings
 from perfdocs.cli.progress import progress_line
 from perfdocs.model.facts import parse_assignments
 from perfdocs.model.metrics import METRICS, format_metric
@@ -34,24 +34,20 @@ _SHOWN = {
 }
 
 
-def _print_runs(runs: list[dict[str, Any]], words: Sequence[str], style: str) -> None:
-    if style == "json":
-        print_json(runs)
-    elif style == "csv":
-        windows = [{f"window.{key}": value for key, value in (run["window"] or {}).items()} for run in runs]
-        keys = [*words, "reports", "window.first", "window.last", "window.reports", *METRICS]
-        print_csv([run | window for run, window in zip(runs, windows, strict=True)], keys)
-    else:
-        rows = [
-            [
-                *(run[key] for key in words),
-                "{first}-{last}".format(**run["window"]) if run["window"] else "n/a",
-                *(format_metric(name, run[name]) for name in _SHOWN),
-            ]
-            for run in runs
+def _print_runs(runs: list[dict[str, Any]], words: Sequence[str], figures: Iterable[str], style: str) -> None:
+    added = [name for name in figures if name not in METRICS]
+    keys = [*words, "reports", "window.first", "window.last", "window.reports", *METRICS, *added]
+    shown = _SHOWN | {name: name for name in added}
+    rows = [
+        [
+            *(run[key] for key in words),
+            "{first}-{last}".format(**run["window"]) if run["window"] else "n/a",
+            *(format_metric(name, run[name]) for name in shown),
         ]
-        headings = [*(word.title() for word in words), "Window", *_SHOWN.values()]
-        print_table(style, headings, rows, [False] * len(words) + [True] * (1 + len(_SHOWN)))
+        for run in runs
+    ]
+    headings = [*(word.title() for word in words), "Window", *shown.values()]
+    print_records(style, runs, keys, headings, rows, [False] * len(words) + [True] * (1 + len(shown)))
 
 
 def _finish(runs: int, unread: list[Finding], findings: list[Finding]) -> NoReturn:
@@ -72,13 +68,16 @@ def parse(
     """Print each run's figures. Needs no project and writes nothing."""
     from perfdocs.results.parsing import method_from, parse_logs
 
-    outcomes = list(
-        parse_logs(logs, method_from(parse_assignments(facts or ()), window, statistic, reader), reader)
-    )
+    outcomes = list(parse_logs(logs, method_from(parse_assignments(facts or ()), window, statistic), reader))
     runs = [outcome for outcome in outcomes if not isinstance(outcome, Finding)]
-    _print_runs(runs, ("source", "reader", "status"), style)
+    _print_runs(
+        [run.summary() for run in runs],
+        ("source", "reader", "status"),
+        runs[0].figures if runs else (),
+        style,
+    )
     unread = [outcome for outcome in outcomes if isinstance(outcome, Finding)]
-    _finish(len(runs), unread, [Finding(**finding) for run in runs for finding in run["findings"]])
+    _finish(len(runs), unread, [finding for run in runs for finding in run.findings])
 
 
 def import_(
@@ -97,10 +96,10 @@ def import_(
 ) -> None:
     """Store runs from files or folders of logs."""
     from perfdocs.project.project import open_project
-    from perfdocs.results.import_options import import_logs, import_options
+    from perfdocs.results.importing import import_jobs, import_options
     from perfdocs.results.parsing import jobs_at, method_from
 
-    project, method = open_project(), method_from(parse_assignments(facts or ()), window, statistic, reader)
+    project, method = open_project(), method_from(parse_assignments(facts or ()), window, statistic)
     options = import_options(
         project,
         method,
@@ -113,7 +112,7 @@ def import_(
     jobs, unread = jobs_at(logs)
     imported = []
     with progress_line() as show:
-        for done, outcome in enumerate(import_logs(project, release, jobs, options), 1):
+        for done, outcome in enumerate(import_jobs(project, release, jobs, options), 1):
             if isinstance(outcome, Finding):
                 unread.append(outcome)
             else:
@@ -122,18 +121,13 @@ def import_(
                 show(f"Read {done:,} of {len(jobs):,} logs")
     runs = [
         {key: getattr(one.result, key) for key in ("source", "name", "id", "path", "status")}
-        | {"action": one.action, "passing": one.result.is_passing, "reports": record.reports}
-        | {
-            "window": record.window.model_dump(exclude={"spec", "statistic"})
-            if record.window.reports
-            else None
-        }
-        | {name: one.result.figures.get(name) for name in METRICS}
+        | {"action": one.action, "passing": one.result.is_passing}
+        | {key: one.result.summary()[key] for key in ("reports", "window")}
+        | one.result.figures
         | {"findings": [finding.as_dict() for finding in one.findings]}
         for one in imported
-        if (record := one.result.record)
     ]
-    _print_runs(runs, ("source", "name", "id", "action", "status"), style)
+    _print_runs(runs, ("source", "name", "id", "action", "status"), project.catalogue.metrics, style)
     if counts := Counter(one.action for one in imported):
         say(
             f"Runs in results/{release}: "
@@ -161,14 +155,9 @@ def cite(
     from perfdocs.project.project import open_project
     from perfdocs.results import citing
 
-    records = [vars(one) for one in citing.cite(open_project(), file, source, release)]
-    if style == "json":
-        print_json(records)
-    elif style == "csv":
-        print_csv(records, list(records[0]))
-    else:
-        rows = [
-            (one["release"], one["rows"], one["file"], "written" if one["changed"] else "unchanged")
-            for one in records
-        ]
-        print_table(style, ("Release", "Rows", "File", "Action"), rows)
+    records = citing.cite(open_project(), file, source, release)
+    rows = [
+        (one["release"], one["rows"], one["file"], "written" if one["changed"] else "unchanged")
+        for one in records
+    ]
+    print_records(style, records, list(records[0]), ("Release", "Rows", "File", "Action"), rows)

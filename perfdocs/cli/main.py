@@ -15,6 +15,7 @@ from perfdocs.version import __version__
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "init": site.init,
+    "plugins": site.plugins,
     "parse": logs.parse,
     "import": logs.import_,
     "cite": logs.cite,

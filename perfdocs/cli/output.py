@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 import typer
 
+from perfdocs.model.facts import flatten
 from perfdocs.util.cells import csv_text
 from perfdocs.util.findings import Finding, has_errors
 from perfdocs.util.text import printable
@@ -25,8 +26,22 @@ def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2))
 
 
-def print_csv(records: Sequence[dict[str, Any]], keys: Sequence[str]) -> None:
-    print(csv_text(records, keys), end="")
+def print_records(
+    style: str,
+    records: Sequence[dict[str, Any]],
+    keys: Sequence[str],
+    headings: Sequence[str] = (),
+    rows: Sequence[Sequence[object]] | None = None,
+    numeric: Sequence[bool] = (),
+) -> None:
+    """JSON has the whole records and CSV their `keys`. So has a table, unless it is given its own rows."""
+    if style == "json":
+        print_json(records)
+    elif style == "csv":
+        print(csv_text([record | flatten(record) for record in records], keys), end="")
+    else:
+        rows = [[record[key] for key in keys] for record in records] if rows is None else rows
+        print_table(style, headings or [key.title() for key in keys], rows, numeric)
 
 
 def print_table(
@@ -49,21 +64,16 @@ def print_table(
 
 
 def report_findings(findings: Sequence[Finding], style: str) -> NoReturn:
-    records = [finding.as_dict() for finding in findings]
-    if style == "json":
-        print_json(records)
-    elif style == "csv":
-        print_csv(records, ("severity", "code", "message", "file", "line"))
-    elif style == "markdown":
-        rows = [(one.severity, one.code, one.file or "", one.line or "", one.message) for one in findings]
-        print_table(style, ("Severity", "Code", "File", "Line", "Message"), rows)
+    if style in ("table", "github"):
+        for one in findings:
+            print(_annotation(one) if style == "github" else printable(f"{one.severity}: {one} [{one.code}]"))
     else:
-        for finding in findings:
-            print(
-                _annotation(finding)
-                if style == "github"
-                else printable(f"{finding.severity}: {finding} [{finding.code}]")
-            )
+        rows = [(one.severity, one.code, one.file or "", one.line or "", one.message) for one in findings]
+        keys, headings = (
+            ("severity", "code", "message", "file", "line"),
+            ("Severity", "Code", "File", "Line", "Message"),
+        )
+        print_records(style, [one.as_dict() for one in findings], keys, headings, rows)
     errors = sum(finding.severity == "error" for finding in findings)
     say(f"Errors: {errors}. Warnings: {len(findings) - errors}.")
     raise typer.Exit(1 if has_errors(findings) else 0)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from perfdocs.cli.options import FindingsFormat, ReportFormat, TableFormat
-from perfdocs.cli.output import print_csv, print_json, print_table, report_findings, say, say_findings
+from perfdocs.cli.output import print_json, print_records, report_findings, say, say_findings
 from perfdocs.util.text import printable
 
 if TYPE_CHECKING:
@@ -42,15 +42,9 @@ def _list(book: "Book", names: list[str], style: str) -> None:
     ]
     keys = ("name", *_LISTED, "suites")
     flat = [record | {"suites": " ".join(record["suites"])} for record in records]
-    if style == "json":
-        print_json(records)
-    elif style == "csv":
-        print_csv(flat, keys)
-    else:
-        rows = [["n/a" if record[key] is None else record[key] for key in keys] for record in flat]
-        print_table(
-            style, ("Recipe", "Model", "Task", "Trainer", "System", "GPUs", "Precision", "Suites"), rows
-        )
+    rows = [["n/a" if record[key] is None else record[key] for key in keys] for record in flat]
+    headings = ("Recipe", "Model", "Task", "Trainer", "System", "GPUs", "Precision", "Suites")
+    print_records(style, records, keys, headings, rows)
 
 
 def _show(recipe: "Recipe", style: str) -> None:
@@ -61,21 +55,21 @@ def _show(recipe: "Recipe", style: str) -> None:
     if style == "json":
         origins = {key: vars(recipe.origins[key]) for key in fields}
         print_json({"name": recipe.name, "extends": recipe.parents, "fields": fields, "origins": origins})
-    elif style == "csv":
-        keys = ("field", "value", "origin")
-        print_csv([dict(zip(keys, row, strict=True)) for row in rows], keys)
     else:
-        print_table(style, ("Field", "Value", "From"), rows)
+        keys = ("field", "value", "origin")
+        print_records(
+            style, [dict(zip(keys, row, strict=True)) for row in rows], keys, ("Field", "Value", "From")
+        )
 
 
 def lint(style: FindingsFormat = "table") -> None:
-    """Check every recipe and suite."""
+    """Check every recipe, suite and plug-in."""
+    from perfdocs import gate
     from perfdocs.project.project import open_project
     from perfdocs.recipes.book import load_book
-    from perfdocs.recipes.lint import lint_book
 
     project = open_project()
-    report_findings(lint_book(load_book(project), project.catalogue), style)
+    report_findings(gate.lint(project, load_book(project)), style)
 
 
 def diff(
@@ -88,8 +82,8 @@ def diff(
     """Show what changed in the resolved recipes since a git ref, and the evidence for it."""
     from perfdocs.pages.comparisons import diff_markdown
     from perfdocs.project.project import open_project
+    from perfdocs.review.diff import diff_recipes
     from perfdocs.review.records import diff_record
-    from perfdocs.review.reviewing import diff_recipes
 
     diffs = diff_recipes(open_project(), ref)
     if style == "json":

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from perfdocs.cli.options import FindingsFormat, TableFormat
-from perfdocs.cli.output import print_csv, print_json, print_table, report_findings, say, say_findings
+from perfdocs.cli.output import print_records, report_findings, say, say_findings
 from perfdocs.util.findings import PerfdocsError
 
 
@@ -31,23 +31,19 @@ def compare(
     """Compare two releases or builds. Fails if a benchmark got slower."""
     from perfdocs.pages.comparisons import NUMERIC, comparison_cells, comparison_headings, noise_note
     from perfdocs.project.project import open_project
-    from perfdocs.review import reviewing
+    from perfdocs.results.editions import sound_results
+    from perfdocs.review.compare import compare_sides
     from perfdocs.review.records import COMPARISON_COLUMNS, comparison_record
 
     project = open_project()
-    comparisons, findings = reviewing.compare(
-        project, old, new, None if tolerance is None else _share(tolerance)
+    comparisons, findings = compare_sides(
+        sound_results(project), old, new, None if tolerance is None else _share(tolerance)
     )
     records = [comparison_record(comparison) for comparison in comparisons]
-    if style == "json":
-        print_json(records)
-    elif style == "csv":
-        print_csv(records, COMPARISON_COLUMNS)
-    else:
-        rows = [comparison_cells(comparison, project.catalogue) for comparison in comparisons]
-        print_table(style, comparison_headings(old, new), rows, NUMERIC)
-        if note := noise_note(comparisons):
-            print(f"\n{note}")
+    rows = [comparison_cells(comparison, project.catalogue) for comparison in comparisons]
+    print_records(style, records, COMPARISON_COLUMNS, comparison_headings(old, new), rows, NUMERIC)
+    if style in ("table", "markdown") and (note := noise_note(comparisons)):
+        print(f"\n{note}")
     say_findings(findings)
     if slower := sum(comparison.verdict == "slower" for comparison in comparisons):
         say(
@@ -63,9 +59,12 @@ def audit(
     style: FindingsFormat = "table",
 ) -> None:
     """Check a hand-written page by its own arithmetic. Needs no project."""
-    from perfdocs.review import reviewing
 
-    report_findings(reviewing.audit(page, prompt_tokens), style)
+    from perfdocs.project.locate import find_root
+    from perfdocs.project.project import open_project
+    from perfdocs.review.audit import audit_page
+
+    report_findings(audit_page(page, open_project() if find_root(Path.cwd()) else None, prompt_tokens), style)
 
 
 def check(

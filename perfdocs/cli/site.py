@@ -1,4 +1,4 @@
-"""init, render, build, serve and publish."""
+"""init, plugins, render, build, serve and publish."""
 
 import signal
 from pathlib import Path
@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from perfdocs.cli.output import say, say_findings
+from perfdocs.cli.options import TableFormat
+from perfdocs.cli.output import print_records, say, say_findings
 
 AsOf = Annotated[str | None, typer.Option("--release", help="Show the pages as of this release.")]
 
@@ -20,6 +21,19 @@ def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Default: 
     say(
         "Next, in that folder: 'perfdocs run smoke --release v1' or 'perfdocs import', then 'perfdocs serve'."
     )
+
+
+def plugins(style: TableFormat = "table") -> None:
+    """List the readers, trainers, executors and recipe sources, and say which fail to load."""
+    from perfdocs.gate import PROTOCOLS
+    from perfdocs.project.plugins import Offer
+    from perfdocs.results.parsing import known_here
+
+    registry, keys = known_here()[1], ("kind", "name", "origin")
+    offers = sorted((one.kind, one.name, one.origin) for one in registry.offers() if isinstance(one, Offer))
+    print_records(style, [dict(zip(keys, one, strict=True)) for one in offers], keys)
+    say_findings(faults := registry.faults(PROTOCOLS))
+    raise typer.Exit(1 if faults else 0)
 
 
 def render(

@@ -1,1 +1,24 @@
-"""All that knows a framework's name."""
+"""All that knows a framework's name. Only the registry imports it, through this table."""
+
+# Written as a package writes its entry points. Of the readers, the first that finds reports has the file.
+BUILT_IN = {
+    "reader.tensorboard": "perfdocs.logs.tensorboard:TensorBoardReader",
+    "reader.megatron-golden": "perfdocs.frameworks.megatron.golden:MegatronGolden",
+    "reader.bridge-golden": "perfdocs.frameworks.megatron.golden:BridgeGolden",
+    "reader.nemo-rl-metrics": "perfdocs.frameworks.nemo_rl.metrics_file:MetricsReader",
+    "reader.csv": "perfdocs.frameworks.generic.csv_table:CsvReader",
+    "reader.mlperf": "perfdocs.frameworks.refused:MlperfLog",
+    "reader.nemo-rl": "perfdocs.frameworks.nemo_rl.console:NemoRlReader",
+    "reader.megatron": "perfdocs.frameworks.megatron.console:MegatronReader",
+    "reader.torchtitan": "perfdocs.frameworks.torchtitan:TorchtitanReader",
+    "reader.nemo2": "perfdocs.frameworks.nemo2:NemoReader",
+    "reader.jsonl": "perfdocs.frameworks.generic.steps_table:JsonLinesReader",
+    "reader.nemo1": "perfdocs.frameworks.refused:ProgressBars",
+    "trainer.builtin": "perfdocs.frameworks.builtin.trainer:BuiltinTrainer",
+    "trainer.megatron-bridge": "perfdocs.frameworks.megatron.bridge_trainer:BridgeTrainer",
+    "trainer.megatron-lm": "perfdocs.frameworks.megatron.lm_trainer:MegatronTrainer",
+    "trainer.nemo-rl": "perfdocs.frameworks.nemo_rl.trainer:NemoRlTrainer",
+    "trainer.command": "perfdocs.frameworks.generic.command:AnyCommand",
+    "executor.local": "perfdocs.jobs.executors.local:LocalExecutor",
+    "executor.slurm": "perfdocs.jobs.executors.slurm:SlurmExecutor",
+}

@@ -1,46 +1,61 @@
 """Console logs of NeMo 2."""
 
 import re
+from collections.abc import Collection, Mapping
+from typing import Any
 
 import numpy as np
 
-from perfdocs.logs.console import ConsoleReader
+from perfdocs.logs.console import RATE_TAGS, ConsoleReader
 from perfdocs.logs.launches import Launch
 from perfdocs.logs.lines import NUMBER, rank_spans
-from perfdocs.logs.scanner import Handler
-from perfdocs.logs.shapes import Locator, Spans, StepLines
+from perfdocs.logs.scanner import Handler, Locator, Spans, StepLines
 from perfdocs.model.facts import clean_facts
-from perfdocs.model.steps import Steps, column, length, take, usable, valid_steps
+from perfdocs.model.steps import Steps, Tags, column, length, take, usable, valid_steps
 
+TAGS: Tags = {
+    **RATE_TAGS,
+    **dict.fromkeys(("train_step_timing in s", "train_step_timing"), "step_time_s"),
+    "reduced_train_loss": "loss",
+    "max_memory_allocated": ("peak_memory_gib", 2**-30),
+}
 _PROGRESS = re.compile(r"Training epoch \d{1,9}+, iteration (\d{1,15}+)/(\d{1,15}+) ")
 # Nothing closes the line, so a number is whole only if something follows it.
 _FIELD = re.compile(rf"\| ([^:|]{{1,100}}+): ({NUMBER})(?=[ \n\[]|Training epoch)")
 _DELTA = re.compile(rf"Step (\d{{1,15}}+): train_step_timing(?: in s){{1,2}}=({NUMBER})\s")
 
 
-def progress_layout(text: str) -> list[Spans]:
+def _progress_spans(text: str) -> list[Spans]:
     starts = list(_PROGRESS.finditer(text))
     records = []
     for start, end in zip(starts, [*(later.end() for later in starts[1:]), len(text)], strict=False):
         ranks = rank_spans(text[: min(300, starts[0].start())])
         record = Spans({"_in_epoch": start.span(1), "_planned": start.span(2), **ranks})
         for field in _FIELD.finditer(text, start.end(), end):
-            record.add(field[1], field.span(2))
+            record.add(field[1], field.span(2), TAGS)
         record.constants["_ended"] = text.endswith("\n")
         records.append(record)
     return records
 
 
-def delta_layout(text: str) -> list[Spans]:
+def _delta_spans(text: str) -> list[Spans]:
     return [Spans({"step": match.span(1), "step_time_s": match.span(2)}) for match in _DELTA.finditer(text)]
 
 
 class NemoReader(ConsoleReader):
     name = "nemo2"
     trainer = "nemo"
+    tags = TAGS
+    rounding = (0.0, 0.00051)
 
-    def layouts(self) -> dict[str, Locator]:
-        return {"Training epoch ": progress_layout, "timing in s=": delta_layout, "in s in s=": delta_layout}
+    def owns(self, tags: Collection[str]) -> bool:
+        return "train_step_timing in s" in tags or "reduced_train_loss" in tags
+
+    def step_shift(self, first: int, last: int, facts: Mapping[str, Any]) -> int:
+        return 1
+
+    def locators(self) -> dict[str, Locator]:
+        return {"Training epoch ": _progress_spans, "timing in s=": _delta_spans, "in s in s=": _delta_spans}
 
     def handlers(self) -> dict[str, Handler]:
         return {"processes registered. Starting with": self._processes}
@@ -50,7 +65,7 @@ class NemoReader(ConsoleReader):
             self.note(number, values={"gpus": count[1]})
 
     def rows(self, step_lines: StepLines) -> Steps:
-        rows, deltas = step_lines.table(progress_layout), step_lines.table(delta_layout)
+        rows, deltas = step_lines.table(_progress_spans), step_lines.table(_delta_spans)
         if length(deltas) and deltas["step"].min() == 0:
             deltas["step"] = deltas["step"] + 1
         if not length(rows):

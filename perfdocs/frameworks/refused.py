@@ -1,34 +1,48 @@
 """Formats that look like a supported one, and would give wrong figures if read as it."""
 
-from perfdocs.logs.scanner import Handler, Listener
+from typing import ClassVar
+
+from perfdocs.logs.console import ConsoleReader
+from perfdocs.logs.scanner import Handler, StepLines
+from perfdocs.model.steps import Steps
 from perfdocs.util.findings import PerfdocsError
 
 
-class Lookalikes(Listener):
-    def __init__(self, file: str) -> None:
-        self._file = file
-        self.mlperf: PerfdocsError | None = None
-        self.progress_bars: PerfdocsError | None = None
+class _Refused(ConsoleReader):
+    only_refuses = True
+    reason: ClassVar[str]
+    _seen_at: int | None = None
+
+    def _see(self, text: str, number: int) -> None:
+        self._seen_at = self._seen_at or number
+
+    def rows(self, step_lines: StepLines) -> Steps:
+        if self._seen_at:
+            raise PerfdocsError(self.reason, self.file, self._seen_at, "refused-format")
+        return {}
+
+
+class MlperfLog(_Refused):
+    name = "mlperf"
+    reason = (
+        "This is an MLPerf log, which times training to a target and which perfdocs does not read. "
+        "If it also holds a trainer's own step lines, name their format with --reader."
+    )
 
     def handlers(self) -> dict[str, Handler]:
-        return {":::MLL": self._mlperf, "timing in s=": self._bar, "timing in s : ": self._bar}
+        return {":::MLL": self._see}
 
-    def _mlperf(self, text: str, number: int) -> None:
-        self.mlperf = self.mlperf or PerfdocsError(
-            "This is an MLPerf log, which times training to a target and which perfdocs does not read. "
-            "If it also holds a trainer's own step lines, name their format with --reader.",
-            self._file,
-            number,
-            "refused-format",
-        )
+
+class ProgressBars(_Refused):
+    name = "nemo1"
+    reason = (
+        "These are NeMo 1 progress bars, whose step times are rounded rolling means, so perfdocs does "
+        "not read them. Write each step's own time to a CSV table instead."
+    )
+
+    def handlers(self) -> dict[str, Handler]:
+        return {"timing in s=": self._bar, "timing in s : ": self._bar}
 
     def _bar(self, text: str, number: int) -> None:
-        if "%|" in text or "DLL " in text or "it/s" in text or "s/it" in text:
-            self.progress_bars = self.progress_bars or PerfdocsError(
-                "These are NeMo 1 progress bars, whose step times are rounded rolling means, "
-                "so perfdocs does "
-                "not read them. Write each step's own time to a CSV table instead.",
-                self._file,
-                number,
-                "refused-format",
-            )
+        if any(sign in text for sign in ("%|", "DLL ", "it/s", "s/it")):
+            self._see(text, number)

@@ -2,16 +2,23 @@
 
 import math
 import re
+from collections.abc import Collection
 
 import numpy as np
 
-from perfdocs.logs.console import ConsoleReader, whole_lines
+from perfdocs.logs.console import RATE_TAGS, ConsoleReader, whole_lines
 from perfdocs.logs.launches import Launch
 from perfdocs.logs.lines import NUMBER, rank_spans
-from perfdocs.logs.scanner import Handler
-from perfdocs.logs.shapes import Locator, Spans, StepLines
-from perfdocs.model.steps import Steps, column, is_report, length
+from perfdocs.logs.scanner import Handler, Locator, Spans, StepLines
+from perfdocs.model.steps import Steps, Tags, column, is_report, length
 
+TAGS: Tags = {
+    **RATE_TAGS,
+    "time_metrics/end_to_end(s)": "step_time_s",
+    **dict.fromkeys(("throughput(tps)", "wps"), "tokens_per_s_per_gpu"),
+    **dict.fromkeys(("current loss", "loss_metrics/global_avg_loss"), "loss"),
+    "memory/max_reserved(GiB)": "peak_memory_gib",
+}
 # "validate step:" and a fork's "final step:" are summaries, not training steps.
 _STEP = re.compile(r"(?<![\w/])(?<![a-z] )step: {1,12}+(\d{1,15}+),? {1,4}+(?=(?:current )?loss: )")
 _FIELD = re.compile(rf"((?:current )?[A-Za-z][\w/()]{{0,40}}+): {{1,12}}+({NUMBER})(GiB|%|,? |\n)")
@@ -26,13 +33,13 @@ _SETTINGS = {
 _DATA_DIMENSIONS = ("dp", "dp_replicate", "dp_shard", "dp_shard_mod_ep", "dp_shard_in_ep")
 
 
-def step_layout(text: str) -> list[Spans]:
+def _step_spans(text: str) -> list[Spans]:
     starts = list(_STEP.finditer(text))
     records = []
     for start, end in zip(starts, [*(later.start() for later in starts[1:]), len(text)], strict=False):
         record = Spans({"step": start.span(1), **rank_spans(text[: min(300, starts[0].start())])})
         for field in _FIELD.finditer(text, start.end(), end):
-            record.add(_NAMES.get(field[1], field[1]), field.span(2))
+            record.add(_NAMES.get(field[1], field[1]), field.span(2), TAGS)
             if field[1] == "mfu":
                 break
         if "logged_mfu_percent" in record.spans or "mfu: N/A" in text[start.end() : end]:
@@ -45,9 +52,13 @@ def step_layout(text: str) -> list[Spans]:
 
 class TorchtitanReader(ConsoleReader):
     name = trainer = "torchtitan"
+    tags = TAGS
 
-    def layouts(self) -> dict[str, Locator]:
-        return {"step: ": step_layout}
+    def owns(self, tags: Collection[str]) -> bool:
+        return any(tag.startswith("loss_metrics/") for tag in tags)
+
+    def locators(self) -> dict[str, Locator]:
+        return {"step: ": _step_spans}
 
     def handlers(self) -> dict[str, Handler]:
         return {
@@ -106,7 +117,7 @@ class TorchtitanReader(ConsoleReader):
             self.note(number, values={"precision": precision}, starts_launch=False)
 
     def rows(self, step_lines: StepLines) -> Steps:
-        rows = whole_lines(step_lines.table(step_layout))
+        rows = whole_lines(step_lines.table(_step_spans))
         if not length(rows):
             return rows
         # Pipeline stages that do not hold the loss print a negative whole number in its place.

@@ -1,10 +1,14 @@
 """job.json: what a later shell needs to follow and collect a job, with the recipe as submitted."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ValidationError
+from filelock import FileLock
+from pydantic import BaseModel, Field, ValidationError
 
+from perfdocs.model.endings import State
 from perfdocs.project.project import Project
 from perfdocs.util import limits
 from perfdocs.util.files import parse_json, read_text, write_if_changed
@@ -14,19 +18,6 @@ from perfdocs.util.yamlio import require_format
 
 FORMAT = 1
 LOG_FILE, EXIT_FILE, SCRIPT_FILE = "run.log", "exit-status", "job.sbatch"
-
-State = Literal[
-    "pending",
-    "running",
-    "completed",
-    "failed",
-    "timeout",
-    "preempted",
-    "cancelled",
-    "out-of-memory",
-    "node-failure",
-    "vanished",
-]
 
 
 class Job(BaseModel):
@@ -41,7 +32,10 @@ class Job(BaseModel):
     commit: str | None
     command: str
     submitted_at: str
-    slurm_id: str | None = None
+    folder: Path = Field(exclude=True)
+    executor: str
+    # What its executor knows it by. The key is from when Slurm was the only one.
+    handle: str | None = Field(default=None, alias="slurm_id")
     # A local job's runner, as its process id and start time.
     runner: tuple[int, float] | None = None
     state: State = "pending"
@@ -59,34 +53,41 @@ class Job(BaseModel):
     def is_live(self) -> bool:
         return self.state in ("pending", "running")
 
+    def save(self) -> None:
+        write_if_changed(self.folder / "job.json", self.model_dump_json(indent=1, by_alias=True) + "\n")
+
+
+@contextmanager
+def updating(project: Project, job: Job) -> Iterator[Job]:
+    """Several shells may follow one job, so each change starts from the record on disk."""
+    with FileLock(project.scratch("locks") / "jobs.lock"):
+        yield (fresh := load_job(project, job.id))
+        fresh.save()
+
 
 def job_folder(project: Project, job_id: str) -> Path:
     return project.root / ".perfdocs" / "jobs" / job_id
 
 
-def save(project: Project, record: Job) -> None:
-    write_if_changed(
-        project.scratch("jobs") / record.id / "job.json", record.model_dump_json(indent=1) + "\n"
-    )
-
-
-def load(project: Project, job_id: str) -> Job:
+def load_job(project: Project, job_id: str) -> Job:
     path = job_folder(project, job_id) / "job.json"
     shown = project.shown(path)
     raw = parse_json(read_text(path, limits.JSON_BYTES, shown), shown)
     require_format(raw.get("format") if isinstance(raw, dict) else None, FORMAT, shown)
     try:
-        return Job.model_validate(raw)
+        return Job.model_validate(
+            {"executor": "slurm" if raw.get("slurm_id") else "local", **raw, "folder": path.parent}
+        )
     except ValidationError as invalid:
         message = f"The job record is damaged: {next(faults(invalid))[2]} Or delete it and import its log."
         raise PerfdocsError(message, shown, code="broken-record") from None
 
 
-def load_all(project: Project) -> tuple[list[Job], list[Finding]]:
+def load_jobs(project: Project) -> tuple[list[Job], list[Finding]]:
     records, problems = [], []
     for path in job_folder(project, "").glob("*/job.json"):
         try:
-            records.append(load(project, path.parent.name))
+            records.append(load_job(project, path.parent.name))
         except PerfdocsError as problem:
             problems.append(problem.finding)
     return sorted(records, key=lambda record: record.submitted_at), problems

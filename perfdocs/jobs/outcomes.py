@@ -4,13 +4,11 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from perfdocs.jobs import job as records
 from perfdocs.jobs import tracking
-from perfdocs.jobs.executors import slurm
-from perfdocs.jobs.job import Job
+from perfdocs.jobs.job import Job, load_jobs
 from perfdocs.project.project import Project
 from perfdocs.recipes.book import load_book
-from perfdocs.results.result import Result
+from perfdocs.results.measured import Measured
 from perfdocs.util.findings import Finding, PerfdocsError, error, suggest
 from perfdocs.util.secrets import secret_values
 
@@ -25,7 +23,7 @@ class Outcome:
     state: str
     detail: str = ""
     job: Job | None = None
-    result: Result | None = None
+    result: Measured | None = None
     findings: list[Finding] = field(default_factory=list)
 
     @classmethod
@@ -43,14 +41,16 @@ class Outcome:
 
 
 def known_jobs(project: Project, wanted: Callable[[Job], bool]) -> tuple[list[Job], list[Finding]]:
-    """With their present states. Where Slurm does not answer, the last known ones, and a warning."""
-    jobs, problems = records.load_all(project)
+    """With their present states. Where an executor does not answer, the last known ones, and a warning."""
+    jobs, problems = load_jobs(project)
     jobs = [job for job in jobs if wanted(job)]
-    try:
-        for position, job in enumerate(jobs):
-            jobs[position] = tracking.refreshed(project, job)
-    except slurm.SlurmUnreachableError as problem:
-        problems.append(problem.finding)
+    silent = set()
+    for position, job in enumerate(jobs):
+        try:
+            jobs[position] = job if job.executor in silent else tracking.refreshed(project, job)
+        except PerfdocsError as problem:
+            problems.append(problem.finding)
+            silent.add(job.executor)
     return jobs, [replace(problem, severity="warning") for problem in problems]
 
 
@@ -60,12 +60,12 @@ def named_jobs(project: Project, names: Sequence[str]) -> tuple[list[Job], list[
     wanted = {name: {name, *(suites[name].recipes if name in suites else ())} for name in names}
 
     def matches(job: Job, name: str) -> bool:
-        return not wanted[name].isdisjoint((job.id, job.slurm_id, job.name))
+        return not wanted[name].isdisjoint((job.id, job.handle, job.name))
 
     jobs, problems = known_jobs(project, lambda job: not names or any(matches(job, name) for name in names))
     for name in names:
         if not any(matches(job, name) for job in jobs):
-            known = {job.name for job in records.load_all(project)[0]}
+            known = {job.name for job in load_jobs(project)[0]}
             raise PerfdocsError(f"No job has the id or recipe '{name}'. {suggest(name, known)}")
     return jobs, problems
 
@@ -100,7 +100,7 @@ def await_and_gather(
         if outcome.job and outcome.job.is_live:
             cause = (
                 f"cannot start ({outcome.detail})"
-                if slurm.will_not_start(outcome.job)
+                if tracking.is_stuck(project, outcome.job)
                 else "outlasted the wait"
             )
             message = (

@@ -3,35 +3,22 @@
 import os
 import shlex
 import sys
-from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 
-from perfdocs.frameworks.builtin import trainer as builtin
-from perfdocs.frameworks.generic import command as any_command
-from perfdocs.frameworks.megatron import bridge_trainer as megatron_bridge
-from perfdocs.frameworks.megatron import lm_trainer as megatron_lm
-from perfdocs.frameworks.nemo_rl import trainer as nemo_rl
+from perfdocs.jobs.executor import Executor, Plan
 from perfdocs.jobs.job import Job, job_folder
-from perfdocs.model.catalogue import Catalogue
+from perfdocs.project.plugins import blaming
 from perfdocs.project.project import Project
 from perfdocs.project.settings import Cluster
 from perfdocs.recipes.recipe import Recipe
-from perfdocs.recipes.trainer import Command, Placement, refuse
+from perfdocs.recipes.trainer import Placement, Trainer, refuse, refuse_unhonoured
 from perfdocs.util.files import slug
 from perfdocs.util.findings import PerfdocsError, suggest
 from perfdocs.util.git import Git
-from perfdocs.util.schema import seconds_of
 from perfdocs.util.secrets import redact_data
 
 LOCAL = "local"
-TRAINERS: dict[str, Callable[[Recipe, Placement, Catalogue], Command]] = {
-    "builtin": builtin.command,
-    "megatron-bridge": megatron_bridge.command,
-    "megatron-lm": megatron_lm.command,
-    "nemo-rl": nemo_rl.command,
-    "command": any_command.command,
-}
 
 
 @dataclass(frozen=True)
@@ -45,23 +32,8 @@ class Target:
     time_limit: str | None
 
     @property
-    def is_local(self) -> bool:
-        return self.cluster_name == LOCAL
-
-
-@dataclass(frozen=True)
-class Plan:
-    record: Job
-    command: Command
-    place: Placement
-    time_limit: str
-    uses_gpus: bool
-
-    @property
-    def gpu_hours(self) -> float:
-        """At most: the whole time limit."""
-        gpus = self.place.nodes * self.place.gpus_per_node
-        return gpus * seconds_of(self.time_limit) / 3600 if self.uses_gpus else 0.0
+    def executor(self) -> str:
+        return self.cluster.executor or (LOCAL if self.cluster_name == LOCAL else "slurm")
 
 
 def target_for(
@@ -76,7 +48,14 @@ def target_for(
     if name == LOCAL and (cluster.image or cluster.partition or cluster.account):
         message = "'local' means this machine, without Slurm or a container. Give the cluster another name."
         raise project.settings_error(message, "clusters", LOCAL)
-    return Target(release, name, cluster, build or cluster.image, time_limit)
+    target = Target(release, name, cluster, build or cluster.image, time_limit)
+    try:
+        project.plugins.get(Executor, target.executor)
+        for trainer in cluster.checkouts:
+            project.plugins.get(Trainer, trainer)
+    except PerfdocsError as problem:
+        raise project.settings_error(problem.finding.message, "clusters", name) from None
+    return target
 
 
 def plan_job(project: Project, recipe: Recipe, target: Target) -> Plan:
@@ -85,11 +64,17 @@ def plan_job(project: Project, recipe: Recipe, target: Target) -> Plan:
         raise PerfdocsError(message, recipe.origin.file, recipe.origin.line, "refused")
     now = datetime.now(UTC)
     job_id = f"{now:%Y%m%d-%H%M%S}-{slug(recipe.name)[:60]}-{os.urandom(3).hex()}"
-    place = _placement(project, recipe, target, job_id)
-    command = TRAINERS[recipe.get("trainer")](recipe, place, project.catalogue)
-    env = {"PYTHONUNBUFFERED": "1"} | command.env | target.cluster.env | recipe.section("env")
-    record = Job(
+    trainer = project.plugins.get(Trainer, recipe.get("trainer"))
+    place = _placement(project, recipe, trainer, target, job_id)
+    with blaming(f"trainer.{trainer.name}"):
+        refuse_unhonoured(recipe, trainer)
+        command = trainer().command(recipe, place)
+        env = {"PYTHONUNBUFFERED": "1", **command.env, **target.cluster.env, **recipe.section("env")}
+        arguments, env = list(map(str, command.arguments)), {name: str(value) for name, value in env.items()}
+    job = Job(
         id=job_id,
+        folder=place.job_folder,
+        executor=target.executor,
         recipe=recipe.stored,
         model=asdict(recipe.model) if recipe.model else None,
         release=target.release,
@@ -97,31 +82,33 @@ def plan_job(project: Project, recipe: Recipe, target: Target) -> Plan:
         cluster=target.cluster_name,
         container=target.cluster.image,
         commit=Git(project.root).head(),
-        command=_portable(command.arguments, place),
+        command=_portable(arguments, place),
         submitted_at=now.isoformat(),
     )
     time_limit = target.time_limit or recipe.get("time_limit") or target.cluster.time_limit
-    return Plan(record, replace(command, env=env), place, time_limit, recipe.get("system") != "cpu")
+    return Plan(
+        job, replace(command, arguments=arguments, env=env), place, time_limit, recipe.get("system") != "cpu"
+    )
 
 
-def _placement(project: Project, recipe: Recipe, target: Target, job_id: str) -> Placement:
+def _placement(
+    project: Project, recipe: Recipe, trainer: type[Trainer], target: Target, job_id: str
+) -> Placement:
     gpus, cluster = recipe.get("gpus") or 1, target.cluster
     system = project.catalogue.system(recipe.get("system"))
     node_size = (
-        cluster.gpus_per_node
-        or recipe.config.get("cluster.gpus_per_node")
-        or (system and system.gpus_per_node)
+        cluster.gpus_per_node or recipe.config.gpus_per_node or (system.gpus_per_node if system else 8)
     )
-    per_node = (
-        gpus if target.is_local else min(gpus, node_size if isinstance(node_size, int) and node_size else 8)
-    )
+    is_local = target.executor == LOCAL
+    per_node = gpus if is_local else min(gpus, node_size)
     if gpus % per_node:
         raise refuse(recipe, "gpus", f"{gpus} do not fill nodes of {per_node}. Use a multiple of {per_node}.")
-    # Only the built-in trainer lives in our own environment.
-    is_ours = recipe.get("trainer") == "builtin" and not cluster.image
-    python = cluster.python or (sys.executable if is_ours else "python")
     folder = job_folder(project, job_id)
-    return Placement(cluster, gpus // per_node, per_node, python, project.root, folder, target.is_local)
+    checkout = project.root / cluster.checkouts.get(trainer.name, trainer.checkout)
+    python = cluster.python or "python"
+    return Placement(
+        gpus // per_node, per_node, python, project.root, folder, checkout, is_local, cluster, project
+    )
 
 
 def _portable(arguments: list[str], place: Placement) -> str:

@@ -1,18 +1,20 @@
-"""The step that a running job has reached, from the end of its log."""
+"""The step that a running job has reached, as the readers find it at the end of its log."""
 
-import re
+import tempfile
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from perfdocs.logs.lines import plain
+from perfdocs.logs.detect import read_file
+from perfdocs.logs.opening import LogFile
+from perfdocs.model.steps import last_usable
+from perfdocs.project.plugins import Plugins
+from perfdocs.util.findings import PerfdocsError
 
-_TAIL_BYTES = 64 * 1024
-_STEP = re.compile(
-    r'iteration {1,12}(\d{1,12})/ {0,12}(\d{1,12}) \||= Step (\d{1,12})/(\d{1,12}) =|"step": ?(\d{1,12})()\b'
-    r"|\bstep: {1,8}(\d{1,12})(),? {1,4}loss|^(\d{1,12})()[,;]",
-    re.M,
-)
+_PART_BYTES = 32 * 1024
+# Reading takes a little of the machine that is being measured.
+_PAUSE_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -22,27 +24,35 @@ class Progress:
     seconds_left: float | None
 
 
-def last_step(log: Path) -> tuple[int, int | None] | None:
-    try:
-        with log.open("rb") as stream:
-            stream.seek(max(0, log.stat().st_size - _TAIL_BYTES))
-            found = _STEP.findall(plain(stream.read(_TAIL_BYTES).decode(errors="replace")))
-    except OSError:
-        return None
-    numbers = [int(group) for group in found[-1] if group] if found else []
-    return (numbers[0], numbers[1] if len(numbers) > 1 else None) if numbers else None
+def last_step(log: Path, plugins: Plugins) -> tuple[int, int | None] | None:
+    """With the last step that the log plans. Its beginning is read too, as that may show its format."""
+    with suppress(OSError, PerfdocsError), log.open("rb") as stream, tempfile.NamedTemporaryFile() as excerpt:
+        excerpt.write(stream.read(_PART_BYTES) + stream.readline(_PART_BYTES))
+        if (tail := log.stat().st_size - _PART_BYTES) > stream.tell():
+            stream.seek(tail)
+            stream.readline()
+        excerpt.write(stream.read(2 * _PART_BYTES))
+        excerpt.flush()
+        launch = read_file(LogFile.of(Path(excerpt.name)), plugins)[1][-1]
+        if step := last_usable(launch.rows, "step"):
+            return int(step), launch.last_planned_step
+    return None
 
 
 class ProgressMeter:
-    def __init__(self, log: Path, planned: int | None) -> None:
-        self._log, self._planned = log, planned
+    def __init__(self, log: Path, planned: int | None, plugins: Plugins) -> None:
+        self._log, self._planned, self._plugins = log, planned, plugins
         self._first: tuple[int, float] | None = None
+        self._next_look = 0.0
 
     def read(self) -> Progress | None:
-        if (reached := last_step(self._log)) is None:
+        if (now := time.monotonic()) < self._next_look:
+            return None
+        self._next_look = now + _PAUSE_SECONDS
+        if (reached := last_step(self._log, self._plugins)) is None:
             return None
         step, steps = reached[0], reached[1] or self._planned
         # The pace counts from the first step seen, so that start-up does not inflate it.
-        first_step, since = self._first = self._first or (step, time.monotonic())
-        pace = (time.monotonic() - since) / (step - first_step) if step > first_step else None
+        first_step, since = self._first = self._first or (step, now)
+        pace = (now - since) / (step - first_step) if step > first_step else None
         return Progress(step, steps, pace * max(0, steps - step) if pace and steps else None)

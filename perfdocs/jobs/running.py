@@ -3,19 +3,18 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from perfdocs.jobs.executors import local, slurm
-from perfdocs.jobs.executors.sbatch import submission_for
+from perfdocs.jobs.executor import Plan
 from perfdocs.jobs.job import Job
 from perfdocs.jobs.outcomes import Outcome, gather, known_jobs
-from perfdocs.jobs.plan import Plan, Target, plan_job
+from perfdocs.jobs.plan import Target, plan_job
 from perfdocs.jobs.progress import Progress
+from perfdocs.jobs.tracking import executor_of
 from perfdocs.project.project import Project
-from perfdocs.recipes.book import Book, load_book
+from perfdocs.recipes.book import Book
 from perfdocs.recipes.lint import lint_selected
 from perfdocs.recipes.recipe import Recipe, fingerprint
+from perfdocs.results.editions import Results
 from perfdocs.results.load import load_store
-from perfdocs.results.standing import Standing
-from perfdocs.review.reviewing import diff_recipes
 from perfdocs.util.findings import Finding, PerfdocsError, error, has_errors
 
 
@@ -31,30 +30,23 @@ class Agenda:
 
 def plan_runs(
     project: Project,
+    book: Book,
     names: Sequence[str],
     target: Target,
     *,
-    changed_since: str | None,
     repeat: int,
     force: bool,
     dry_run: bool,
 ) -> Agenda:
-    book = load_book(project)
-    if changed_since is not None:
-        names = _changed(project, book, names, changed_since)
-    elif not names:
-        raise PerfdocsError(
-            "Name a recipe or a suite, or give --changed-since REF. 'perfdocs recipes' lists them."
-        )
-    agenda = Agenda(lint_selected(book, names, project.catalogue))
+    agenda = Agenda(lint_selected(book, names, project))
     if has_errors(agenda.findings):
         return agenda
     recipes = [book.recipe(name) for name in book.expand(names)]
     jobs = [] if force else _open_jobs(project, target, recipes, agenda, dry_run)
-    results = [one for one in load_store(project, target.release).results if one.build == target.build]
-    standing = Standing(project, book)
+    results = Results(project, book, load_store(project, target.release))
+    of_build = results.frame[results.frame.build.isin([target.build])]
     for recipe in recipes:
-        done = [] if force else standing.evidence(recipe, results)
+        done = [] if force else results.evidence(recipe, of_build)
         live = [
             job for job in jobs if job.name == recipe.name and fingerprint(job.recipe) == recipe.fingerprint
         ]
@@ -68,13 +60,6 @@ def plan_runs(
         except PerfdocsError as problem:
             agenda.settled.append(Outcome(recipe.name, "refused", findings=[problem.finding]))
     return agenda
-
-
-def _changed(project: Project, book: Book, names: Sequence[str], ref: str) -> list[str]:
-    changed = [
-        diff.name for diff in diff_recipes(project, ref) if diff.kind != "removed" and diff.affects_run
-    ]
-    return [name for name in book.expand(names) if name in changed] if names else changed
 
 
 def _open_jobs(
@@ -102,20 +87,29 @@ def _open_jobs(
 
 def _plan(project: Project, recipe: Recipe, target: Target) -> Plan:
     plan = plan_job(project, recipe, target)
-    if not target.is_local:
-        # A script that cannot be written is refused now, before anything is submitted.
-        submission_for(plan)
+    # A script that cannot be written is refused now, before anything is submitted.
+    script_of(plan)
     return plan
 
 
+def script_of(plan: Plan) -> str | None:
+    with executor_of(plan.place.project, plan.job) as executor:
+        return executor.script(plan)
+
+
 def start(project: Project, plan: Plan, on_progress: Callable[[Progress], None]) -> Outcome:
-    """Runs a local job to its end, or submits a Slurm job."""
+    """Runs a local job to its end, or submits any other."""
     if plan.command.obstacle:
-        finding = error("refused", f"{plan.record.name}: {plan.command.obstacle}")
-        return Outcome(plan.record.name, "refused", findings=[finding])
+        finding = error("refused", f"{plan.job.name}: {plan.command.obstacle}")
+        return Outcome(plan.job.name, "refused", findings=[finding])
     try:
-        if plan.place.is_local:
-            return gather(project, local.run_locally(project, plan, on_progress))
-        return Outcome(plan.record.name, "submitted", job=slurm.submit(project, plan))
+        (project.scratch("jobs") / plan.job.id).mkdir()
+        with executor_of(project, plan.job) as executor:
+            executor._start(plan, on_progress)
+        return (
+            Outcome(plan.job.name, "submitted", job=plan.job)
+            if plan.job.is_live
+            else gather(project, plan.job)
+        )
     except PerfdocsError as problem:
-        return Outcome(plan.record.name, "refused", findings=[problem.finding])
+        return Outcome(plan.job.name, "refused", findings=[problem.finding])

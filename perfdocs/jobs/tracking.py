@@ -1,50 +1,59 @@
 """Following, stopping and collecting jobs from any shell."""
 
 import time
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import cast, get_args
 
-import psutil
-from filelock import FileLock
 from pydantic import TypeAdapter
 
-from perfdocs.jobs import job as records
-from perfdocs.jobs.executors import local, slurm
-from perfdocs.jobs.job import Job
-from perfdocs.logs.failures import Failure
-from perfdocs.logs.folders import JobLogs, find_jobs
+from perfdocs.jobs.executor import Executor
+from perfdocs.jobs.job import LOG_FILE, Job, updating
+from perfdocs.logs.failures import failure
+from perfdocs.logs.folders import JobLogs
 from perfdocs.logs.opening import LogFile
+from perfdocs.logs.reading import find_jobs
 from perfdocs.model.architecture import Model
+from perfdocs.model.endings import State
+from perfdocs.project.plugins import blaming, built_in
 from perfdocs.project.project import Project
 from perfdocs.recipes.recipe import method_of
+from perfdocs.recipes.trainer import ConfiguredTrainer
 from perfdocs.results.drafts import ImportOptions, Launched
 from perfdocs.results.importing import Imported, import_jobs
-from perfdocs.util.findings import PerfdocsError
+from perfdocs.util.findings import Finding, PerfdocsError
 
 _SILENCE_SECONDS = 600
 _CANCEL_SECONDS = 60
 
 
-def _update(project: Project, job_id: str, change: Callable[[Job], None]) -> Job:
-    """Several shells may follow one job, so each change starts from the record on disk."""
-    with FileLock(project.scratch("locks") / "jobs.lock"):
-        record = records.load(project, job_id)
-        change(record)
-        records.save(project, record)
-        return record
+@contextmanager
+def executor_of(project: Project, job: Job) -> Iterator[Executor]:
+    executor, cluster = (
+        project.plugins.get(Executor, job.executor),
+        project.settings.clusters.get(job.cluster),
+    )
+    with blaming(f"executor.{job.executor}"):
+        yield executor(cluster.options if cluster else {})
 
 
-def refreshed(project: Project, record: Job) -> Job:
-    def refresh(record: Job) -> None:
-        if record.is_live and record.slurm_id:
-            slurm.refresh(record, records.job_folder(project, record.id))
-        elif record.is_live and local.runner_of(record) is None:
-            local.stop_processes(record.id)
-            record.state, record.detail = "vanished", "the perfdocs process that ran it was killed"
+def refreshed(project: Project, job: Job) -> Job:
+    """Raises where the executor gives no answer, which says nothing about the job."""
+    if not job.is_live:
+        return job
+    with updating(project, job) as job, executor_of(project, job) as executor:
+        if job.is_live:
+            answer = executor.poll(job)
+            state, detail = answer if isinstance(answer, tuple) else (answer, "")
+            if state not in get_args(State):
+                raise ValueError(f"poll gave {state!r}, which is none of {', '.join(get_args(State))}")
+            job.state, job.detail = cast(State, state), str(detail)
+        return job
 
-    if not record.is_live or (not record.slurm_id and local.runner_of(record)):
-        return records.load(project, record.id)
-    return _update(project, record.id, refresh)
+
+def is_stuck(project: Project, job: Job) -> bool:
+    with executor_of(project, job) as executor:
+        return executor._is_stuck(job)
 
 
 def wait_for(
@@ -57,25 +66,23 @@ def wait_for(
         try:
             jobs = [refreshed(project, job) for job in jobs]
             heard = time.monotonic()
-        except slurm.SlurmUnreachableError:
+        except PerfdocsError:
             if time.monotonic() - heard > _SILENCE_SECONDS or heard == started:
                 raise
         for job in jobs:
             on_poll(job)
         waited = time.monotonic() - started
-        if waited > seconds or all(not job.is_live or slurm.will_not_start(job) for job in jobs):
+        if waited > seconds or all(not job.is_live or is_stuck(project, job) for job in jobs):
             return jobs
         time.sleep(min(30, 0.5 + waited / 30))
 
 
 def cancel(project: Project, jobs: list[Job]) -> list[Job]:
     for job in jobs:
-        if job.slurm_id:
-            slurm.cancel(job)
-            _update(project, job.id, lambda record: setattr(record, "cancel_requested", True))
-        elif runner := local.runner_of(job):
-            with suppress(psutil.Error):
-                runner.terminate()
+        with executor_of(project, job) as executor:
+            executor.cancel(job)
+        with updating(project, job) as stored:
+            stored.cancel_requested = True
     return wait_for(project, jobs, _CANCEL_SECONDS, lambda job: None)
 
 
@@ -88,31 +95,35 @@ def collect(project: Project, job: Job, secrets: list[str]) -> Imported:
         "command": job.command,
         "date": job.submitted_at[:10],
     }
-    failure = None if job.state == "completed" else Failure(job.state, job.detail)
+    ending = None if job.state == "completed" else failure(job.state, job.detail)
     options = ImportOptions(
         method_of(job.recipe, model),
         project.catalogue,
+        project.plugins,
         recipe=job.recipe,
         build=job.build,
-        launched=Launched(job.id, {key: value for key, value in known.items() if value}, failure),
+        launched=Launched(job.id, {key: value for key, value in known.items() if value}, ending),
         known_secrets=secrets,
     )
     (outcome,) = import_jobs(project, job.release, [_logs_of(project, job)], options)
-    if outcome.problem:
-        raise outcome.problem
-    imported = outcome.runs[0]
-    _update(project, job.id, lambda record: setattr(record, "result", imported.result.id))
-    job.result = imported.result.id
-    return imported
+    if isinstance(outcome, Finding):
+        raise PerfdocsError.of(outcome)
+    with updating(project, job) as stored:
+        stored.result = job.result = outcome[0].result.id
+    return outcome[0]
 
 
 def _logs_of(project: Project, job: Job) -> JobLogs:
-    folder = records.job_folder(project, job.id)
-    log = folder / records.LOG_FILE
-    if job.recipe["fields"].get("trainer") == "nemo-rl":
+    with executor_of(project, job) as executor:
+        log = job.folder / executor.logs(job)
+    if log.is_dir() or job.recipe["fields"].get("trainer") in built_in(ConfiguredTrainer):
+        folder = log if log.is_dir() else job.folder
         with suppress(PerfdocsError):
-            whole = [found for found in find_jobs(folder) if found.name == str(folder) and found.sources]
-            if whole:
+            found = find_jobs(folder)
+            if whole := [one for one in found if one.name == str(folder) and one.sources]:
                 return whole[0]
-    log.touch()
+            if log.is_dir():
+                return JobLogs(project.shown(folder), [chain for one in found for chain in one.chains])
+    if not log.is_file():
+        (log := job.folder / LOG_FILE).touch()
     return JobLogs(project.shown(log), [[LogFile(project.shown(log), log, log.stat().st_size)]])

@@ -1,19 +1,69 @@
-"""What the readers of console logs share: start-up notes, and cutting a file into launches."""
+"""What the built-in readers have beyond the Reader protocol, and cutting a console log into launches."""
 
 from bisect import bisect_left
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from perfdocs.logs.failures import Failures
+from perfdocs.logs.folders import JobFolder
 from perfdocs.logs.launches import Launch
-from perfdocs.logs.scanner import Listener
-from perfdocs.logs.shapes import StepLines
-from perfdocs.model.facts import Facts, clean_facts
-from perfdocs.model.steps import Steps, Values, column, length, take, usable
-from perfdocs.util.findings import Finding, warning
+from perfdocs.logs.opening import LogStream
+from perfdocs.logs.reader import Reader
+from perfdocs.logs.scanner import Listener, StepLines
+from perfdocs.model.facts import clean_facts
+from perfdocs.model.steps import (
+    Steps,
+    Tags,
+    Values,
+    column,
+    column_name,
+    length,
+    set_column,
+    take,
+    usable,
+    was_logged,
+)
+from perfdocs.project.plugins import Plugins, built_in
+from perfdocs.util.findings import Finding, PerfdocsError, warning
+
+# Forks of any trainer print these.
+RATE_TAGS: Tags = {
+    **dict.fromkeys(("tps", "tokens_per_sec_per_gpu"), "tokens_per_s_per_gpu"),
+    **dict.fromkeys(("tflops", "TFLOPs", "TFLOPS_per_GPU"), "tflops_per_gpu"),
+}
+
+
+class BuiltinReader(Reader):
+    """None of this is public, so it may change with the readers that use it."""
+
+    # Whether the last lines of such a file are worth showing.
+    is_text: ClassVar[bool] = False
+    only_refuses: ClassVar[bool] = False
+    # How far a printed step time can be from the true one: in seconds, and as a share.
+    rounding: ClassVar[tuple[float, float]] = (0.0, 0.0)
+    job_folder: ClassVar[JobFolder | None] = None
+
+    def __init__(self, file: str) -> None:
+        self.file = file
+
+    def recognises(self, head: bytes) -> bool:
+        """Whether a file's first bytes show this format, so that `read` takes the whole file."""
+        return False
+
+    def read(self, stream: LogStream, plugins: Plugins) -> list[Launch]:
+        raise NotImplementedError
+
+    def read_document(self, document: Any) -> list[Launch] | None:
+        """None for a JSON document of another format."""
+        return None
+
+    def near_miss(self, head: bytes) -> PerfdocsError | None:
+        """What keeps a file that nothing reads from being of this format, if it nearly is."""
+        return None
 
 
 @dataclass
@@ -28,14 +78,16 @@ class Banner:
     starts_launch: bool = True
 
 
-class ConsoleReader(Listener):
+class ConsoleReader(BuiltinReader, Listener):
     """A subclass names its markers, notes banners as they come, and builds its rows at the end."""
 
-    name = ""
+    is_text = True
     trainer: str | None = None
+    # False where seq_length is only an upper limit, so that batch x length is no count of tokens.
+    has_fixed_length: ClassVar[bool] = True
 
     def __init__(self, file: str) -> None:
-        self.file = file
+        super().__init__(file)
         self.banners: list[Banner] = []
         self.memory_gib: list[tuple[int, float]] = []
         self.findings: list[Finding] = []
@@ -50,6 +102,23 @@ class ConsoleReader(Listener):
 
     def finish(self, launch: Launch) -> None:
         """Called once for each launch, for what can only be told from all of its rows."""
+
+    def column_of(self, tag: str) -> tuple[str, float]:
+        return column_name(tag, self.tags)
+
+    def owns(self, tags: Collection[str]) -> bool:
+        """Whether a container with these series was written by this framework."""
+        return False
+
+    def step_shift(self, first: int, last: int, facts: Mapping[str, Any]) -> int:
+        """In a container, step 0 holds values from before training."""
+        return 0
+
+    def container_facts(self, settings: Mapping[str, str]) -> Mapping[str, Any]:
+        return {}
+
+    def interpret(self, launch: Launch) -> None:
+        """As `finish`, for a launch from a container."""
 
     def note(self, line: int, **details: Any) -> Banner:
         self.banners.append(Banner(line, **details))
@@ -99,12 +168,9 @@ class ConsoleReader(Listener):
                 environment |= banner.environment
         return values, environment
 
-    def facts_of(self, values: dict[str, Any]) -> Facts:
-        return values
-
     def _launch(self, rows: Steps, previous: float, opening: float) -> Launch:
         values, environment = self.settings_between(previous, opening)
-        stated = {"trainer": self.trainer} | self.facts_of(values)
+        stated = {"trainer": self.trainer, **self.facts(values)}
         facts = clean_facts(stated)
         planned = column(rows, "_planned")
         planned = planned[usable(planned) & (planned < 1e15)]
@@ -112,6 +178,10 @@ class ConsoleReader(Listener):
             facts["steps"] = int(planned[-1])
         interval = clean_facts({"steps": stated.get("log_interval")}).get("steps")
         return Launch(rows, facts, environment, facts.get("steps"), interval)
+
+
+def has_fixed_length(trainer: str | None) -> bool:
+    return all(one.has_fixed_length or one.trainer != trainer for one in built_in(ConsoleReader).values())
 
 
 def whole_lines(rows: Steps) -> Steps:
@@ -152,6 +222,8 @@ def one_row_a_step(rows: Steps) -> Steps:
     chosen = take(rows, last)
     if "_real_loss" in rows:
         has_loss = rows["_real_loss"] == 1
-        chosen["loss"] = chosen["loss"].copy()
-        chosen["loss"][np.searchsorted(chosen["step"], rows["step"][has_loss])] = rows["loss"][has_loss]
+        places = np.searchsorted(chosen["step"], rows["step"][has_loss])
+        loss, logged = chosen["loss"].copy(), was_logged(chosen, "loss")
+        loss[places], logged[places] = rows["loss"][has_loss], was_logged(rows, "loss")[has_loss]
+        set_column(chosen, "loss", loss, logged)
     return chosen

@@ -1,142 +1,194 @@
-"""The table of readers, and choosing among them by a file's content."""
+"""Choosing a file's reader by its content.
 
-from collections.abc import Callable, Iterator
+The built-in readers come first. An added reader gets a pass of its own, and only over a file in which
+they found no report. So it can neither hide their lines nor slow them.
+"""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 
-from perfdocs.frameworks.generic import csv_table
-from perfdocs.frameworks.generic.steps_table import JsonLinesReader, no_speed_column
-from perfdocs.frameworks.megatron.console import MegatronReader
-from perfdocs.frameworks.nemo2 import NemoReader
-from perfdocs.frameworks.nemo_rl.console import NemoRlReader
-from perfdocs.frameworks.refused import Lookalikes
-from perfdocs.frameworks.torchtitan import TorchtitanReader
-from perfdocs.logs import json_files, tensorboard
-from perfdocs.logs.console import ConsoleReader
+from perfdocs.logs.console import BuiltinReader, ConsoleReader
 from perfdocs.logs.failures import Failures
+from perfdocs.logs.json_files import is_one_document, opens_as_json
 from perfdocs.logs.launches import Launch
-from perfdocs.logs.opening import CHUNK_BYTES, LogFile, LogStream
+from perfdocs.logs.opening import CHUNK_BYTES, LogFile, LogStream, raw_blocks
+from perfdocs.logs.plain import PlainReader
 from perfdocs.logs.read_ahead import read_ahead
+from perfdocs.logs.reader import Reader
 from perfdocs.logs.scanner import Scanner
-from perfdocs.model.steps import is_report, length
+from perfdocs.model.steps import column_name, is_report, length
+from perfdocs.project.plugins import Plugins, blaming, built_in
 from perfdocs.util.files import parse_json
-from perfdocs.util.findings import PerfdocsError, suggest
+from perfdocs.util.findings import PerfdocsError
 
+# A reader's name, and what it found.
 Found = tuple[str, list[Launch]]
 
-# All of these listen to one scan. The first that finds reports has the file.
-CONSOLE_READERS: tuple[type[ConsoleReader], ...] = (
-    NemoRlReader,
-    MegatronReader,
-    TorchtitanReader,
-    NemoReader,
-    JsonLinesReader,
-)
-# Formats that a file's first bytes show: the names they answer to, the test, and the reader.
-FILE_READERS: tuple[
-    tuple[tuple[str, ...], Callable[[LogStream], bool], Callable[[LogStream], Found]], ...
-] = (
-    (("tensorboard",), tensorboard.is_event_file, tensorboard.read_events),
-    (
-        ("nemo-rl-metrics", "megatron-golden", "bridge-golden", "jsonl"),
-        json_files.is_one_document,
-        json_files.read_json,
-    ),
-    (("csv",), csv_table.is_csv_table, csv_table.read_csv),
-)
-READER_NAMES = sorted(
-    {*(reader.name for reader in CONSOLE_READERS), *(name for names, _, _ in FILE_READERS for name in names)}
-)
+_UNCLAIMED = ("unknown-format", "no-steps", "refused-format")
 
 
-def check_reader_name(name: str | None) -> None:
-    if name is not None and name not in READER_NAMES:
-        raise PerfdocsError(f"There is no reader '{name}'. {suggest(name, READER_NAMES)}")
+def reader_names() -> list[str]:
+    return sorted(name for name, reader in built_in(BuiltinReader).items() if not reader.only_refuses)
 
 
-def read_source(source: LogFile, wanted: str | None = None, chunk_bytes: int = CHUNK_BYTES) -> Found:
-    check_reader_name(wanted)
-    content = LogStream(source, chunk_bytes)
+def on_disk(log: LogFile, folder: Path) -> LogFile:
+    """A pipe can be read only once, so it is copied."""
+    if log.size is not None:
+        return log
+    with tempfile.NamedTemporaryFile(dir=folder, delete=False) as copy:
+        copy.writelines(raw_blocks(log))
+        return LogFile(log.name, Path(copy.name), copy.tell())
+
+
+def read_file(
+    log: LogFile, plugins: Plugins, wanted: str | None = None, chunk_bytes: int = CHUNK_BYTES
+) -> Found:
     try:
         with np.errstate(all="ignore"):
-            name, launches = _read(content, wanted)
+            if log.size is None and plugins.added(Reader)[0]:
+                with tempfile.TemporaryDirectory() as folder:
+                    return _read(on_disk(log, Path(folder)), plugins, wanted, chunk_bytes)
+            return _read(log, plugins, wanted, chunk_bytes)
     except PerfdocsError as problem:
-        finding = problem.finding
-        raise PerfdocsError(
-            finding.message, finding.file or source.name, finding.line, finding.code
-        ) from None
-    for launch in launches:
-        launch.sources = [source]
-        launch.findings += content.findings
-    return name, launches
+        found = problem.finding
+        raise PerfdocsError(found.message, found.file or log.name, found.line, found.code) from None
 
 
-def _read(content: LogStream, wanted: str | None) -> Found:
-    if not content.head:
-        cause = "cut off before its first line" if content.findings else "empty"
+def _read(log: LogFile, plugins: Plugins, wanted: str | None, chunk_bytes: int) -> Found:
+    stream = LogStream(log, chunk_bytes)
+    if not stream.head:
+        cause = "cut off before its first line" if stream.findings else "empty"
         raise PerfdocsError(f"The file is {cause}. Check that the job started and wrote here.", code="empty")
-    for names, matches, read in FILE_READERS:
-        if (wanted is None or wanted in names) and matches(content):
-            reading = read(content)
-            if wanted in (None, reading[0]):
-                return reading
-            raise _not_of(wanted)
-    readers = [reader(content.name) for reader in CONSOLE_READERS if wanted in (None, reader.name)]
-    failures, lookalikes = Failures(content.name), Lookalikes(content.name)
-    scanner = Scanner([*readers, failures, lookalikes])
-    scanner.scan(read_ahead(content.chunks()))
-    if lookalikes.mlperf and not wanted:
-        raise lookalikes.mlperf
-    readings = []
+    outcome: Found | PerfdocsError
+    try:
+        outcome = _by_builtin_readers(stream, plugins, wanted)
+    except PerfdocsError as problem:
+        if problem.finding.code not in _UNCLAIMED:
+            raise
+        outcome = problem
+    if wanted not in built_in(BuiltinReader) and (
+        isinstance(outcome, Exception) or not _has_reports(outcome[1])
+    ):
+        readers, problems = plugins.added(Reader)
+        for reader in (one for one in readers if wanted in (None, one.name)):
+            try:
+                again = LogStream(log, chunk_bytes)
+                if _has_reports(launches := _by_added_reader(again, reader)):
+                    stream, outcome = again, (reader.name, launches)
+                    break
+            except PerfdocsError as problem:
+                problems.append(problem.finding)
+        if problems and isinstance(outcome, PerfdocsError):
+            messages = dict.fromkeys(one.message for one in (outcome.finding, *problems))
+            raise PerfdocsError(" ".join(messages), log.name, outcome.finding.line, "plugin")
+    if isinstance(outcome, PerfdocsError):
+        raise outcome
+    for launch in outcome[1]:
+        launch.sources = [log]
+        launch.findings += stream.findings
+    return outcome
+
+
+def _has_reports(launches: list[Launch]) -> bool:
+    return any(is_report(launch.rows).any() for launch in launches)
+
+
+def _by_added_reader(stream: LogStream, plugin: type[Reader]) -> list[Launch]:
+    with blaming(f"reader.{plugin.name}"):
+        reader, failures = PlainReader(stream.name, plugin), Failures(stream.name)
+        if not reader.plugin.may_read(stream.head.decode(errors="replace")):
+            return []
+        own, common = Scanner([reader]), Scanner([failures])
+        for chunk in stream.chunks():
+            own.scan([chunk])
+            common.scan([chunk])
+        return reader.launches(own.step_lines, failures)
+
+
+def _by_builtin_readers(stream: LogStream, plugins: Plugins, wanted: str | None) -> Found:
+    ours = built_in(BuiltinReader)
+    readers = [reader(stream.name) for name, reader in ours.items() if wanted in (None, name)]
+    # An added reader may own the tags of a container.
+    for reader in readers or [ours["tensorboard"](stream.name)]:
+        if not reader.is_text and reader.recognises(stream.head):
+            return reader.name, reader.read(stream, plugins)
+    if not readers:
+        raise _not_of(wanted)
+    if is_one_document(stream.head):
+        return _read_document(stream, readers, wanted)
     for reader in readers:
-        launches = reader.launches(scanner.step_lines, failures)
-        if any(is_report(launch.rows).any() for launch in launches):
+        if reader.recognises(stream.head):
+            return reader.name, reader.read(stream, plugins)
+    # The consoles share one scan. A test holds that no marker of one hides another's.
+    consoles, failures = [one for one in readers if isinstance(one, ConsoleReader)], Failures(stream.name)
+    scanner = Scanner([*consoles, failures])
+    scanner.scan(read_ahead(stream.chunks()))
+    stepless = []
+    for reader in consoles:
+        if _has_reports(launches := reader.launches(scanner.step_lines, failures)):
             return reader.name, launches
-        readings += [(reader.name, launches)] if launches else []
-    if lookalikes.progress_bars:
-        raise lookalikes.progress_bars
-    if readings:
-        return max(readings, key=lambda reading: sum(length(launch.rows) for launch in reading[1]))
-    raise _not_of(wanted) if wanted else _unknown(content, failures)
+        stepless += [(reader.name, launches)] if launches else []
+    if stepless:
+        return max(stepless, key=lambda found: sum(length(launch.rows) for launch in found[1]))
+    raise _not_of(wanted) if wanted else _unknown(stream, readers, failures)
+
+
+def _read_document(stream: LogStream, readers: list[BuiltinReader], wanted: str | None) -> Found:
+    document = parse_json(stream.whole().decode(errors="replace"), stream.name)
+    for reader in readers:
+        if launches := reader.read_document(document):
+            return reader.name, launches
+    message = "This JSON is neither golden values nor a trainer's metrics. Give a log, or a table of steps."
+    raise _not_of(wanted) if wanted else PerfdocsError(message, code="unknown-format")
 
 
 def _not_of(wanted: str | None) -> PerfdocsError:
-    return PerfdocsError(f"The {wanted} reader finds nothing here. Leave out --reader to detect the format.")
+    message = f"The {wanted} reader finds nothing here. Leave out --reader to detect the format."
+    return PerfdocsError(message, code="bad-input" if wanted in built_in(BuiltinReader) else "unknown-format")
 
 
-def _unknown(content: LogStream, failures: Failures) -> PerfdocsError:
-    text = content.head.decode(errors="replace")
+def _unknown(stream: LogStream, readers: list[BuiltinReader], failures: Failures) -> PerfdocsError:
+    text = stream.head.decode(errors="replace")
     if "\0" in text or text.count("\ufffd") > len(text) / 10:
         message = "This is a binary file, not a log. Give a console log, an event file or a table of steps."
         return PerfdocsError(message, code="unknown-format")
-    if json_files.opens_as_json(content.head) and '"step"' not in text:
-        parse_json(text, content.name)
-    header = csv_table.find_header(content.head)
-    if header or text.lstrip().startswith('{"step"'):
-        return no_speed_column(content.name, header.line if header else None)
+    if opens_as_json(stream.head) and '"step"' not in text:
+        parse_json(text, stream.name)
+    if near_miss := next(filter(None, (reader.near_miss(stream.head) for reader in readers)), None):
+        return near_miss
     if failure := failures.between(0, np.inf):
-        message = (
-            f"The log holds no training step, and the job ended in: {failure}. Fix that and run it again."
-        )
-        return PerfdocsError(message, content.name, failure.line, "no-steps")
+        message = f"The log holds no training step, and the job ended in: {failure.message}."
+        return PerfdocsError(f"{message} Fix that and run it again.", stream.name, failure.line, "no-steps")
     return PerfdocsError(
-        f"The format is unknown: no training step of any reader ({', '.join(READER_NAMES)}) was found. "
+        f"The format is unknown: no training step of any reader ({', '.join(reader_names())}) was found. "
         "Any trainer can write a CSV table with the columns step and step_time_s.",
         code="unknown-format",
     )
 
 
-def used_lines(source: LogFile) -> Iterator[bytes]:
+def tag_column(tag: str, plugins: Plugins) -> tuple[str, float]:
+    """The column that some reader makes of a tag, and the factor to our unit."""
+    for readers in (lambda: built_in(BuiltinReader).values(), lambda: plugins.added(Reader)[0]):
+        if owner := next((reader for reader in readers() if tag in reader.tags), None):
+            return column_name(tag, owner.tags)
+    return tag, 1
+
+
+def used_lines(log: LogFile, reader: type[Reader] | None) -> Iterator[bytes]:
     """The lines of a console log that a reader looks at, and all of any other text."""
-    content = LogStream(source)
-    if any(matches(content) for _, matches, _ in FILE_READERS):
-        yield from content.blocks()
+    stream, ours = LogStream(log), [one(log.name) for one in built_in(BuiltinReader).values()]
+    if is_one_document(stream.head) or any(one.recognises(stream.head) for one in ours):
+        yield from stream.blocks()
         return
+    consoles = [one for one in ours if isinstance(one, ConsoleReader) and not one.only_refuses]
+    if reader and not issubclass(reader, BuiltinReader):
+        consoles = [PlainReader(log.name, reader)]
     kept: list[bytes] = []
-    scanner = Scanner(
-        [*(reader(source.name) for reader in CONSOLE_READERS), Failures(source.name)], kept.append
-    )
-    for chunk in content.chunks():
+    scanner = Scanner([*consoles, Failures(log.name)], kept.append)
+    for chunk in stream.chunks():
         scanner.scan([chunk])
         yield b"".join(kept)
         kept.clear()

@@ -2,42 +2,40 @@
 
 import re
 from bisect import bisect_left
-from dataclasses import dataclass
 
 from perfdocs.logs.lines import without_prefix
 from perfdocs.logs.scanner import Handler, Listener
+from perfdocs.model.endings import ENDINGS
+from perfdocs.util.findings import Finding, error
 
 # The most telling cause first: a traceback follows almost any of the others.
 _CAUSES = (
-    ("out of memory", r"(?:CUDA|HIP)(?: error:)? out of memory|OutOfMemoryError|oom[-_]kill"),
-    ("time limit", r"DUE TO TIME LIMIT"),
-    ("preempted or requeued", r"DUE TO (?:PREEMPTION|JOB REQUEUE)"),
-    ("node failure", r"DUE TO NODE FAILURE"),
+    ("out of memory", r"(?:CUDA|HIP)(?: error:)? out of memory|OutOfMemoryError"),
+    *((cause, "") for cause in ("time limit", "preempted or requeued", "node failure")),
     ("NCCL timeout", r"Watchdog caught collective operation timeout"),
     ("error", r"^ {0,2}(?:[\w.]{1,100}Error: |Error in async loop:)"),
     ("crash", r"Segmentation fault|Fatal Python error"),
-    ("cancelled", r"CANCELLED AT |^KeyboardInterrupt"),
+    ("cancelled", r"^KeyboardInterrupt"),
     ("early stop", r"\[exiting program (?!after consuming)|Exiting program due to"),
     ("error", r"Traceback \(most recent call last\)|srun: error: "),
 )
-_PATTERNS = [re.compile(pattern) for _, pattern in _CAUSES]
+_PATTERNS = [
+    re.compile(
+        "|".join(filter(None, [own, *(sign for one in ENDINGS if one.cause == cause for sign in one.signs)]))
+    )
+    for cause, own in _CAUSES
+]
 _MARKERS = (
-    *("out of memory", "oom-kill", "oom_kill", "CANCELLED AT ", "DUE TO ", "Watchdog caught", "Error: "),
-    *("Error in async", "Segmentation fault", "Fatal Python", "KeyboardInterrupt", "xiting program "),
-    *("Traceback (most", "srun: error: "),
+    # One marker serves all of Slurm's "DUE TO" signs, since the fast search takes only so many.
+    *("DUE TO " if sign.startswith("DUE TO ") else sign for ending in ENDINGS for sign in ending.signs),
+    *("out of memory", "Watchdog caught", "Error: ", "Error in async", "Segmentation fault", "Fatal Python"),
+    *("KeyboardInterrupt", "xiting program ", "Traceback (most", "srun: error: "),
 )
 _KEPT = 20_000
 
 
-@dataclass(frozen=True)
-class Failure:
-    cause: str
-    text: str
-    line: int | None = None
-    file: str | None = None
-
-    def __str__(self) -> str:
-        return f"{self.cause} ({self.text})" if self.text else self.cause
+def failure(cause: str, text: str, file: str | None = None, line: int | None = None) -> Finding:
+    return error(cause, f"{cause} ({text})" if text else cause, file, line)
 
 
 class Failures(Listener):
@@ -61,10 +59,10 @@ class Failures(Listener):
                     self._overflow[rank] = entry
                 return
 
-    def between(self, start: float, end: float) -> Failure | None:
+    def between(self, start: float, end: float) -> Finding | None:
         span = self._seen[bisect_left(self._seen, (start,)) : bisect_left(self._seen, (end,))]
         span += [entry for entry in self._overflow.values() if start <= entry[0] < end]
         if not span:
             return None
         number, rank, text = min(span, key=lambda entry: entry[1])
-        return Failure(_CAUSES[rank][0], text, number, self._file)
+        return failure(_CAUSES[rank][0], text, self._file, number)

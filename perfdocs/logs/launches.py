@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from perfdocs.logs.failures import Failure
 from perfdocs.logs.opening import LogFile
 from perfdocs.model.facts import PROVENANCE_KEYS, Facts
-from perfdocs.model.steps import Steps, column, concat, is_report, length, take, was_logged
+from perfdocs.model.steps import NAN_FLAG, Steps, column, concat, is_report, length, take, was_logged
 from perfdocs.util.findings import Finding, warning
 
 
@@ -17,19 +16,21 @@ class Launch:
     """One start of a job. Its rows are in step order, and include steps that have no time."""
 
     rows: Steps
-    facts: Facts = field(default_factory=dict)
+    facts: Facts = field(default_factory=Facts)
     environment: dict[str, str] = field(default_factory=dict)
     last_planned_step: int | None = None
     log_interval: int | None = None
     peak_memory_gib: float | None = None
-    failure: Failure | None = None
+    failure: Finding | None = None
+    # Whether a loss that is flagged as NaN may simply have been absent from its line.
+    omits_nan_loss: bool = False
     findings: list[Finding] = field(default_factory=list)
     sources: list[LogFile] = field(default_factory=list)
 
 
 @dataclass
 class Reading(Launch):
-    """One training job. Its rows also say which launch logged them and how many steps each covers."""
+    """What was read of one training job. Its rows also say their launch, and how many steps each covers."""
 
     reader: str = ""
     name: str = ""
@@ -53,7 +54,9 @@ def join_launches(launches: list[Launch], reader: str, name: str) -> list[Readin
         return [_joined(launches[-1:], reader, name)] if launches else []
     runs = [_joined(group, reader, name) for group in groups]
     if launches[-1] is not groups[-1][-1] and (failure := launches[-1].failure):
-        message = f"A later launch logged no step and ended in: {failure}. Run it again if it was needed."
+        message = (
+            f"A later launch logged no step and ended in: {failure.message}. Run it again if it was needed."
+        )
         runs[-1].findings.append(warning("launch-without-steps", message, failure.file, failure.line))
     return runs
 
@@ -67,7 +70,7 @@ def _agree(group: list[Launch], launch: Launch) -> bool:
     # A resume may extend the plan, or start on another day.
     known = {key: value for earlier in group for key, value in earlier.facts.items()}
     shared = (known.keys() & launch.facts.keys()) - {"steps", *PROVENANCE_KEYS}
-    return all(known[key] == launch.facts[key] for key in shared)
+    return all(known[key] == launch.facts.get(key) for key in shared)
 
 
 def _joined(group: list[Launch], reader: str, name: str) -> Reading:
@@ -87,19 +90,22 @@ def _joined(group: list[Launch], reader: str, name: str) -> Reading:
         "sources": list(dict.fromkeys(source for launch in group for source in launch.sources)),
     }
     return Reading(
-        {name: values for name, values in rows.items() if name == "step" or _is_kept(name, values)},
+        {name: values for name, values in rows.items() if name == "step" or _is_kept(rows, name)},
         last_planned_step=next((one.last_planned_step for one in group[::-1] if one.last_planned_step), None),
         log_interval=_interval(last),
         peak_memory_gib=max((one.peak_memory_gib for one in group if one.peak_memory_gib), default=None),
         failure=last.failure,
+        omits_nan_loss=last.omits_nan_loss,
         reader=reader,
         name=name,
         **merged,
     )
 
 
-def _is_kept(name: str, values: Any) -> bool:
-    return not name.startswith("_") and bool(was_logged(values[:1]).any() or was_logged(values).any())
+def _is_kept(rows: Steps, name: str) -> bool:
+    if name.startswith("_"):
+        return name.startswith(NAN_FLAG)
+    return not np.isnan(rows[name][:1]).all() or bool(was_logged(rows, name).any())
 
 
 def _interval(launch: Launch) -> int:

@@ -1,28 +1,42 @@
 """Reading all the files of a job into runs, each step counted once."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
-from perfdocs.logs.detect import CONSOLE_READERS, read_source
-from perfdocs.logs.folders import NOT_A_LOG, JobLogs
+from perfdocs.logs.console import BuiltinReader, ConsoleReader
+from perfdocs.logs.detect import read_file
+from perfdocs.logs.folders import NOT_A_LOG, JobLogs, jobs_in
 from perfdocs.logs.launches import Launch, Reading, join_launches
-from perfdocs.model.steps import column, concat, is_report, length, take, usable, was_logged
+from perfdocs.model.steps import (
+    Values,
+    column,
+    concat,
+    is_report,
+    length,
+    logged_names,
+    set_column,
+    take,
+    usable,
+    was_logged,
+)
+from perfdocs.project.plugins import Plugins, built_in
 from perfdocs.util.findings import Finding, PerfdocsError
 
-_CONSOLES = {reader.name for reader in CONSOLE_READERS}
-# How far a console's printed step time can be from the true one: in seconds, and as a share.
-_ROUNDING = {"nemo-rl": (0.0051, 0.0), "megatron": (0.000051, 0.0), "nemo2": (0.0, 0.00051)}
+
+def find_jobs(path: Path) -> list[JobLogs]:
+    return jobs_in(path, [one.job_folder for one in built_in(BuiltinReader).values() if one.job_folder])
 
 
-def read_job(job: JobLogs, reader: str | None = None) -> list[Reading]:
+def read_job(job: JobLogs, plugins: Plugins, reader: str | None = None) -> list[Reading]:
     runs: list[Reading] = []
     problems: list[PerfdocsError] = []
     for chain in job.chains:
         launches: dict[str, list[Launch]] = {}
         for source in chain:
             try:
-                name, found = read_source(source, reader)
+                name, found = read_file(source, plugins, reader)
             except PerfdocsError as problem:
                 problems.append(problem)
             else:
@@ -48,11 +62,9 @@ def _as_warning(problem: PerfdocsError) -> Finding:
 
 
 def _add_side_facts(job: JobLogs, runs: list[Reading], problems: list[PerfdocsError]) -> None:
-    from perfdocs.frameworks.megatron.job_folder import side_facts
-
-    for source in job.side_files:
+    for launcher, source in job.side_files:
         try:
-            facts = side_facts(source)
+            facts = launcher.side_facts(source)
         except PerfdocsError as problem:
             problems.append(problem)
             continue
@@ -65,7 +77,7 @@ def _without_twins(runs: list[Reading]) -> list[Reading]:
     """A console log leads, since it alone shows launches and endings; its twins add tags and facts."""
     kept: list[Reading] = []
     ranked = sorted(
-        runs, key=lambda run: (run.reader not in _CONSOLES, -length(run.reports), run.reader != "tensorboard")
+        runs, key=lambda run: (not _is_console(run.reader), -length(run.reports), run.reader != "tensorboard")
     )
     for run in ranked:
         twin = next((other for other in kept if _same_job(other, run)), None)
@@ -76,6 +88,19 @@ def _without_twins(runs: list[Reading]) -> list[Reading]:
     return [run for run in runs if any(run is other for other in kept)]
 
 
+def _is_console(reader: str) -> bool:
+    return reader in built_in(ConsoleReader) or reader not in built_in(BuiltinReader)
+
+
+def _rounding(reader: str, seconds: Values) -> tuple[float, float]:
+    """An added reader's follows from the digits that its log prints."""
+    if reader in built_in(BuiltinReader):
+        return built_in(BuiltinReader)[reader].rounding
+    known = seconds[usable(seconds)]
+    digits = next((count for count in range(2, 9) if np.allclose(known, known.round(count), 0, 1e-10)), 9)
+    return 0.51 * 10.0**-digits, 0.0
+
+
 def _same_job(lead: Reading, other: Reading) -> bool:
     ours, theirs = lead.reports, other.reports
     _, here, there = np.intersect1d(ours["step"], theirs["step"], return_indices=True)
@@ -83,7 +108,7 @@ def _same_job(lead: Reading, other: Reading) -> bool:
         return False
     name = "step_time_s" if "step_time_s" in ours and "step_time_s" in theirs else "tokens_per_s_per_gpu"
     a, b = column(ours, name)[here], column(theirs, name)[there]
-    absolute, relative = _ROUNDING.get(lead.reader, (0.0, 0.0)) if name == "step_time_s" else (0.51, 0.0)
+    absolute, relative = _rounding(lead.reader, a) if name == "step_time_s" else (0.51, 0.0)
     if lead.reader == other.reader:
         absolute = relative = 0.0
     equal = usable(a) & (np.abs(a - b) <= absolute + (relative + 1e-6) * a)
@@ -97,10 +122,11 @@ def _absorb(lead: Reading, other: Reading) -> None:
     lead.peak_memory_gib = lead.peak_memory_gib or other.peak_memory_gib
     lead.findings += [finding for finding in other.findings if finding.code == "damaged-record"]
     _, here, there = np.intersect1d(lead.rows["step"], other.rows["step"], return_indices=True)
-    for name, values in other.rows.items():
-        if name not in lead.rows and was_logged(values[there]).any():
-            lead.rows[name] = np.full(length(lead.rows), np.nan)
-            lead.rows[name][here] = values[there]
+    for name in logged_names(other.rows):
+        if name not in lead.rows and (theirs := was_logged(other.rows, name)[there]).any():
+            values, logged = np.full(length(lead.rows), np.nan), np.zeros(length(lead.rows), bool)
+            values[here], logged[here] = other.rows[name][there], theirs
+            set_column(lead.rows, name, values, logged)
     earlier = take(other.rows, other.rows["step"] < lead.rows["step"][0])
     if length(earlier):
         launches = earlier["launch"].max() if is_report(earlier).any() else 0

@@ -10,8 +10,10 @@ from functools import cache
 import numpy as np
 from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
 
+from perfdocs.logs._shapes import Locator, Spans, StepLines
 from perfdocs.logs.lines import plain
-from perfdocs.logs.shapes import Locator, StepLines
+
+__all__ = ["Block", "Handler", "Listener", "Locator", "Scanner", "Spans", "StepLines"]
 
 # Takes a line of a block and its number, and says whether the block goes on.
 Block = Callable[[str, int], bool]
@@ -25,8 +27,8 @@ _SIMD_MARKERS = 64
 
 
 class Listener:
-    def layouts(self) -> dict[str, Locator]:
-        """Markers of step lines, which come by the million, and how to lay those lines out."""
+    def locators(self) -> dict[str, Locator]:
+        """Markers of step lines, which come by the million, and how to find the numbers in them."""
         return {}
 
     def handlers(self) -> dict[str, Handler]:
@@ -57,8 +59,8 @@ class Scanner:
         self._keep = keep
         routes: dict[str, tuple[list[Locator], list[Handler]]] = {}
         for listener in listeners:
-            for marker, layout in listener.layouts().items():
-                routes.setdefault(marker, ([], []))[0].append(layout)
+            for marker, locator in listener.locators().items():
+                routes.setdefault(marker, ([], []))[0].append(locator)
             for marker, handler in listener.handlers().items():
                 routes.setdefault(marker, ([], []))[1].append(handler)
         self._routes = list(routes.values())
@@ -85,14 +87,14 @@ class Scanner:
     def _scan_lines(self, chunk: bytes, numbers: Sequence[int]) -> tuple[int, int]:
         """Returns the counts of step lines and of all lines."""
         done = index = steps = 0
-        for start, end, layouts, handlers in self._hits(chunk):
+        for start, end, locators, handlers in self._hits(chunk):
             if self._block and start > done:
                 self._follow_block(chunk[done:start], numbers, index)
             index += _count_lines(chunk, done, start)
             line, number = chunk[start:end], numbers[index]
             if self._keep:
                 self._keep(line)
-            elif layouts and self.step_lines.add(line, number, layouts, nothing_else=not handlers):
+            elif locators and self.step_lines.add(line, number, locators, nothing_else=not handlers):
                 steps += 1
                 self._block = None
             if handlers or self._block:
@@ -104,21 +106,21 @@ class Scanner:
 
     def _hits(self, chunk: bytes) -> Iterator[tuple[int, int, list[Locator], list[Handler]]]:
         start = end = 0
-        layouts: list[Locator] = []
+        locators: list[Locator] = []
         handlers: list[Handler] = []
         for marker, position, _ in self._search(chunk):
             if position >= end:
                 if end:
-                    yield start, end, layouts, handlers
+                    yield start, end, locators, handlers
                 start = chunk.rfind(b"\n", 0, position) + 1
                 end = chunk.find(b"\n", position) + 1 or len(chunk)
-                layouts, handlers = self._routes[marker]
+                locators, handlers = self._routes[marker]
                 continue
-            more_layouts, more_handlers = self._routes[marker]
-            layouts = layouts + [layout for layout in more_layouts if layout not in layouts]
+            more_locators, more_handlers = self._routes[marker]
+            locators = locators + [locator for locator in more_locators if locator not in locators]
             handlers = handlers + [handler for handler in more_handlers if handler not in handlers]
         if end:
-            yield start, end, layouts, handlers
+            yield start, end, locators, handlers
 
     def _follow_block(self, text: bytes, numbers: Sequence[int], index: int) -> None:
         for offset, line in enumerate(text.splitlines(keepends=True)):

@@ -1,11 +1,17 @@
-"""Tag-by-step series, as TensorBoard files and the JSON files made from them hold."""
+"""Tagged series, as containers hold them. The framework whose tags they are gives them meaning."""
+
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from perfdocs.frameworks.nemo_rl.tags import interpret_tags
+from perfdocs.logs.console import ConsoleReader
 from perfdocs.logs.launches import Launch
+from perfdocs.logs.plain import PlainReader
+from perfdocs.logs.reader import Reader
 from perfdocs.model.facts import clean_facts
-from perfdocs.model.steps import Steps, column_name, logged, require_size, usable
+from perfdocs.model.metrics import SPEEDS
+from perfdocs.model.steps import Steps, last_usable, require_size, set_column
+from perfdocs.project.plugins import Plugins, built_in
 from perfdocs.util import limits
 
 TaggedPoints = dict[str, dict[int, float]]
@@ -15,32 +21,34 @@ def is_keyed_by_step(tag: str) -> bool:
     return not (tag.startswith("ray/") or tag.endswith((" vs samples", " vs tokens")))
 
 
-def launch_from_series(series: TaggedPoints) -> Launch:
+def owner_of(tags: Collection[str], file: str, plugins: Plugins) -> ConsoleReader:
+    """Series that no reader owns are read as a table of steps."""
+    readers = {name: reader(file) for name, reader in built_in(ConsoleReader).items()}
+    if owner := next((reader for reader in readers.values() if reader.owns(tags)), None):
+        return owner
+    if any(name in tags for name in SPEEDS):
+        return readers["jsonl"]
+    added = (PlainReader(file, reader) for reader in plugins.added(Reader)[0])
+    return next((reader for reader in added if reader.owns(tags)), readers["jsonl"])
+
+
+def launch_from_series(
+    series: TaggedPoints, owner: ConsoleReader, settings: Mapping[str, str] = {}
+) -> Launch:
     series = {tag: points for tag, points in series.items() if is_keyed_by_step(tag)}
-    is_nemo = "train_step_timing in s" in series or "reduced_train_loss" in series
-    launch = Launch(_table(series, first_step=0 if is_nemo else 1))
-    if any(tag.startswith("timing/train/") for tag in series):
-        interpret_tags(launch, rounding=0)
-    elif is_nemo:
-        launch.facts["trainer"] = "nemo"
-    elif any(tag.startswith("loss_metrics/") for tag in series):
-        launch.facts["trainer"] = "torchtitan"
-    for name, fact in (("global_batch_size", "global_batch_size"), ("world-size", "gpus")):
-        if name in launch.rows:
-            for value in launch.rows[name][usable(launch.rows[name])][-1:].tolist():
-                launch.facts |= clean_facts({fact: value})
-    return launch
-
-
-def _table(series: TaggedPoints, first_step: int) -> Steps:
     steps = sorted({step for points in series.values() for step in points if 0 <= step < limits.LARGEST_STEP})
     require_size(len(steps), len(series))
-    table = {"step": np.array(steps, float) + (1 - first_step)}
+    facts = clean_facts({"trainer": owner.trainer, **owner.container_facts(settings)})
+    rows: Steps = {
+        "step": np.array(steps, float) + (owner.step_shift(steps[0], steps[-1], facts) if steps else 0)
+    }
     for tag, points in series.items():
-        name, factor = column_name(tag)
-        if name in table:
-            name, factor = tag if tag not in table else f"log/{tag}", 1
-        table[name] = np.array(
-            [logged(points[step] * factor) if step in points else np.nan for step in steps]
-        )
-    return table
+        name, factor = owner.column_of(tag)
+        if name in rows:
+            name, factor = tag if tag not in rows else f"log/{tag}", 1
+        values = np.array([points.get(step, np.nan) for step in steps]) * factor
+        set_column(rows, name, values, np.array([step in points for step in steps], bool))
+    launch = Launch(rows, clean_facts({"global_batch_size": last_usable(rows, "global_batch_size")}) | facts)
+    launch.last_planned_step = facts.get("steps")
+    owner.interpret(launch)
+    return launch

@@ -1,15 +1,16 @@
 """TensorBoard event files, record by record, with every checksum checked and no point dropped."""
 
 import struct
+import sys
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
-from perfdocs.frameworks.megatron.arguments import facts_from_arguments
+from perfdocs.logs.console import BuiltinReader
 from perfdocs.logs.launches import Launch
 from perfdocs.logs.opening import LogStream
-from perfdocs.logs.series import TaggedPoints, is_keyed_by_step, launch_from_series
-from perfdocs.model.facts import clean_facts
+from perfdocs.logs.series import TaggedPoints, is_keyed_by_step, launch_from_series, owner_of
+from perfdocs.project.plugins import Plugins
 from perfdocs.util import limits
 from perfdocs.util.findings import PerfdocsError, warning
 
@@ -28,12 +29,12 @@ def _masked(crc: int) -> int:
     return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
 
 
-def is_event_file(content: LogStream) -> bool:
-    if len(content.head) < _HEADER.size or content.head[4:8] != bytes(4):
+def is_event_file(head: bytes) -> bool:
+    if len(head) < _HEADER.size or head[4:8] != bytes(4):
         return False
     from google_crc32c import value as crc32c
 
-    return bool(_masked(crc32c(content.head[:8])) == _HEADER.unpack_from(content.head)[1])
+    return bool(_masked(crc32c(head[:8])) == _HEADER.unpack_from(head)[1])
 
 
 def _records(content: LogStream) -> Iterator[bytes]:
@@ -97,40 +98,42 @@ def scalar(value: Any) -> float | None:
     return float(numbers[0]) if len(numbers) == 1 else None
 
 
-def read_events(content: LogStream) -> tuple[str, list[Launch]]:
+class TensorBoardReader(BuiltinReader):
+    name = "tensorboard"
+
+    def recognises(self, head: bytes) -> bool:
+        return is_event_file(head)
+
+    def read(self, stream: LogStream, plugins: Plugins) -> list[Launch]:
+        points: list[tuple[str, int, float]] = []
+        settings: dict[str, str] = {}
+        started = None
+        for _, event in events(stream):
+            started = started or event.wall_time
+            for value in event.summary.value:
+                tag, number = sys.intern(str(value.tag)), scalar(value)
+                if number is not None and is_keyed_by_step(tag):
+                    points.append((tag, event.step, number))
+                elif tag.endswith("/text_summary") and (texts := value.tensor.string_val):
+                    # Trainers write each of their settings as a text summary.
+                    settings[tag.removesuffix("/text_summary")] = texts[0].decode(errors="replace")
+        if not points:
+            message = "This TensorBoard file holds no scalars. Give the event file that the last rank wrote."
+            raise PerfdocsError(message, stream.name, code="no-steps")
+        owner = owner_of({tag for tag, _, _ in points}, stream.name, plugins)
+        segments = _segments(points, first_step=1 - owner.step_shift(0, 0, {}))
+        launches = [launch_from_series(series, owner, settings) for series in segments]
+        if started and 0 < started < 4e9:
+            for launch in launches:
+                launch.facts["date"] = datetime.fromtimestamp(started, UTC).date().isoformat()
+        return launches
+
+
+def _segments(points: list[tuple[str, int, float]], first_step: int) -> list[TaggedPoints]:
+    """A step that goes back begins a launch. Values from before the first step may come late."""
     segments: list[TaggedPoints] = [{}]
-    arguments: dict[str, str] = {}
-    started = None
-    for _, event in events(content):
-        started = started or event.wall_time
-        for value in event.summary.value:
-            tag, number = str(value.tag), scalar(value)
-            if number is not None and is_keyed_by_step(tag):
-                if _goes_back(segments[-1].get(tag), event.step, tag):
-                    segments.append({})
-                segments[-1].setdefault(tag, {})[event.step] = number
-            elif tag.endswith("/text_summary") and value.tensor.string_val:
-                # Megatron-LM writes each of its arguments as a text summary.
-                arguments[tag.removesuffix("/text_summary")] = value.tensor.string_val[0].decode(
-                    errors="replace"
-                )
-    if not segments[0]:
-        raise PerfdocsError(
-            "This TensorBoard file holds no scalars. Give the event file that the last rank wrote.",
-            content.name,
-            code="no-steps",
-        )
-    stated = facts_from_arguments(arguments | {"trainer": "megatron-lm"}) if "world_size" in arguments else {}
-    if started and 0 < started < 4e9:
-        stated["date"] = datetime.fromtimestamp(started, UTC).date().isoformat()
-    launches = [launch_from_series(series) for series in segments]
-    for launch in launches:
-        launch.facts |= clean_facts(stated)
-        launch.last_planned_step = launch.facts.get("steps")
-    return "tensorboard", launches
-
-
-def _goes_back(points: dict[int, float] | None, step: int, tag: str) -> bool:
-    # Only NeMo counts from zero. Elsewhere step 0 holds set-up values, which may come late.
-    counts = step > 0 or tag in ("reduced_train_loss", "train_step_timing in s")
-    return bool(points and counts and step < next(reversed(points)))
+    for tag, step, number in points:
+        if (earlier := segments[-1].get(tag)) and first_step <= step < next(reversed(earlier)):
+            segments.append({})
+        segments[-1].setdefault(tag, {})[step] = number
+    return segments

@@ -5,12 +5,14 @@ import math
 import operator
 import statistics
 import warnings
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
-from perfdocs.model.metrics import METRICS, TAGS
-from perfdocs.model.steps import Steps, was_logged
+from typing_extensions import TypedDict
+
+from perfdocs.logs.detect import tag_column
+from perfdocs.model.steps import Steps, logged_names, was_logged
+from perfdocs.project.plugins import Plugins
 from perfdocs.util import limits
 from perfdocs.util.findings import suggest
 
@@ -36,8 +38,7 @@ class CheckError(Exception):
     """A check that is malformed, or that cannot be worked out and therefore fails."""
 
 
-@dataclass(frozen=True)
-class CheckOutcome:
+class CheckOutcome(TypedDict):
     expression: str
     passed: bool
     detail: str
@@ -92,7 +93,7 @@ _FUNCTIONS: dict[str, Callable[..., float]] = {
 _KEYWORDS = {"start": "range_start", "end": "range_end"}
 
 
-def parse_check(expression: str) -> ast.Compare:
+def parse_check(expression: str, figures: Collection[str]) -> ast.Compare:
     if len(expression) > limits.CHECK_CHARACTERS:
         raise CheckError(f"it is longer than the limit of {limits.CHECK_CHARACTERS:,} characters")
     try:
@@ -107,11 +108,11 @@ def parse_check(expression: str) -> ast.Compare:
     ):
         raise CheckError("it must be one comparison, with <, <=, >, >=, ==, != or in")
     for side in (tree.left, tree.comparators[0]):
-        _require_allowed(side, 1)
+        _require_allowed(side, figures, 1)
     return tree
 
 
-def _require_allowed(node: ast.expr, depth: int) -> None:
+def _require_allowed(node: ast.expr, figures: Collection[str], depth: int) -> None:
     if depth > limits.CHECK_NESTING:
         raise CheckError(f"it nests deeper than the limit of {limits.CHECK_NESTING}")
     children: list[ast.expr]
@@ -119,8 +120,8 @@ def _require_allowed(node: ast.expr, depth: int) -> None:
         case ast.Constant(value=int() | float() | str()):
             children = []
         case ast.Name(id=name):
-            if name not in METRICS:
-                raise CheckError(f"'{name}' is no figure. {suggest(name, METRICS)}")
+            if name not in figures:
+                raise CheckError(f"'{name}' is no figure. {suggest(name, figures)}")
             children = []
         case ast.Subscript(value=ast.Name(id="data"), slice=ast.Constant(value=str())):
             children = []
@@ -139,28 +140,32 @@ def _require_allowed(node: ast.expr, depth: int) -> None:
         case _:
             raise CheckError(f"'{ast.unparse(node)[:60]}' is not allowed in a check")
     for child in children:
-        _require_allowed(child, depth + 1)
+        _require_allowed(child, figures, depth + 1)
 
 
-def run_check(expression: str, rows: Steps, figures: Mapping[str, float | None]) -> CheckOutcome:
-    interpreter = _Interpreter(rows, figures)
+def run_check(
+    expression: str, rows: Steps, figures: Mapping[str, float | None], plugins: Plugins
+) -> CheckOutcome:
     try:
-        tree = parse_check(expression)
-        if isinstance(tree.ops[0], ast.In):
-            step, series = interpreter.value(tree.left), interpreter.value(tree.comparators[0])
-            found = step in map(str, series)
-            return CheckOutcome(expression, found, f"step {step} is {'' if found else 'not '}there")
-        left, right = interpreter.number(tree.left), interpreter.number(tree.comparators[0])
+        passed, detail = _Interpreter(rows, figures, plugins).compare(parse_check(expression, figures))
     except CheckError as problem:
-        return CheckOutcome(expression, False, str(problem))
+        passed, detail = False, str(problem)
     except (TypeError, ZeroDivisionError, OverflowError):
-        return CheckOutcome(expression, False, "it divides by zero, or gives a function the wrong arguments")
-    return CheckOutcome(expression, _COMPARISONS[type(tree.ops[0])](left, right), f"the value is {left:.6g}")
+        passed, detail = False, "it divides by zero, or gives a function the wrong arguments"
+    return CheckOutcome(expression=expression, passed=passed, detail=detail)
 
 
 class _Interpreter:
-    def __init__(self, rows: Steps, figures: Mapping[str, float | None]) -> None:
-        self._rows, self._figures = rows, figures
+    def __init__(self, rows: Steps, figures: Mapping[str, float | None], plugins: Plugins) -> None:
+        self._rows, self._figures, self._plugins = rows, figures, plugins
+
+    def compare(self, tree: ast.Compare) -> tuple[bool, str]:
+        if isinstance(tree.ops[0], ast.In):
+            step, series = self.value(tree.left), self.value(tree.comparators[0])
+            found = step in map(str, series)
+            return found, f"step {step} is {'' if found else 'not '}there"
+        left, right = self.number(tree.left), self.number(tree.comparators[0])
+        return _COMPARISONS[type(tree.ops[0])](left, right), f"the value is {left:.6g}"
 
     def number(self, node: ast.expr) -> float:
         value = self.value(node)
@@ -168,7 +173,7 @@ class _Interpreter:
         if (
             isinstance(value, dict)
             and isinstance(node, ast.Subscript)
-            and ast.literal_eval(node.slice) in METRICS
+            and ast.literal_eval(node.slice) in self._figures
         ):
             value = self._figure(ast.literal_eval(node.slice))
         if not isinstance(value, int | float):
@@ -208,11 +213,11 @@ class _Interpreter:
         return value
 
     def _series(self, tag: str) -> Points | float:
-        name, factor = (tag, 1) if tag in self._rows else TAGS.get(tag, (tag, 1))
+        name, factor = (tag, 1) if tag in self._rows else tag_column(tag, self._plugins)
         if name not in self._rows:
-            if tag in METRICS:
+            if tag in self._figures:
                 return self._figure(tag)
-            raise CheckError(f"the log has no '{tag}'. {suggest(tag, self._rows)}")
-        present = was_logged(self._rows[name])
+            raise CheckError(f"the log has no '{tag}'. {suggest(tag, logged_names(self._rows))}")
+        present = was_logged(self._rows, name)
         steps, values = self._rows["step"][present].tolist(), self._rows[name][present].tolist()
         return {int(step): value / factor for step, value in zip(steps, values, strict=True)}

@@ -6,20 +6,32 @@ from typing import Literal
 
 import numpy as np
 
+from perfdocs.logs.console import has_fixed_length
+from perfdocs.logs.detect import tag_column
 from perfdocs.model.architecture import Model
 from perfdocs.model.catalogue import Catalogue
 from perfdocs.model.facts import Facts, is_rl
 from perfdocs.model.flops import flops_per_token
-from perfdocs.model.metrics import METRICS, STAGE_PREFIX
-from perfdocs.model.steps import RATE_COLUMNS, Steps, Values, column, usable
+from perfdocs.model.metrics import METRICS
+from perfdocs.model.steps import (
+    GENERATION_RATE,
+    PROMPT_LENGTH,
+    RATE_COLUMNS,
+    SAMPLE_LENGTH,
+    STAGE_PREFIX,
+    TRAINING_RATE,
+    Steps,
+    Values,
+    column,
+    usable,
+)
+from perfdocs.project.plugins import Plugins
 
 # Stored with each result. Raise it with any change that moves a figure.
 METHOD_VERSION = 1
 
 Statistic = Literal["mean", "median"]
 _TRAINING_TIME = f"{STAGE_PREFIX}policy_training"
-_TRAINING_RATE = "performance/policy_training_tokens_per_sec_per_gpu"
-_LENGTH = "train/mean_total_tokens_per_sample"
 
 
 @dataclass(frozen=True)
@@ -41,8 +53,8 @@ class Figures:
 def constants_for(window: Steps, facts: Facts, model: Model | None, catalogue: Catalogue) -> Constants:
     length: float | None = facts.get("seq_length")
     if is_rl(facts):
-        generated = _mean(column(window, _LENGTH))
-        length = generated and generated + (_mean(column(window, "train/mean_prompt_length")) or 0)
+        generated = _mean(column(window, SAMPLE_LENGTH))
+        length = generated and generated + (_mean(column(window, PROMPT_LENGTH)) or 0)
     # LoRA freezes most weights, so the formula does not hold for it.
     has_formula = facts.get("task") != "lora"
     return Constants(
@@ -54,6 +66,20 @@ def constants_for(window: Steps, facts: Facts, model: Model | None, catalogue: C
 def compute_figures(window: Steps, facts: Facts, constants: Constants, statistic: Statistic) -> Figures:
     with np.errstate(all="ignore"):
         return _Calculation(window, facts, statistic).figures(constants)
+
+
+def added_figures(window: Steps, catalogue: Catalogue, plugins: Plugins) -> dict[str, float | None]:
+    """The project's own metrics."""
+    figures: dict[str, float | None] = dict.fromkeys(catalogue.added_metrics)
+    for name, metric in catalogue.added_metrics.items():
+        stored_as, factor = (metric.tag, 1) if metric.tag in window else tag_column(metric.tag, plugins)
+        values = column(window, stored_as) / factor * metric.factor
+        if (known := np.isfinite(values)).any():
+            mean = np.average(values[known], weights=window["covers"][known])
+            figures[name] = _finite(
+                mean if metric.statistic == "mean" else getattr(np, metric.statistic)(values[known])
+            )
+    return figures
 
 
 def step_times(reports: Steps, facts: Facts) -> Values:
@@ -68,8 +94,7 @@ def step_times(reports: Steps, facts: Facts) -> Values:
 def _tokens_per_gpu_step(reports: Steps, facts: Facts) -> Values:
     batch = column(reports, "global_batch_size")
     batch = np.where(usable(batch), batch, facts.get("global_batch_size", np.nan))
-    # In NeMo RL the length is only an upper limit.
-    is_fixed = not is_rl(facts) and facts.get("trainer") != "nemo-rl"
+    is_fixed = not is_rl(facts) and has_fixed_length(facts.get("trainer"))
     return np.asarray(
         batch * (facts.get("seq_length", np.nan) if is_fixed else np.nan) / facts.get("gpus", np.nan)
     )
@@ -122,7 +147,7 @@ class _Calculation:
             or (self.is_timed and self.rate_of(_tokens_per_gpu_step(window, self.facts), self.seconds))
             or self.logged_rate("reported_tokens_per_s_per_gpu", self.seconds)
         )
-        training_rate = self.logged_rate(_TRAINING_RATE, training)
+        training_rate = self.logged_rate(TRAINING_RATE, training)
         tflops = self.logged_rate("tflops_per_gpu", training if usable(training).any() else self.seconds)
         trained = training_rate if is_rl(self.facts) else tokens
         if tflops:
@@ -135,12 +160,12 @@ class _Calculation:
             "valid_tokens_per_s_per_gpu": self.logged_rate("valid_tokens_per_s_per_gpu", self.seconds),
             "training_tokens_per_s_per_gpu": training_rate,
             "generation_tokens_per_s_per_gpu": self.logged_rate(
-                "performance/generation_tokens_per_sec_per_gpu",
+                GENERATION_RATE,
                 generation if usable(generation).any() else self._async_generation_time(),
             ),
             "tflops_per_gpu": tflops,
             "mfu": tflops / constants.peak_tflops if tflops and constants.peak_tflops else None,
-            "mean_seq_length": _mean(column(window, _LENGTH)),
+            "mean_seq_length": _mean(column(window, SAMPLE_LENGTH)),
             "loss": _mean(column(window, "loss")),
             "reward": _mean(column(window, "reward")),
         }
@@ -149,7 +174,7 @@ class _Calculation:
         return figures
 
     def _async_generation_time(self) -> Values:
-        """Async generation overlaps these stages, and NeMo RL takes its rate over their sum."""
+        """Async generation overlaps these stages, and its logged rate is over their sum."""
         stages = ("exposed_generation", "policy_and_reference_logprobs", "policy_training")
         return np.asarray(sum(np.nan_to_num(column(self.window, STAGE_PREFIX + stage)) for stage in stages))
 

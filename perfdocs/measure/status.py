@@ -23,7 +23,7 @@ def judge(
 
     steps = run.rows["step"]
     last, reports = int(steps.max(initial=0)), int(is_report(run.rows).sum())
-    ending = f" It ended in: {failure}." if failure else ""
+    ending = f" It ended in: {failure.message}." if failure else ""
     advice = _ADMIT if window_reports >= FEWEST_WINDOW_REPORTS else "There is no figure; run it again."
     if not reports:
         cause = f"The log holds no timed step.{ending} {advice}"
@@ -37,11 +37,11 @@ def judge(
             f"The window holds {window_reports} of {reports} reports, and a figure needs "
             f"{FEWEST_WINDOW_REPORTS}. {remedy}."
         )
+    elif failure:
+        message = f"The run reached its last step, then ended in: {failure.message}. The figures hold;"
+        return "ok", [warning("error-after-last-step", f"{message} check the shutdown.", file, line)]
     else:
-        message = (
-            f"The run reached its last step, then ended in: {failure}. The figures hold; check the shutdown."
-        )
-        return "ok", [warning("error-after-last-step", message, file, line)] if failure else []
+        return "ok", []
     return "incomplete", [error("incomplete", cause, file, line)]
 
 
@@ -50,11 +50,11 @@ def _divergence(run: Reading) -> str | None:
     found = []
     for name, words in (("loss", "loss"), ("grad_norm", "gradient norm")):
         values = column(run.rows, name)
-        bad = counted & was_logged(values) & ~np.isfinite(values)
+        bad = counted & was_logged(run.rows, name) & ~np.isfinite(values)
         if bad.any():
             found.append((int(run.rows["step"][bad.argmax()]), words))
     if not found:
         return None
     step, words = min(found)
-    absent = " or absent" if words == "loss" and run.reader == "megatron" else ""
+    absent = " or absent" if words == "loss" and run.omits_nan_loss else ""
     return f"the {words} is not finite{absent} at step {step:,}"

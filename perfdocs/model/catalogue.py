@@ -1,4 +1,4 @@
-"""The models and systems that perfdocs knows, looked up by exact name or alias."""
+"""The models, systems and metrics that perfdocs knows, looked up by exact name or alias."""
 
 import re
 import tomllib
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from perfdocs.model.architecture import Model
+from perfdocs.model.metrics import METRICS, Metric, ProjectMetric
 
 _BRANDS = re.compile(r"^(?:(?:nvidia|amd|instinct|dgx|hgx)[-_ ]*)+")
 
@@ -31,8 +32,14 @@ def _system_key(name: str) -> str:
 
 
 class Catalogue:
-    def __init__(self, models: dict[str, Model], systems: dict[str, System]) -> None:
-        self.models, self.systems = models, systems
+    def __init__(
+        self,
+        models: dict[str, Model],
+        systems: dict[str, System],
+        metrics: dict[str, ProjectMetric] | None = None,
+    ) -> None:
+        self.models, self.systems, self.added_metrics = models, systems, metrics or {}
+        self.metrics: dict[str, Metric] = {**METRICS, **self.added_metrics}
         self._models = {
             spelling_free(alias): model
             for model in models.values()

@@ -1,39 +1,107 @@
-"""Facts about a run, under recipe field names. Nested fields have dotted keys: parallel.tp."""
+"""The table of fields. It gives the type of a run's facts, a recipe's schema, defaults and columns."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from dataclasses import dataclass
+from typing import Annotated, Any, cast
+
+from typing_extensions import TypedDict
 
 from perfdocs.model.catalogue import Catalogue, spelling_free
 from perfdocs.util.findings import PerfdocsError, suggest
 
-Facts = dict[str, Any]
 
-TASKS = ("pretrain", "sft", "lora", "grpo", "dapo", "dpo")
-RL_TASKS = ("grpo", "dapo")
+@dataclass(frozen=True)
+class Field:
+    heading: str
+    meaning: str = ""
+    default: int | str | None = None
+    # A run whose log differs from its recipe in such a field was not a run of that recipe.
+    defining: bool = False
+    rl_heading: str | None = None
+
+
+def _size(heading: str, meaning: str, default: int | None = None, rl_heading: str | None = None) -> Field:
+    return Field(heading, meaning, default, True, rl_heading)
+
+
+Facts = TypedDict(
+    "Facts",
+    {
+        "model": Annotated[str, Field("Model")],
+        "task": Annotated[str, Field("Task", default="pretrain", rl_heading="Algorithm")],
+        "trainer": Annotated[str, Field("Trainer")],
+        "backend": Annotated[str, Field("Backend", "The library that trains the policy.")],
+        "system": Annotated[str, Field("System", defining=True)],
+        "precision": Annotated[str, Field("Precision", "The number format of training.", defining=True)],
+        "generation.precision": Annotated[str, Field("Generation precision")],
+        "dataset": Annotated[str, Field("Dataset")],
+        "gpus": Annotated[int, _size("#-GPUs", "The number of devices, including any that only generate.")],
+        "seq_length": Annotated[
+            int,
+            _size(
+                "Sequence Length", "The most tokens in one training sequence.", None, "T-Max Sequence Length"
+            ),
+        ],
+        "global_batch_size": Annotated[
+            int, _size("GBS", "Global batch size: sequences in one optimizer step.", None, "T-GBS")
+        ],
+        "micro_batch_size": Annotated[
+            int, _size("MBS", "Micro batch size: sequences in one forward pass on one device.", 1)
+        ],
+        "steps": Annotated[int, Field("Steps", "The steps that the run planned.")],
+        "parallel.tp": Annotated[int, _size("TP", "Tensor parallel size.", 1)],
+        "parallel.pp": Annotated[int, _size("PP", "Pipeline parallel size.", 1)],
+        "parallel.cp": Annotated[int, _size("CP", "Context parallel size.", 1)],
+        "parallel.vp": Annotated[int, _size("VP", "Virtual pipeline stages on each pipeline rank.")],
+        "parallel.ep": Annotated[int, _size("EP", "Expert parallel size.", 1)],
+        "parallel.etp": Annotated[int, _size("ETP", "Tensor parallel size inside the experts.")],
+        "parallel.fsdp": Annotated[int, _size("FSDP", "Fully sharded data parallelism: 0 is off.", 0)],
+        "generation.prompts": Annotated[int, Field("Prompts", "Prompts in one step.")],
+        "generation.samples_per_prompt": Annotated[int, Field("Samples per prompt")],
+        "generation.batch_size": Annotated[
+            int, Field("G-GBS", "Samples generated in one step: prompts times samples per prompt.")
+        ],
+        "generation.tp": Annotated[int, Field("Generation TP", default=1)],
+        "generation.pp": Annotated[int, Field("Generation PP", default=1)],
+        "generation.gpus": Annotated[int, Field("Generation GPUs", "The devices that only generate.")],
+        "generation.off_policy_steps": Annotated[
+            int,
+            Field(
+                "On/Off policy",
+                "Whether samples come from the current weights, or from weights up to that many steps old.",
+                default=0,
+            ),
+        ],
+        # Where a run came from. These are no fields of a recipe.
+        "container": str,
+        "commit": str,
+        "command": str,
+        "date": str,
+    },
+    total=False,
+)
+
+_HINTS = Facts.__annotations__
+FIELDS: dict[str, Field] = {key: hint.__metadata__[0] for key, hint in _HINTS.items() if hint is not str}
+FACT_KEYS = tuple(FIELDS)
+COUNT_KEYS = tuple(key for key in FIELDS if _HINTS[key].__origin__ is int)
+PROVENANCE_KEYS = tuple(key for key in _HINTS if key not in FIELDS)
+DEFAULTS: dict[str, Any] = {key: one.default for key, one in FIELDS.items() if one.default is not None}
+
+RL_TASKS = ("grpo", "dapo", "ppo")
+SUPERVISED_TASKS = ("pretrain", "sft", "lora", "dpo")
+# Any other word names a task too.
+KNOWN_TASKS = (*SUPERVISED_TASKS, *RL_TASKS, "distillation")
 PRECISIONS = ("bf16", "fp8", "mxfp8", "nvfp4", "fp16", "fp32")
-PARALLEL_KEYS = ("tp", "pp", "cp", "vp", "ep", "etp", "fsdp")
 
 _PRECISION_SPELLINGS = {name: name for name in PRECISIONS} | {
     "bfloat16": "bf16",
     "float16": "fp16",
     "float32": "fp32",
-    "float8": "fp8",
-    "fp8cs": "fp8",
-    "fp8sc": "fp8",
-    "fp8ds": "fp8",
     "fp8mx": "mxfp8",
     "fp4": "nvfp4",
+    **dict.fromkeys(("float8", "fp8cs", "fp8sc", "fp8ds"), "fp8"),
 }
-_MAY_BE_ZERO = ("parallel.fsdp", "generation.off_policy_steps")
-COUNT_KEYS = (
-    *("gpus", "seq_length", "global_batch_size", "micro_batch_size", "steps"),
-    *(f"parallel.{key}" for key in PARALLEL_KEYS),
-    *(f"generation.{key}" for key in ("prompts", "samples_per_prompt", "batch_size", "tp", "pp", "gpus")),
-    "generation.off_policy_steps",
-)
-TEXT_KEYS = ("model", "task", "trainer", "backend", "system", "precision", "generation.precision", "dataset")
-FACT_KEYS = (*TEXT_KEYS, *COUNT_KEYS)
-PROVENANCE_KEYS = ("container", "commit", "command", "date")
 
 
 def precision_name(text: str) -> str | None:
@@ -42,15 +110,15 @@ def precision_name(text: str) -> str | None:
 
 def clean_facts(raw: Mapping[str, Any]) -> Facts:
     """The well-formed facts among values that a log gave. The rest is unknown, not an error."""
-    facts: Facts = {}
+    facts: dict[str, int | str] = {}
     for key, value in raw.items():
         if key in COUNT_KEYS:
             text = str(int(value) if isinstance(value, bool) else value).removesuffix(".0")
-            if text.isascii() and text.isdigit() and len(text) < 16 and (int(text) or key in _MAY_BE_ZERO):
+            if text.isascii() and text.isdigit() and len(text) < 16 and (int(text) or DEFAULTS.get(key) == 0):
                 facts[key] = int(text)
-        elif isinstance(value, str) and value and key in (*TEXT_KEYS, *PROVENANCE_KEYS):
+        elif isinstance(value, str) and value and key in _HINTS:
             facts[key] = (precision_name(value) or value) if key.endswith("precision") else value
-    return facts
+    return cast(Facts, facts)
 
 
 def parse_assignments(assignments: Iterable[str]) -> Facts:
@@ -68,21 +136,20 @@ def checked_facts(given: Mapping[str, Any]) -> Facts:
     """Facts that a user stated. Here a malformed one is an error."""
     facts: Facts = {}
     for key, value in flatten(given).items():
-        if key not in (*FACT_KEYS, *PROVENANCE_KEYS):
-            raise PerfdocsError(f"--set {key}: no such fact. {suggest(key, (*FACT_KEYS, *PROVENANCE_KEYS))}")
+        if key not in _HINTS:
+            raise PerfdocsError(f"--set {key}: no such fact. {suggest(key, _HINTS)}")
         cleaned = clean_facts({key: str(value).lower() if key in ("task", "trainer") else str(value)})
         if not cleaned:
             wanted = "a positive whole number" if key in COUNT_KEYS else "a value"
             raise PerfdocsError(f"--set {key}={value}: give {wanted}.")
-        choices = TASKS if key == "task" else PRECISIONS if key.endswith("precision") else None
-        if choices and cleaned[key] not in choices:
-            raise PerfdocsError(f"--set {key}={value}: unknown value. {suggest(str(value), choices)}")
+        if key.endswith("precision") and cleaned.get(key) not in PRECISIONS:
+            raise PerfdocsError(f"--set {key}={value}: unknown value. {suggest(str(value), PRECISIONS)}")
         facts |= cleaned
     return facts
 
 
 def with_catalogue_names(facts: Facts, catalogue: Catalogue) -> Facts:
-    named = dict(facts)
+    named = facts.copy()
     if "model" in named:
         named["model"] = catalogue.model_name(named["model"])
     if "system" in named:
@@ -91,9 +158,8 @@ def with_catalogue_names(facts: Facts, catalogue: Catalogue) -> Facts:
 
 
 def generation_batch(facts: Facts) -> int | None:
-    if facts.get("generation.prompts") and facts.get("generation.samples_per_prompt"):
-        return int(facts["generation.prompts"] * facts["generation.samples_per_prompt"])
-    return facts.get("generation.batch_size")
+    samples = facts.get("generation.prompts", 0) * facts.get("generation.samples_per_prompt", 0)
+    return samples or facts.get("generation.batch_size")
 
 
 def is_rl(facts: Facts) -> bool:
@@ -116,8 +182,5 @@ def nested_facts(facts: Facts) -> dict[str, Any]:
     nested: dict[str, Any] = {}
     for key in FACT_KEYS:
         group, dot, leaf = key.partition(".")
-        if dot:
-            nested.setdefault(group, {})[leaf] = facts.get(key)
-        else:
-            nested[key] = facts.get(key)
+        (nested.setdefault(group, {}) if dot else nested)[leaf or key] = facts.get(key)
     return nested

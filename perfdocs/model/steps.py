@@ -1,38 +1,58 @@
-"""Steps as columns of floats. pandas is too slow to import for `parse`, so a table is a plain dict."""
+"""Steps as columns of floats. pandas is too slow to import for `parse`, so they are a plain dict.
 
-from collections.abc import Sequence
+NaN stands where a value was not logged. Where the trainer logged a NaN, a second column flags it.
+Columns whose names start with '_' are such helpers, and are neither stored nor shown.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from perfdocs.model.metrics import TAGS
 from perfdocs.util import limits
 from perfdocs.util.findings import PerfdocsError
 
 Values = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Steps = dict[str, Values]
+Tags = Mapping[str, str | tuple[str, float]]
 
-# A plain NaN is a value that was not logged. A NaN that the trainer did log means divergence,
-# and is told apart by its payload bits, which copying keeps.
-_LOGGED_NAN_BITS = 0x7FF8_0000_0000_0001
-LOGGED_NAN = float(np.array(_LOGGED_NAN_BITS).view(np.float64))
+# The columns of an RL step are stored under the tags that NeMo RL gives them.
+STAGE_PREFIX = "timing/train/"
+TRAINING_RATE = "performance/policy_training_tokens_per_sec_per_gpu"
+GENERATION_RATE = "performance/generation_tokens_per_sec_per_gpu"
+SAMPLE_LENGTH, PROMPT_LENGTH = "train/mean_total_tokens_per_sample", "train/mean_prompt_length"
 
+NAN_FLAG = "_nan/"
 RATE_COLUMNS = ("tokens_per_s_per_gpu", "tflops_per_gpu")
 _OUR_COLUMNS = ("step", "launch", "covers", "excluded")
 
 
-def logged(value: float) -> float:
-    return LOGGED_NAN if value != value else value
+def logged_names(table: Steps) -> list[str]:
+    return [name for name in table if not name.startswith("_")]
 
 
-def was_logged(values: Values) -> Mask:
-    return np.asarray(~np.isnan(values) | (values.view(np.int64) == _LOGGED_NAN_BITS))
+def was_logged(table: Steps, name: str) -> Mask:
+    known = ~np.isnan(column(table, name))
+    return np.asarray(known | (table[NAN_FLAG + name] == 1) if NAN_FLAG + name in table else known)
+
+
+def set_column(table: Steps, name: str, values: Values, logged: Mask) -> None:
+    table[name] = values
+    table.pop(NAN_FLAG + name, None)
+    if (flagged := logged & np.isnan(values)).any():
+        table[NAN_FLAG + name] = flagged.astype(float)
 
 
 def usable(values: Values) -> Mask:
     return np.asarray(np.isfinite(values) & (values > 0))
+
+
+def last_usable(table: Steps, name: str) -> float | None:
+    values = column(table, name)
+    return next(iter(values[usable(values)][-1:].tolist()), None)
 
 
 def length(table: Steps) -> int:
@@ -60,7 +80,22 @@ def concat(tables: Sequence[Steps]) -> Steps:
 def from_records(records: Sequence[dict[str, float]]) -> Steps:
     names = list(dict.fromkeys(name for record in records for name in record))
     require_size(len(records), len(names))
-    return {name: np.array([record.get(name, np.nan) for record in records], dtype=float) for name in names}
+    table: Steps = {}
+    for name in names:
+        table[name] = values = np.array([record.get(name, np.nan) for record in records], dtype=float)
+        if np.isnan(values).any():
+            set_column(table, name, values, np.array([name in record for record in records]))
+    return table
+
+
+def numbers_in(entry: Mapping[str, Any], column_of: Callable[[str], tuple[str, float]]) -> dict[str, float]:
+    """The numbers of one report, in our columns and units."""
+    record = {}
+    for tag, value in entry.items():
+        name, factor = column_of(tag)
+        with suppress(TypeError, ValueError, OverflowError):
+            record[name] = float(value) * factor
+    return record
 
 
 def require_size(rows: int, columns: int) -> None:
@@ -72,11 +107,12 @@ def require_size(rows: int, columns: int) -> None:
         )
 
 
-def column_name(tag: str) -> tuple[str, float]:
+def column_name(tag: str, tags: Tags) -> tuple[str, float]:
     """Our column for a trainer's tag, and the factor to our unit. An unknown tag keeps its name."""
     if tag in _OUR_COLUMNS or tag.startswith("_"):
         return f"log/{tag}", 1
-    return TAGS.get(tag, (tag, 1))
+    found = tags.get(tag, tag)
+    return (found, 1) if isinstance(found, str) else found
 
 
 def is_report(table: Steps) -> Mask:

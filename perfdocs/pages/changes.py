@@ -6,11 +6,11 @@ from typing import Any
 from perfdocs.pages.attachments import chart_links, download_links
 from perfdocs.pages.charts import model_history_charts
 from perfdocs.pages.comparisons import comparison_table, noise_note
-from perfdocs.pages.editions import Page
 from perfdocs.pages.markdown import relative
 from perfdocs.pages.output import Files
 from perfdocs.pages.paths import Paths
 from perfdocs.project.project import Project
+from perfdocs.results.editions import Page
 from perfdocs.results.standing import Row
 from perfdocs.review.compare import compare_releases, pair_rows
 from perfdocs.review.records import COMPARISON_COLUMNS, comparison_record

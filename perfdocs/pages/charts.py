@@ -12,7 +12,7 @@ from perfdocs.model.metrics import METRICS, format_number
 from perfdocs.model.steps import Steps, Values, column
 from perfdocs.pages.labels import model_label, platform_label, setup_label
 from perfdocs.pages.sections import platform_order
-from perfdocs.results.result import Result
+from perfdocs.results.measured import Measured
 from perfdocs.results.standing import Row
 
 _RATE = "tokens_per_s_per_gpu"
@@ -53,7 +53,8 @@ def _labels(rows: Sequence[Row], catalogue: Catalogue) -> list[str]:
     labels = [setup_label(row.result, catalogue) for row in rows]
     for key, word in (("seq_length", "length"), ("global_batch_size", "batch"), ("name", "")):
         values = [
-            (row.result.recipe and row.name) if key == "name" else row.result.facts.get(key) for row in rows
+            (row.run and row.run.recipe and row.name) if key == "name" else row.result.facts.get(key)
+            for row in rows
         ]
         variety = Counter(label for label, _ in set(zip(labels, values, strict=True)))
         labels = [
@@ -142,9 +143,8 @@ def _series(label: str, steps: Values, values: Values) -> tuple[str, tuple[float
     return label, tuple(steps.tolist()), tuple(values.tolist())
 
 
-def run_charts(result: Result, steps: Steps) -> Iterator[Chart]:
-    assert result.record is not None
-    numbers, window = steps["step"], result.record.window
+def run_charts(result: Measured, steps: Steps) -> Iterator[Chart]:
+    numbers, window = steps["step"], result.window
     edges = np.flatnonzero(np.diff(steps["in_window"], prepend=0, append=0)).reshape(-1, 2)[:200]
     shaded = tuple((float(numbers[first]) - 0.5, float(numbers[end - 1]) + 0.5) for first, end in edges)
     speeds = (("step_time_s", step_times(steps, result.facts)), (_RATE, column(steps, _RATE)))
@@ -152,7 +152,7 @@ def run_charts(result: Result, steps: Steps) -> Iterator[Chart]:
         if (series := _series("", numbers, values))[1]:
             label, unit = METRICS[metric].label, METRICS[metric].unit
             description = (
-                f"{label} at each step, with the window shaded: steps {window.first} to {window.last}."
+                f"{label} at each step, with the window shaded: steps {window['first']} to {window['last']}."
             )
             yield Lines(label, description, "Step", unit, (series,), shaded=shaded)
             break
@@ -160,7 +160,7 @@ def run_charts(result: Result, steps: Steps) -> Iterator[Chart]:
         if len(logged := (series := _series("", numbers, column(steps, name)))[2]) > 1:
             description = f"{name.title()} at each step, from {logged[0]:.3g} to {logged[-1]:.3g}."
             yield Lines(name.title(), description, "Step", name, (series,), from_zero=False)
-    stages = sorted(result.record.stages.items(), key=lambda stage: -stage[1])[:12]
+    stages = sorted(result.stages.items(), key=lambda stage: -stage[1])[:12]
     if bars := tuple((name, seconds, 0) for name, seconds in stages if seconds > 0):
         times = "; ".join(f"{name}: {format_number(seconds)}" for name, seconds, _ in bars)
         yield Bars("Stages of a step", f"Seconds in each stage of a step. {times}.", "s", bars)

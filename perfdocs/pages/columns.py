@@ -6,9 +6,11 @@ from typing import Any
 
 from markupsafe import Markup
 
+from perfdocs.model.catalogue import Catalogue
+from perfdocs.model.facts import COUNT_KEYS, FIELDS
 from perfdocs.model.metrics import METRICS, format_metric, format_number
 from perfdocs.pages.labels import policy_label, task_label
-from perfdocs.pages.markdown import link
+from perfdocs.pages.markdown import escape, link
 
 RowValues = Mapping[str, Any]
 UNKNOWN = "n/a"
@@ -20,11 +22,11 @@ class Column:
     meaning: str = ""
     is_numeric: bool = True
     write: Callable[[RowValues], str | None] | None = None
-    # NeMo RL's pages have their own words for some columns.
+    # RL teams have their own words for some columns.
     rl_heading: str | None = None
 
     def heading_for(self, family: str) -> str:
-        return self.rl_heading if family == "rl" and self.rl_heading else self.heading
+        return Markup(self.rl_heading if family == "rl" and self.rl_heading else self.heading)
 
 
 def _printed(record: RowValues, key: str) -> str | None:
@@ -53,47 +55,28 @@ def _source(record: RowValues) -> Markup:
     )
 
 
+_IN_WORDS: dict[str, Callable[[RowValues], str | None]] = {
+    "task": _of("task", task_label),
+    "model": lambda record: _printed(record, "model") or record.get("model_label"),
+    "system": lambda record: _printed(record, "system") or record.get("system_label"),
+    "generation.off_policy_steps": _of("generation.off_policy_steps", policy_label),
+    **{key: _of(key, str.upper) for key in ("precision", "generation.precision")},
+}
 COLUMNS: dict[str, Column] = {
+    **{
+        key: Column(
+            one.heading,
+            one.meaning,
+            key in COUNT_KEYS and key not in _IN_WORDS,
+            _IN_WORDS.get(key),
+            one.rl_heading,
+        )
+        for key, one in FIELDS.items()
+    },
+    **{name: Column(one.heading, one.meaning, rl_heading=one.rl_heading) for name, one in METRICS.items()},
     "name": Column("Recipe", "The recipe's name, or one made from the run's configuration.", False),
-    "task": Column("Task", "", False, _of("task", task_label), rl_heading="Algorithm"),
-    "model": Column(
-        "Model", "", False, lambda record: _printed(record, "model") or record.get("model_label")
-    ),
-    "system": Column(
-        "System", "", False, lambda record: _printed(record, "system") or record.get("system_label")
-    ),
-    "precision": Column("Precision", "The number format of training.", False, _of("precision", str.upper)),
-    "trainer": Column("Trainer", "", False),
-    "backend": Column("Backend", "The library that trains the policy.", False),
-    "dataset": Column("Dataset", "", False),
     "build": Column("Build", "The software under test.", False),
     "release": Column("Release", "", False),
-    "gpus": Column("#-GPUs", "The number of devices, including any that only generate."),
-    "steps": Column("Steps", "The steps that the run planned."),
-    "global_batch_size": Column(
-        "GBS", "Global batch size: sequences in one optimizer step.", rl_heading="T-GBS"
-    ),
-    "micro_batch_size": Column("MBS", "Micro batch size: sequences in one forward pass on one device."),
-    "seq_length": Column(
-        "Sequence Length", "The most tokens in one training sequence.", rl_heading="T-Max Sequence Length"
-    ),
-    "parallel.tp": Column("TP", "Tensor parallel size."),
-    "parallel.pp": Column("PP", "Pipeline parallel size."),
-    "parallel.cp": Column("CP", "Context parallel size."),
-    "parallel.vp": Column("VP", "Virtual pipeline stages on each pipeline rank."),
-    "parallel.ep": Column("EP", "Expert parallel size."),
-    "parallel.etp": Column("ETP", "Tensor parallel size inside the experts."),
-    "parallel.fsdp": Column("FSDP", "Fully sharded data parallelism: 0 is off."),
-    "generation.off_policy_steps": Column(
-        "On/Off policy",
-        "Whether samples come from the current weights, or from weights up to that many steps old.",
-        False,
-        _of("generation.off_policy_steps", policy_label),
-    ),
-    "generation.batch_size": Column(
-        "G-GBS", "Samples generated in one step: prompts times samples per prompt."
-    ),
-    "generation.precision": Column("Generation precision", "", False, _of("generation.precision", str.upper)),
     "generation_layout": Column(
         "Generation [TP,PP]",
         "Tensor and pipeline parallel sizes of the generation engine.",
@@ -106,26 +89,6 @@ COLUMNS: dict[str, Column] = {
         False,
         _layout("parallel", "training[TP,CP,EP,PP,VPP]", ("tp", "cp", "ep", "pp", "vp")),
     ),
-    "mean_seq_length": Column("G-Average Seq len", "The mean number of generated tokens in a sample."),
-    "step_time_s": Column("Step time (s)", "Seconds for one whole step.", rl_heading="Total Step time(s)"),
-    "tokens_per_s_per_gpu": Column("Tokens / sec / GPU", "Tokens processed in a second, for each device."),
-    "valid_tokens_per_s_per_gpu": Column("Valid tokens / sec / GPU", "The same, for tokens that bear loss."),
-    "training_tokens_per_s_per_gpu": Column(
-        "Training tokens / sec / GPU", "The rate of the training stage alone."
-    ),
-    "generation_tokens_per_s_per_gpu": Column(
-        "Generation tokens / sec / GPU", "The rate of the generation stage alone."
-    ),
-    "tflops_per_gpu": Column(
-        "Model TFLOP / sec / GPU",
-        "Trillions of floating-point operations that the model needs, in a second, for each device.",
-    ),
-    "mfu": Column(
-        "MFU", "Model FLOPs utilization: that rate over the dense peak of the GPU at that precision."
-    ),
-    "peak_memory_gib": Column("Peak memory (GiB)", "The most memory that one device held."),
-    "loss": Column("Loss", "The mean loss over the window."),
-    "reward": Column("Reward", "The mean reward over the window."),
     "source": Column(
         "Source",
         "A measured row links to its evidence; a cited row links to the page that published it.",
@@ -146,6 +109,13 @@ DEFAULT_COLUMNS = {
         *("tokens_per_s_per_gpu", "step_time_s"),
     ),
 }
+
+
+def columns_of(catalogue: Catalogue) -> dict[str, Column]:
+    """With those of the project's own metrics, whose headings are users' text."""
+    return COLUMNS | {
+        name: Column(escape(one.heading), one.meaning) for name, one in catalogue.added_metrics.items()
+    }
 
 
 def cell(key: str, record: RowValues) -> str:

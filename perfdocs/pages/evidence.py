@@ -4,14 +4,14 @@ import gzip
 import shlex
 import zlib
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from perfdocs.logs.detect import CONSOLE_READERS
+from perfdocs.logs.console import BuiltinReader
 from perfdocs.logs.lines import plain
 from perfdocs.measure.window import Window
-from perfdocs.model.metrics import METRICS, format_metric
+from perfdocs.model.metrics import format_metric
 from perfdocs.pages.attachments import Link, chart_links
 from perfdocs.pages.charts import Chart, History, history_chart, run_charts
 from perfdocs.pages.labels import model_label, setup_label
@@ -19,25 +19,25 @@ from perfdocs.pages.markdown import relative
 from perfdocs.pages.output import Files
 from perfdocs.pages.paths import Paths
 from perfdocs.pages.row_notes import notes_of
+from perfdocs.project.plugins import built_in
 from perfdocs.project.project import Project
 from perfdocs.recipes.recipe import shown
-from perfdocs.results.measured import LOG_FILE, RECORD_FILE, STEPS_FILE, RunRecord
-from perfdocs.results.result import Result
+from perfdocs.results.measured import LOG_FILE, RECORD_FILE, STEPS_FILE, Measured
 from perfdocs.results.standing import Row
 from perfdocs.results.steps_file import read_steps
 from perfdocs.util import limits
 from perfdocs.util.findings import PerfdocsError
 
-_TEXT_READERS = {"csv", *(reader.name for reader in CONSOLE_READERS)}
+_NO_TEXT = {"none", *(name for name, reader in built_in(BuiltinReader).items() if not reader.is_text)}
 _TAIL_LINES, _TAIL_WIDTH = 8, 400
 
 
 def evidence_context(
-    project: Project, row: Row, runs: Sequence[Result], history: History | None
+    project: Project, row: Row, runs: Sequence[Measured], history: History | None
 ) -> tuple[dict[str, Any], Files]:
     """An archived row has no history, and gets neither charts nor an excerpt of its log."""
-    result, record, paths = row.result, row.result.record, Paths(project.settings.output)
-    assert record is not None
+    result, paths = row.run, Paths(project.settings.output)
+    assert result is not None
     at, folder = paths.evidence(result), project.root / result.path
     stored = {name: paths.stored_file(result, name) for name in (LOG_FILE, STEPS_FILE, RECORD_FILE)}
     files: Files = {path: folder / name for name, path in stored.items()}
@@ -46,32 +46,34 @@ def evidence_context(
         charts += run_charts(result, read_steps(folder / STEPS_FILE))
         releases = [one.result.release for one in history]
         charts.append(history_chart("Across releases", {row.name: history}, releases))
-    provenance = record.provenance
-    details = {"Build": record.build, "Container": provenance.container, "Commit": provenance.commit}
-    details |= {"Date": provenance.date, **provenance.environment}
+    details = {
+        "Build": result.build,
+        **{key.title(): result.provenance.get(key) for key in ("container", "commit", "date")},
+    }
+    details |= result.provenance["environment"]
     context = {
         "name": row.name,
         "release": result.release,
         "model": model_label(result, project.catalogue),
         "setup": setup_label(result, project.catalogue),
-        "run": record.model_dump(exclude={"recipe", "log"}),
+        "run": {key: value for key, value in result.record().items() if key not in ("recipe", "log")},
         "notes": list(notes_of(row)),
         "figures": [
             (metric.label, format_metric(name, value), "" if name == "mfu" else metric.unit)
-            for name, metric in METRICS.items()
+            for name, metric in project.catalogue.metrics.items()
             if (value := result.figures.get(name)) is not None
         ],
         "charts": chart_links(filter(None, charts), ("runs", result.release, result.id), paths, at, files),
-        "recipe": _listing(record.recipe["fields"]) if record.recipe else None,
-        "recipe_config": _listing(record.recipe.get("config") or {}) if record.recipe else None,
+        "recipe": _listing(result.recipe["fields"]) if result.recipe else None,
+        "recipe_config": _listing(result.recipe.get("config") or {}) if result.recipe else None,
         "facts": _listing(result.facts),
         "details": [(name, value) for name, value in details.items() if value],
-        "run_command": _run_command(row),
-        "parse_command": _parse_command(record),
+        "run_command": _run_command(row.name, result),
+        "parse_command": _parse_command(result),
         "files": [Link(name, f"{result.id}/{name}") for name in stored],
-        "log_is_trimmed": record.log.trimmed,
+        "log_is_trimmed": result.log.trimmed,
         "log_tail": _tail(folder / LOG_FILE)
-        if history is not None and record.reader in _TEXT_READERS
+        if history is not None and result.reader not in _NO_TEXT
         else None,
         "runs": [_listed(run, result) for run in runs],
         "index_page": relative(paths.page("index"), at),
@@ -79,23 +81,23 @@ def evidence_context(
     return context, files
 
 
-def _listing(values: dict[str, Any]) -> str:
+def _listing(values: Mapping[str, Any]) -> str:
     return "\n".join(f"{key}: {shown(value)}" for key, value in values.items())
 
 
-def _run_command(row: Row) -> str | None:
-    if not (row.result.recipe and row.result.recipe["fields"].get("trainer")):
+def _run_command(name: str, run: Measured) -> str | None:
+    if not (run.recipe and run.recipe["fields"].get("trainer")):
         return None
-    build = ["--build", row.result.build] if row.result.build else []
-    return shlex.join(["perfdocs", "run", row.name, "--release", row.result.release, *build, "--force"])
+    build = ["--build", run.build] if run.build else []
+    return shlex.join(["perfdocs", "run", name, "--release", run.release, *build, "--force"])
 
 
-def _parse_command(record: RunRecord) -> str:
+def _parse_command(record: Measured) -> str:
     words = ["perfdocs", "parse", LOG_FILE]
-    words += ["--window", record.window.spec] if record.window.spec != Window.spec else []
-    words += ["--statistic", "median"] if record.window.statistic == "median" else []
+    words += ["--window", record.window["spec"]] if record.window["spec"] != Window.spec else []
+    words += ["--statistic", "median"] if record.window["statistic"] == "median" else []
     for key in ("model", "task", "system", "precision", "gpus", "seq_length", "global_batch_size"):
-        words += ["--set", f"{key}={record.facts[key]}"] if key in record.facts else []
+        words += ["--set", f"{key}={record.facts.get(key)}"] if key in record.facts else []
     return shlex.join(words)
 
 
@@ -110,7 +112,7 @@ def _tail(log: Path) -> str:
     return "\n".join(text if len(text) <= _TAIL_WIDTH else f"{text[:_TAIL_WIDTH]}\u2026" for text in texts)
 
 
-def _listed(run: Result, shown_run: Result) -> dict[str, Any]:
+def _listed(run: Measured, shown_run: Measured) -> dict[str, Any]:
     """A run that is in no table shows its cause, and no figure."""
     figures = run.figures if run.is_passing else {}
     outcome = "Shown on this page" if run is shown_run else "Passed"
@@ -119,7 +121,7 @@ def _listed(run: Result, shown_run: Result) -> dict[str, Any]:
     return {
         "release": run.release,
         "id": run.id,
-        "date": (run.record and run.record.provenance.date) or run.stored_at[:10],
+        "date": run.provenance["date"] or run.stored_at[:10],
         "build": run.build,
         "step_time_s": figures.get("step_time_s"),
         "tokens_per_s_per_gpu": figures.get("tokens_per_s_per_gpu"),

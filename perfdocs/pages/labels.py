@@ -1,15 +1,24 @@
 """How a result's model, system and set-up are put in words."""
 
 from perfdocs.model.catalogue import Catalogue
-from perfdocs.results.result import Result
+from perfdocs.project.plugins import Plugins
+from perfdocs.recipes.trainer import Trainer
+from perfdocs.results.cited import Cited
+from perfdocs.results.load import Result
+from perfdocs.util.findings import PerfdocsError
 
-_TASKS = {"pretrain": "Pre-training", "lora": "LoRA"}
-TRAINERS = {
-    "builtin": "perfdocs's built-in trainer",
-    "megatron-bridge": "Megatron-Bridge",
-    "megatron-lm": "Megatron-LM",
-    "nemo-rl": "NeMo RL",
-}
+_TASKS = {"pretrain": "Pre-training", "lora": "LoRA", "distillation": "Distillation"}
+
+
+def trainer_label(name: str, plugins: Plugins) -> str:
+    try:
+        return plugins.get(Trainer, name).label or name
+    except PerfdocsError:
+        return name
+
+
+def system_label(result: Result, catalogue: Catalogue) -> str | None:
+    return catalogue.system_label(result.facts["system"]) if "system" in result.facts else None
 
 
 def task_label(task: str) -> str:
@@ -24,7 +33,9 @@ def model_label(result: Result, catalogue: Catalogue) -> str:
     """The catalogue's name, with any variant that a source gives in brackets."""
     if "model" not in result.facts:
         return "Unnamed model"
-    _, bracket, variant = (result.citation.printed.get("model", "") if result.citation else "").partition("(")
+    _, bracket, variant = (result.printed.get("model", "") if isinstance(result, Cited) else "").partition(
+        "("
+    )
     return f"{catalogue.model_label(result.facts['model'])} {bracket}{variant}".strip()
 
 
@@ -52,7 +63,7 @@ def setup_label(result: Result, catalogue: Catalogue) -> str:
 def benchmark_label(result: Result, catalogue: Catalogue) -> str:
     return (
         result.name
-        if result.recipe
+        if not isinstance(result, Cited) and result.recipe
         else f"{model_label(result, catalogue)}, {setup_label(result, catalogue)}"
     )
 

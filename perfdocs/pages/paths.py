@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from perfdocs.results.result import Result
+from perfdocs.results.result import Described
 from perfdocs.util.files import slug
 
 # Below the output folder: what is rebuilt on every machine, and so ignored by git.
@@ -19,10 +19,10 @@ class Paths:
     def archive(self, page: str, release: str) -> str:
         return f"{self.output}/archive/{page}/{_segment(release)}.md"
 
-    def evidence(self, result: Result) -> str:
+    def evidence(self, result: Described) -> str:
         return f"{self.output}/evidence/{_segment(result.release)}/{slug(result.name)}-{result.id}.md"
 
-    def stored_file(self, result: Result, name: str) -> str:
+    def stored_file(self, result: Described, name: str) -> str:
         return f"{self.output}/evidence/{_segment(result.release)}/{result.id}/{name}"
 
     def chart(self, *parts: str) -> str:

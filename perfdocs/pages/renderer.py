@@ -2,84 +2,92 @@
 
 from collections.abc import Iterator
 from functools import cached_property, partial
-from pathlib import Path
 
 from perfdocs.model.releases import release_key
 from perfdocs.pages.changes import changes_of, histories
-from perfdocs.pages.editions import Edition, Page, plan_pages
+from perfdocs.pages.columns import columns_of
 from perfdocs.pages.evidence import evidence_context
-from perfdocs.pages.labels import counted
+from perfdocs.pages.labels import counted, trainer_label
 from perfdocs.pages.markdown import relative
-from perfdocs.pages.output import GENERATED_MARK, Files, Unit, marked
+from perfdocs.pages.output import GENERATED_MARK, Files, Unit, marked, renderer_version
 from perfdocs.pages.paths import IGNORED, Paths
 from perfdocs.pages.regions import fill_regions
 from perfdocs.pages.sections import grouped
 from perfdocs.pages.summary import summary_context
 from perfdocs.pages.templating import Templates
+from perfdocs.project.locate import SETTINGS_FILE
 from perfdocs.project.project import Project
-from perfdocs.recipes.book import Book, load_book
-from perfdocs.results.load import Store, load_store
-from perfdocs.results.result import Result
-from perfdocs.results.standing import Row, Standing
+from perfdocs.results.editions import Edition, Page, Results, sound_results
+from perfdocs.results.load import Result
+from perfdocs.results.measured import Measured
+from perfdocs.results.standing import Row
 from perfdocs.util import limits
 from perfdocs.util.files import digest, read_bytes
-from perfdocs.util.findings import Finding, warning
+from perfdocs.util.findings import Finding, suggest, warning
 
 _ALWAYS = ""
 
 
 def _stamp(result: Result) -> str:
-    notes = (result.superseded, result.withdrawn, result.accepted, result.note)
+    notes = (result.superseded, result.withdrawn, result.admitted, result.note, result.is_passing)
     return f"{result.path} {result.id} {result.checksum} {notes}"
 
 
 def renderer_for(project: Project, release: str | None = None) -> "Renderer":
-    store = load_store(project).require_sound()
+    results = sound_results(project)
     if release:
-        store.of_release(release)
-    return Renderer(project, load_book(project).require_sound(), store, release)
+        results.store.require_release(release)
+    return Renderer(results, release)
 
 
 class Renderer:
-    def __init__(self, project: Project, book: Book, store: Store, release: str | None = None) -> None:
-        self.project, self._store = project, store
-        self.pages = plan_pages(project, store.results, Standing(project, book), release)
-        self._paths, self._templates = Paths(project.settings.output), Templates(project)
-        self._by_release: dict[str, list[Result]] = {}
-        self._by_name: dict[str, list[Result]] = {}
-        for result in store.results:
-            self._by_release.setdefault(result.release, []).append(result)
-            self._by_name.setdefault(result.name, []).append(result)
+    def __init__(self, results: Results, release: str | None = None) -> None:
+        self.project, self._results, self.pages = results.project, results, results.pages(release)
+        self._paths, self._templates = Paths(self.project.settings.output), Templates(self.project)
+        runs = results.frame[results.frame.kind == "measured"]
+        self._by_name = {name: list(own) for name, own in runs.groupby("name").groups.items()}
+        known = columns_of(self.project.catalogue)
+        for page in self.pages:
+            for key in (key for key in page.settings.columns if key not in known):
+                message = f"The page '{page.name}' has the unknown column '{key}'. {suggest(key, known)}"
+                raise self.project.settings_error(message, "pages", page.name, "columns")
 
     @property
     def shows_newest(self) -> bool:
         """Whether these are the pages that a project commits, and not an earlier release's."""
-        return all(page.head is None or page.head.is_newest for page in self.pages)
+        return all(page.head is None or page.head.recipes is not None for page in self.pages)
 
-    def findings(self) -> list[Finding]:
-        taken = {id(result) for page in self.pages for edition in page.editions for result in edition.results}
-        left = [result for result in self._store.results if result.is_passing and id(result) not in taken]
-        if not left or not self.shows_newest:
-            return []
-        message = (
-            f"No page takes {counted(len(left), 'result')}, such as {left[0].path}. Widen a page's 'select'."
-        )
-        return [warning("on-no-page", message, "perfdocs.yml")]
+    def findings(self) -> Iterator[Finding]:
+        frame = self._results.frame
+        taken = [
+            result for page in self.pages for edition in page.editions for result in edition.results.index
+        ]
+        if self.shows_newest and len(left := frame.path[frame.passing & ~frame.index.isin(taken)]):
+            message = f"No page takes {counted(len(left), 'result')}, such as {left.iloc[0]}."
+            yield warning("on-no-page", f"{message} Widen a page's 'select'.", SETTINGS_FILE)
+        for name, metric in self.project.catalogue.added_metrics.items():
+            if self._by_name and frame[name].isna().all():
+                message = (
+                    f"No run has '{metric.tag}' in its window. Give a column of a run's steps.csv as 'tag'."
+                )
+                yield warning(
+                    "empty-metric", message, SETTINGS_FILE, self.project.document.line_of(("metrics", name))
+                )
 
     def units(self) -> Iterator[Unit]:
         yield Unit("support", _ALWAYS, self._support, is_committed=False)
         yield Unit("index", _ALWAYS, self._index)
         yield Unit("changes", _ALWAYS, self._changes)
-        heads = {id(row.result) for page in self.pages if page.head for row in page.head.rows}
+        heads = {row.result for page in self.pages if page.head for row in page.head.rows}
         for page in self.pages:
             yield Unit(f"page {page.name}", _ALWAYS, partial(self._summary, page, page.head))
             for line in self._histories[page.name]:
-                if line[-1].result.record:
+                if line[-1].run:
                     yield self._head_evidence(line)
             for edition in page.archive:
-                whole = self._by_release[edition.release]
+                whole = self._results.of_release(edition.release).index
                 name = f"archive {page.name} {edition.release}"
-                key = digest([self._inputs, *(f"{_stamp(one)} {id(one) in heads}" for one in whole)])
+                key = digest([self._inputs, *(f"{_stamp(one)} {one in heads}" for one in whole)])
                 yield Unit(name, key, partial(self._summary, page, edition))
                 yield Unit(f"{name} evidence", key, partial(self._archived_evidence, edition, heads), False)
 
@@ -88,7 +96,7 @@ class Renderer:
         contents: dict[str, dict[str, str]] = {}
         for page in self.pages:
             if into := page.settings.into:
-                context, _ = summary_context(self.project, page, page.head, self._whole(page.head), into)
+                context, _ = summary_context(self._results, page, page.head, into)
                 text = self._templates.render(page.settings.template or "region.md.j2", **context)
                 contents.setdefault(into, {})[page.name] = text
         return {
@@ -99,19 +107,18 @@ class Renderer:
     @cached_property
     def _inputs(self) -> str:
         """What every file depends on: perfdocs itself, the templates and the settings."""
-        package = Path(__file__).parents[1]
-        code = [(path.name, path.stat().st_mtime_ns) for path in sorted(package.glob("*/*.py"))]
-        catalogue = [*self.project.catalogue.models.values(), *self.project.catalogue.systems.values()]
-        return digest(
-            [code, self._templates.fingerprint(), self.project.settings.model_dump(), repr(catalogue)]
-        )
+        known, trainers = self.project.catalogue, sorted(self._results.frame.trainer.dropna().unique())
+        labels = [trainer_label(name, self.project.plugins) for name in trainers]
+        given = [
+            self.project.settings.model_dump(),
+            repr([*known.models.values(), *known.systems.values()]),
+            labels,
+        ]
+        return digest([renderer_version(), self._templates.fingerprint(), given])
 
     @cached_property
     def _histories(self) -> dict[str, list[list[Row]]]:
         return {page.name: histories(page) for page in self.pages}
-
-    def _whole(self, edition: Edition | None) -> list[Result]:
-        return self._by_release[edition.release] if edition else []
 
     def _page(self, template: str, context: dict[str, object]) -> str:
         return marked(self._templates.render(template, **context))
@@ -151,14 +158,14 @@ class Renderer:
             if edition and is_archived
             else self._paths.page(page.name)
         )
-        context, files = summary_context(self.project, page, edition, self._whole(edition), at)
+        context, files = summary_context(self._results, page, edition, at)
         template = (None if page.settings.into else page.settings.template) or "summary.md.j2"
         return files | {at: self._page(template, context)}
 
-    def _runs(self, row: Row) -> list[Result]:
+    def _runs(self, row: Row) -> list[Measured]:
         """Every run of the row's recipe, under any name that it had, newest first."""
         names = {row.name, *(result.name for result in row.repeats)}
-        runs = [result for name in names for result in self._by_name.get(name, ()) if result.record]
+        runs = [run for name in names for run in self._by_name.get(name, ())]
         return sorted(runs, key=lambda run: (release_key(run.release), run.stored_at, run.id), reverse=True)
 
     def _head_evidence(self, history: list[Row]) -> Unit:
@@ -168,16 +175,14 @@ class Renderer:
         key = digest([self._inputs, row.name, row.stale, inputs])
         return Unit(f"evidence {row.result.path}", key, partial(self._evidence, row, runs, history), False)
 
-    def _archived_evidence(self, edition: Edition, heads: set[int]) -> Files:
+    def _archived_evidence(self, edition: Edition, heads: set[Result]) -> Files:
         files: Files = {}
         for row in edition.rows:
-            if row.result.record and id(row.result) not in heads:
-                runs = [
-                    run for run in self._by_name[row.name] if run.release == edition.release and run.record
-                ]
+            if row.run and row.result not in heads:
+                runs = [run for run in self._by_name[row.name] if run.release == edition.release]
                 files |= self._evidence(row, runs[::-1], None)
         return files
 
-    def _evidence(self, row: Row, runs: list[Result], history: list[Row] | None) -> Files:
+    def _evidence(self, row: Row, runs: list[Measured], history: list[Row] | None) -> Files:
         context, files = evidence_context(self.project, row, runs, history)
         return files | {self._paths.evidence(row.result): self._page("evidence.md.j2", context)}

@@ -10,10 +10,11 @@ from perfdocs.model.catalogue import Catalogue
 from perfdocs.model.facts import PRECISIONS
 from perfdocs.model.releases import natural_key
 from perfdocs.pages.columns import DEFAULT_COLUMNS
-from perfdocs.pages.frames import as_frame
-from perfdocs.pages.labels import TRAINERS, model_label, platform_label
+from perfdocs.pages.labels import model_label, platform_label, system_label, trainer_label
+from perfdocs.project.project import Project
 from perfdocs.project.settings import PageSettings
-from perfdocs.results.result import Result
+from perfdocs.results.cited import Cited
+from perfdocs.results.load import Result
 from perfdocs.results.standing import Row
 
 
@@ -66,19 +67,18 @@ def grouped(rows: list[Row], settings: PageSettings, catalogue: Catalogue) -> di
 
 
 def section_of(
-    title: str, rows: list[Row], records: list[dict[str, Any]], settings: PageSettings, catalogue: Catalogue
+    title: str, rows: list[Row], frame: pd.DataFrame, settings: PageSettings, project: Project
 ) -> Section:
-    numbers: dict[str, int] = {}
-    for record in records:
-        record["note_numbers"] = sorted(
-            {numbers.setdefault(note, len(numbers) + 1) for note in record["notes"]}
-        )
+    notes = list(dict.fromkeys(note for own in frame.notes for note in own))
+    numbers = [sorted({notes.index(note) + 1 for note in own}) for own in frame.notes]
+    frame = frame.reset_index(drop=True).assign(note_numbers=pd.Series(numbers, dtype=object))
     results = [row.result for row in rows]
-    columns = list(settings.columns) or _default_columns(results, settings)
+    added = [name for name in project.catalogue.added_metrics if frame[name].notna().any()]
+    columns = list(settings.columns) or [*_default_columns(results, settings), *added]
     setup = [
-        (label, text) for label, values in _setup(results, columns, catalogue) if (text := _listed(values))
+        (label, text) for label, values in _setup(results, columns, project) if (text := _listed(values))
     ]
-    return Section(title, setup, columns, as_frame(records), list(numbers))
+    return Section(title, setup, columns, frame, notes)
 
 
 def _default_columns(results: list[Result], settings: PageSettings) -> list[str]:
@@ -97,11 +97,15 @@ def _listed(values: Iterable[object]) -> str:
 
 
 def _setup(
-    results: list[Result], columns: list[str], catalogue: Catalogue
+    results: list[Result], columns: list[str], project: Project
 ) -> Iterator[tuple[str, Iterable[object]]]:
+    catalogue = project.catalogue
     yield "System", (_system(result, catalogue) for result in results)
     yield "Precision", map(_precision, results)
-    yield "Trainer", (TRAINERS.get(name := result.facts.get("trainer", ""), name) for result in results)
+    yield (
+        "Trainer",
+        (trainer_label(one.facts["trainer"], project.plugins) for one in results if "trainer" in one.facts),
+    )
     yield "Training backend", (result.facts.get("backend") for result in results)
     yield "Dataset", (result.facts.get("dataset") for result in results)
     yield "Build", (result.build for result in results)
@@ -109,22 +113,21 @@ def _setup(
         peaks = (
             f"{peak:,g} TFLOP/s ({platform_label(result, catalogue)}, dense)"
             for result in results
-            if result.mfu(catalogue) and (peak := result.peak_tflops(catalogue))
+            if result.figures.get("mfu") and (peak := result.peak_tflops)
         )
         yield "Peak for MFU", peaks
 
 
 def _system(result: Result, catalogue: Catalogue) -> str | None:
-    stated = result.citation.printed.get("system") if result.citation else None
-    device = result.record.provenance.environment.get("device") if result.record else None
-    return (
-        stated
-        or device
-        or (catalogue.system_label(result.facts["system"]) if "system" in result.facts else None)
+    stated = (
+        result.printed.get("system")
+        if isinstance(result, Cited)
+        else result.provenance["environment"].get("device")
     )
+    return stated or system_label(result, catalogue)
 
 
 def _precision(result: Result) -> str:
     stages = (("Training", "precision"), ("Generation", "generation.precision"))
-    known = [(stage, result.facts[key].upper()) for stage, key in stages if key in result.facts]
+    known = [(stage, str(result.facts.get(key)).upper()) for stage, key in stages if key in result.facts]
     return ", ".join(f"{stage} {name}" if result.family == "rl" else name for stage, name in known)

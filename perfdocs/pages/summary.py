@@ -2,40 +2,49 @@
 
 from typing import Any
 
+import pandas as pd
+
 from perfdocs.measure.window import Window
 from perfdocs.model.releases import is_version
 from perfdocs.pages.attachments import Link, chart_links, download_links
 from perfdocs.pages.charts import model_charts
-from perfdocs.pages.columns import COLUMNS
-from perfdocs.pages.editions import Edition, Page
-from perfdocs.pages.frames import DOWNLOADED, as_frame, download_record, family_of, row_record
+from perfdocs.pages.columns import Column, columns_of
+from perfdocs.pages.frames import downloaded, family_of, records_of, rows_frame
 from perfdocs.pages.markdown import relative
 from perfdocs.pages.output import Files
 from perfdocs.pages.paths import Paths, UniqueNames
 from perfdocs.pages.row_notes import audit_notes
 from perfdocs.pages.sections import Section, grouped, section_of
-from perfdocs.project.project import Project
-from perfdocs.results.result import Result
+from perfdocs.results.cited import Cited
+from perfdocs.results.editions import Edition, Page, Results
+from perfdocs.results.load import Result
+from perfdocs.results.measured import Measured
 
 
 def summary_context(
-    project: Project, page: Page, edition: Edition | None, whole_release: list[Result], at: str
+    results: Results, page: Page, edition: Edition | None, at: str
 ) -> tuple[dict[str, Any], Files]:
     """What a template is given for the file `at`, and the files that it may link to."""
+    project = results.project
     paths, catalogue = Paths(project.settings.output), project.catalogue
     rows, release = (edition.rows, edition.release) if edition else ([], "")
-    audited, names = audit_notes(whole_release, catalogue), UniqueNames()
+    audited, names = audit_notes(results.of_release(release), catalogue), UniqueNames()
     files: Files = {}
-    sections, all_records = [], []
-    for title, own in grouped(rows, page.settings, catalogue).items():
-        records = [
-            row_record(row, catalogue, audited, lambda one: relative(paths.evidence(one), at)) for row in own
-        ]
-        section, name = section_of(title, own, records, page.settings, catalogue), names(title)
-        data, table = [*map(download_record, records)], (page.name, release, name)
-        section.csv, section.json = download_links(data, DOWNLOADED, paths.download(*table), at, files)
-        sections.append(section)
-        all_records += records
+    groups = grouped(rows, page.settings, catalogue)
+    ordered = [row for own in groups.values() for row in own]
+    frame = rows_frame(
+        ordered, results.frame, catalogue, audited, lambda one: relative(paths.evidence(one), at)
+    )
+    sections, keys = [], downloaded(catalogue)
+    for title, part in frame.groupby(
+        pd.Series([title for title, own in groups.items() for _ in own]), sort=False
+    ):
+        sections.append(section := section_of(str(title), groups[str(title)], part, page.settings, project))
+        stem = paths.download(page.name, release, names(section.title))
+        section.csv, section.json = download_links(records_of(part[keys]), keys, stem, at, files)
+    frame["note_numbers"] = pd.Series(
+        [one for section in sections for one in section.results.note_numbers], dtype=object
+    )
     is_archive = edition is not page.head
     charts = () if is_archive else model_charts(rows, catalogue)
     archive = [] if is_archive else page.archive
@@ -46,10 +55,10 @@ def summary_context(
         "release": release,
         "is_archive": is_archive,
         "current_page": relative(paths.page(page.name), at),
-        "results": as_frame(all_records),
+        "results": frame,
         "sections": sections,
         "charts": chart_links(charts, ("models", page.name), paths, at, files),
-        "nomenclature": _nomenclature(sections),
+        "nomenclature": _nomenclature(sections, columns_of(catalogue)),
         "method": _method([row.result for row in rows], sections),
         "earlier_releases": [one for one in links if is_version(one.text)],
         "other_builds": [one for one in links if not is_version(one.text)],
@@ -57,25 +66,26 @@ def summary_context(
     return context, files
 
 
-def _nomenclature(sections: list[Section]) -> list[tuple[str, str]]:
+def _nomenclature(sections: list[Section], known: dict[str, Column]) -> list[tuple[str, str]]:
     terms = {
-        COLUMNS[key].heading_for(family_of(section.results)): COLUMNS[key].meaning
+        known[key].heading_for(family_of(section.results)): known[key].meaning
         for section in sections
         for key in section.columns
-        if COLUMNS[key].meaning and key != "source"
+        if known[key].meaning and key != "source"
     }
-    return [*terms.items(), (COLUMNS["source"].heading, COLUMNS["source"].meaning)] if sections else []
+    return [*terms.items(), (known["source"].heading, known["source"].meaning)] if sections else []
 
 
 def _method(results: list[Result], sections: list[Section]) -> dict[str, Any]:
-    records = [result.record for result in results if result.record]
+    records = [result for result in results if isinstance(result, Measured)]
+    cited = [result for result in results if isinstance(result, Cited)]
     return {
         "measured": len(records),
-        "cited": len(results) - len(records),
-        "sources": list(dict.fromkeys(result.source for result in results if result.citation)),
+        "cited": len(cited),
+        "sources": list(dict.fromkeys(result.source for result in cited)),
         "columns": sorted({key for section in sections for key in section.columns}),
-        "other_windows": sorted({record.window.spec for record in records} - {Window.spec}),
-        "has_medians": any(record.window.statistic == "median" for record in records),
+        "other_windows": sorted({record.window["spec"] for record in records} - {Window.spec}),
+        "has_medians": any(record.window["statistic"] == "median" for record in records),
         "tflops_sources": sorted({record.tflops_source for record in records if record.tflops_source}),
-        "has_bracketed": any(result.citation.bracketed for result in results if result.citation),
+        "has_bracketed": any(result.bracketed for result in cited),
     }

@@ -1,6 +1,7 @@
 """Jinja, set up so that values are text, unknown names are errors, and a project's templates win."""
 
 import traceback
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from perfdocs.model.metrics import format_metric
 from perfdocs.pages import markdown
+from perfdocs.pages.columns import columns_of
 from perfdocs.pages.frames import frame_table
 from perfdocs.project.project import Project
 from perfdocs.util import limits
@@ -49,7 +51,7 @@ class Templates:
             keep_trailing_newline=True,
         )
         self._environment.filters |= {
-            "table": frame_table,
+            "table": partial(frame_table, columns_of(project.catalogue)),
             "figure": _figure,
             "link": markdown.link,
             "image": markdown.image,

@@ -12,7 +12,7 @@ from typing import Any
 from filelock import FileLock
 
 from perfdocs.pages.charts import Chart
-from perfdocs.pages.output import Content, Files, is_generated
+from perfdocs.pages.output import Content, Files, is_generated, renderer_version
 from perfdocs.pages.renderer import Renderer
 from perfdocs.project.project import Project
 from perfdocs.util.files import digest, unreadable, write_if_changed
@@ -139,7 +139,7 @@ class _Writer:
 
 
 def _chart_key(chart: Chart) -> str:
-    return digest([repr(chart), Path(__file__).with_name("drawing.py").stat().st_mtime_ns])
+    return digest([repr(chart), renderer_version()])
 
 
 def _bytes_of(content: Content, project: Project) -> bytes:

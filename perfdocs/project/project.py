@@ -7,8 +7,10 @@ from pydantic import TypeAdapter, ValidationError
 
 from perfdocs.model.architecture import Model
 from perfdocs.model.catalogue import Catalogue, System, builtin_catalogue
+from perfdocs.model.metrics import ProjectMetric
 from perfdocs.project.locate import SETTINGS_FILE, find_root
-from perfdocs.project.settings import Settings
+from perfdocs.project.plugins import Plugins
+from perfdocs.project.settings import MetricSettings, Settings
 from perfdocs.util import limits, yamlio
 from perfdocs.util.files import read_text, write_if_changed
 from perfdocs.util.findings import PerfdocsError, suggest
@@ -20,6 +22,7 @@ class Project:
     root: Path
     settings: Settings
     catalogue: Catalogue
+    plugins: Plugins
     document: yamlio.Document
 
     @property
@@ -67,7 +70,8 @@ def project_from(root: Path, settings_text: str) -> Project:
         settings = Settings.model_validate(document.data)
     except ValidationError as invalid:
         raise first_fault(invalid, document) from None
-    return Project(root, settings, _extended_catalogue(settings, document), document)
+    plugins = Plugins(root, tuple(dict.fromkeys(settings.plugins)))
+    return Project(root, settings, _extended_catalogue(settings, document), plugins, document)
 
 
 def _extended_catalogue(settings: Settings, document: yamlio.Document) -> Catalogue:
@@ -95,4 +99,15 @@ def _extended_catalogue(settings: Settings, document: yamlio.Document) -> Catalo
             given.gpus_per_node or base.gpus_per_node,
             given.source or (SETTINGS_FILE if given.peak_tflops else base.source),
         )
-    return Catalogue(models, systems)
+    return Catalogue(
+        models, systems, {name: _metric(name, given) for name, given in settings.metrics.items()}
+    )
+
+
+def _metric(name: str, given: MetricSettings) -> ProjectMetric:
+    label, tag = given.label or name, given.tag or name
+    heading = f"{label} ({given.unit})" if given.unit else label
+    meaning = given.meaning or f"The {given.statistic} of {tag} over the window."
+    return ProjectMetric(
+        label, given.unit, heading, meaning, tag=tag, factor=given.factor, statistic=given.statistic
+    )

@@ -1,14 +1,23 @@
 """The schema of perfdocs.yml."""
 
+import re
 from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt
 
+from perfdocs.model.facts import Facts
+from perfdocs.model.metrics import METRICS
 from perfdocs.util.files import slug
 from perfdocs.util.schema import AnyCase, Strict, Text, Texts, TimeLimit
 
 _RESERVED_PAGES = ("index", "changes")
+# What tables and JSON hold beside the facts and the figures.
+_RESERVED_COLUMNS = """
+    action bracketed build checks config family findings generation_layout history id kind link live
+    model_label name note_numbers notes passing path peak_tflops printed reader release reports shown source
+    spread stages stale status superseded system_label tflops_source training_layout window withdrawn
+""".split()  # noqa: SIM905
 
 
 def _inside_project(path: str) -> str:
@@ -21,6 +30,16 @@ def _inside_project(path: str) -> str:
 def _page_name(name: str) -> str:
     if slug(name) != name or name in _RESERVED_PAGES:
         raise ValueError("a page's name is its file's: use letters, digits and '-', and not index or changes")
+    return name
+
+
+def _metric_name(name: str) -> str:
+    if not re.fullmatch(r"[a-z][a-z0-9_]*", name) or name in (
+        *METRICS,
+        *Facts.__annotations__,
+        *_RESERVED_COLUMNS,
+    ):
+        raise ValueError("use lower-case letters, digits and '_', and no name of a built-in column or key")
     return name
 
 
@@ -65,6 +84,8 @@ class ReleaseSettings(Strict):
 
 
 class Cluster(Strict):
+    executor: Text | None = None
+    options: dict[str, Any] = Field(default_factory=dict)
     account: Text | None = None
     partition: Text | None = None
     image: Text | None = None
@@ -73,7 +94,7 @@ class Cluster(Strict):
     gres: bool = True
     time_limit: TimeLimit = "4:00:00"
     python: Text | None = None
-    checkouts: dict[Literal["megatron-bridge", "megatron-lm", "nemo-rl"], Text] = Field(default_factory=dict)
+    checkouts: dict[str, Text] = Field(default_factory=dict)
     sbatch_args: Texts = Field(default_factory=list)
     srun_args: Texts = Field(default_factory=list)
     env: dict[str, Text] = Field(default_factory=dict)
@@ -87,6 +108,22 @@ class SystemSettings(Strict):
     source: Text | None = None
 
 
+class MetricSettings(Strict):
+    tag: Text | None = None
+    label: Text | None = None
+    unit: Text = ""
+    meaning: Text | None = None
+    factor: Annotated[float, Field(allow_inf_nan=False)] = 1
+    statistic: Annotated[Literal["mean", "median", "min", "max"], AnyCase] = "mean"
+
+
+class SourceSettings(Strict):
+    kind: Text
+    path: Annotated[
+        Text, AfterValidator(lambda path: "." if path in (".", "./") else _inside_project(path))
+    ] = "."
+
+
 class Settings(Strict):
     output: ProjectPath = "docs/performance"
     pages: dict[Annotated[str, AfterValidator(_page_name)], PageSettings] = Field(default_factory=dict)
@@ -95,3 +132,6 @@ class Settings(Strict):
     clusters: dict[str, Cluster] = Field(default_factory=dict)
     models: dict[str, dict[str, Any]] = Field(default_factory=dict)
     systems: dict[str, SystemSettings] = Field(default_factory=dict)
+    metrics: dict[Annotated[str, AfterValidator(_metric_name)], MetricSettings] = Field(default_factory=dict)
+    plugins: Texts = Field(default_factory=list)
+    sources: list[SourceSettings] = Field(default_factory=list)

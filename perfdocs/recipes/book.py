@@ -1,23 +1,23 @@
 """All of a project's recipes, with inheritance resolved and the origin of every value."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from perfdocs.model.architecture import model_from_hf_config
 from perfdocs.model.catalogue import Catalogue
-from perfdocs.model.facts import flatten, with_catalogue_names
+from perfdocs.model.facts import clean_facts, flatten, with_catalogue_names
+from perfdocs.project.plugins import built_in
 from perfdocs.project.project import Project
 from perfdocs.recipes.entries import Entry, read_entries
-from perfdocs.recipes.recipe import Origin, Recipe
+from perfdocs.recipes.recipe import ConfigFile, Origin, Recipe
 from perfdocs.recipes.suites import Suite, read_suites
+from perfdocs.recipes.trainer import ConfiguredTrainer
 from perfdocs.recipes.tree import Tree
 from perfdocs.util.files import parse_json
 from perfdocs.util.findings import Finding, PerfdocsError, error, suggest
-
-if TYPE_CHECKING:
-    from perfdocs.frameworks.nemo_rl.config_file import NemoRlFiles
 
 # Nested fields whose leaves are (value, Origin). A null leaf hides what an earlier parent set.
 Traced = dict[str, Any]
@@ -82,7 +82,7 @@ class Book:
 
 def load_book(project: Project, tree: Tree | None = None) -> Book:
     tree = tree or Tree(project.root)
-    book = Book(*read_entries(tree))
+    book = Book(*read_entries(project, tree))
     finisher = _Finisher(tree, project.catalogue)
     traced: dict[str, Traced] = {}
     resolved: dict[str, Recipe] = {}
@@ -141,7 +141,15 @@ class _Finisher:
 
     def __init__(self, tree: Tree, catalogue: Catalogue) -> None:
         self._tree, self._catalogue = tree, catalogue
-        self._configs: NemoRlFiles | None = None
+
+    @cached_property
+    def _read_config(self) -> Callable[[str, str, dict[str, Any]], ConfigFile]:
+        (trainer,) = built_in(ConfiguredTrainer).values()
+        return trainer().config_reader(self._tree)
+
+    def _named(self, fields: dict[str, Any]) -> dict[str, Any]:
+        names = clean_facts({key: fields.get(key) for key in ("model", "system")})
+        return {**fields, **with_catalogue_names(names, self._catalogue)}
 
     def recipe(self, entry: Entry, traced: Traced) -> Recipe:
         leaves = flatten(traced)
@@ -160,7 +168,7 @@ class _Finisher:
                 found, origin = problem.finding, recipe.origins[key]
                 place = (found.file, found.line) if found.file else (origin.file, origin.line)
                 entry.problems.append(error(f"bad-{key}", f"{entry.name}: {found.message}", *place))
-        recipe.fields = with_catalogue_names(recipe.fields, self._catalogue)
+        recipe.fields = self._named(recipe.fields)
         return recipe
 
     def _find(self, recipe: Recipe, key: str) -> tuple[str, str]:
@@ -172,16 +180,12 @@ class _Finisher:
         return found
 
     def _add_config(self, recipe: Recipe) -> None:
-        # OmegaConf is slow to import, and most projects have no such file.
-        from perfdocs.frameworks.nemo_rl.config_file import NemoRlFiles
-
-        self._configs = self._configs or NemoRlFiles(self._tree)
         path, text = self._find(recipe, "config")
-        config = self._configs.load(path, text, recipe.section("options"))
-        inherited = config.facts | flatten(config.rope_scaling, "rope_scaling.")
-        recipe.config, recipe.config_facts = config.values, with_catalogue_names(inherited, self._catalogue)
+        config = self._read_config(path, text, recipe.section("options"))
+        inherited = self._named(config.fields)
+        recipe.config = replace(config, fields=inherited)
         recipe.origins |= {key: Origin("config", path, None) for key in inherited if key not in recipe.fields}
-        recipe.fields = inherited | recipe.fields | {"config": path}
+        recipe.fields = config.fields | recipe.fields | {"config": path}
 
     def _add_model(self, recipe: Recipe) -> None:
         name = recipe.fields["model"]

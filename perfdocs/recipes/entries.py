@@ -2,13 +2,18 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pydantic import ValidationError
 
+from perfdocs.project.locate import SETTINGS_FILE
+from perfdocs.project.plugins import built_in
+from perfdocs.project.project import Project
 from perfdocs.recipes.recipe import Origin
 from perfdocs.recipes.schema import RecipeFields
+from perfdocs.recipes.source import sourced
+from perfdocs.recipes.trainer import ConfiguredTrainer
 from perfdocs.recipes.tree import Tree
 from perfdocs.util import yamlio
 from perfdocs.util.findings import Finding, PerfdocsError, error
@@ -24,6 +29,8 @@ class Entry:
     values: dict[str, Any] = field(default_factory=dict)
     parents: list[str] = field(default_factory=list)
     problems: list[Finding] = field(default_factory=list)
+    # The suites that its source puts it in.
+    suites: list[str] = field(default_factory=list)
 
     def origin(self, *path: str) -> Origin:
         return Origin(self.name, self.document.file, self.document.line_of((self.name, *path)))
@@ -34,20 +41,33 @@ class Entry:
         )
 
 
-def read_entries(tree: Tree) -> tuple[dict[str, Entry], list[Finding]]:
+def read_entries(project: Project, tree: Tree) -> tuple[dict[str, Entry], list[Finding]]:
     """The entries by name, and the faults of whole files."""
-    entries: dict[str, Entry] = {}
     findings: list[Finding] = []
+    found = list(_from_sources(project, tree, findings))
     for document in _documents(tree, findings):
-        in_file = [_entry(name, body, document) for name, body in document.data.items()]
+        found += (in_file := [_entry(name, body, document) for name, body in document.data.items()])
         _assign_duplicates(document, in_file, findings)
-        for entry in in_file:
-            if earlier := entries.get(entry.name):
-                entry.complain("duplicate-name", f"the name is taken by {earlier.origin()}. Rename one.")
-                earlier.problems += entry.problems
-            else:
-                entries[entry.name] = entry
+    entries: dict[str, Entry] = {}
+    for entry in found:
+        if (earlier := entries.setdefault(entry.name, entry)) is not entry:
+            entry.complain("duplicate-name", f"the name is taken by {earlier.origin()}. Rename one.")
+            earlier.problems += entry.problems
     return entries, findings
+
+
+def _from_sources(project: Project, tree: Tree, findings: list[Finding]) -> Iterator[Entry]:
+    for number, settings in enumerate(project.settings.sources):
+        try:
+            for name, file, suites, body in sourced(settings, tree, project.plugins):
+                yield replace(_entry(name, body, yamlio.Document(file)), suites=suites)
+        except PerfdocsError as problem:
+            line = project.document.line_of(("sources", str(number)))
+            findings.append(
+                problem.finding
+                if problem.finding.file
+                else replace(problem.finding, file=SETTINGS_FILE, line=line)
+            )
 
 
 def _documents(tree: Tree, findings: list[Finding]) -> Iterator[yamlio.Document]:
@@ -58,19 +78,9 @@ def _documents(tree: Tree, findings: list[Finding]) -> Iterator[yamlio.Document]
                 documents.append(yamlio.load_versioned(tree.read(path) or "", path))
             except PerfdocsError as problem:
                 findings.append(problem.finding)
-    return (document for document in documents if not _is_nemo_rl_config(document.data))
-
-
-def _is_nemo_rl_config(data: dict[str, Any]) -> bool:
-    """The files that `config:` names may live among the recipes."""
-    if isinstance(data.get("defaults"), str | list):
-        return True
-    sections = [
-        data.get(name) for name in ("policy", "grpo", "cluster", "logger", "checkpointing", "loss_fn")
-    ]
-    return any(
-        isinstance(section, dict) and not section.keys() & {"extends", "trainer"} for section in sections
-    )
+    # The files that `config:` names may live among the recipes.
+    trainers = [trainer() for trainer in built_in(ConfiguredTrainer).values()]
+    return (one for one in documents if not any(trainer.is_config(one.data) for trainer in trainers))
 
 
 def _assign_duplicates(document: yamlio.Document, entries: list[Entry], findings: list[Finding]) -> None:

@@ -2,26 +2,18 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from perfdocs.model.architecture import Model
-from perfdocs.model.facts import Facts
+from perfdocs.util.findings import Finding, fault
 
 _STAGE_SIZES = ("num_layers_in_first_pipeline_stage", "num_layers_in_last_pipeline_stage")
 _STAGE_FLAGS = ("decoder_first_pipeline_num_layers", "decoder_last_pipeline_num_layers")
 
 
-@dataclass(frozen=True)
-class Violation:
-    code: str
-    message: str
-    fields: tuple[str, ...]
-
-
 class Layout:
     def __init__(
-        self, facts: Facts, model: Model | None = None, options: Mapping[str, Any] | None = None
+        self, facts: Mapping[str, Any], model: Model | None = None, options: Mapping[str, Any] | None = None
     ) -> None:
         self.facts, self.model = facts, model
         # Trainers nest and spell these differently, so only the last word of a key counts.
@@ -39,13 +31,13 @@ class Layout:
         share = (self.dp or 0) * (self.micro_batch or 0)
         self.microbatches = self.batch // share if self.batch and share and self.batch % share == 0 else None
 
-    def violations(self) -> Iterator[Violation]:
+    def violations(self) -> Iterator[Finding]:
         yield from self.size_violations()
         yield from self._model()
         yield from self._pipeline()
         yield from self._options()
 
-    def size_violations(self) -> Iterator[Violation]:
+    def size_violations(self) -> Iterator[Finding]:
         """The rules that need nothing but the sizes that a page prints."""
         tp, pp, cp, ep, etp = self.tp, self.pp, self.cp, self.ep, self.etp
         gpus = f"{self.gpus} {'training ' if self.facts.get('generation.gpus') else ''}GPUs"
@@ -75,7 +67,7 @@ class Layout:
                 "virtual-pipeline", f"vp {self.vp} needs pp above 1. Remove vp, or raise pp.", "vp", "pp"
             )
 
-    def _model(self) -> Iterator[Violation]:
+    def _model(self) -> Iterator[Finding]:
         if (model := self.model) is None:
             return
         tp, ep, kv_heads = self.tp, self.ep, model.key_value_heads
@@ -93,7 +85,7 @@ class Layout:
             message = f"{kv_heads} KV heads are neither a multiple nor a divisor of tp {tp}. Change tp."
             yield _violation("kv-heads", message, "tp")
 
-    def _pipeline(self) -> Iterator[Violation]:
+    def _pipeline(self) -> Iterator[Finding]:
         pp, vp, count = self.pp, self.vp, self.microbatches
         if pp == 1:
             return
@@ -112,13 +104,11 @@ class Layout:
                 message = (
                     f"the pipeline layout has {stages} stages, not pp {pp} x vp {vp}. Change one of them."
                 )
-                yield Violation(
-                    "pipeline-layout", message, ("options.pp_layout", "parallel.vp", "parallel.pp")
-                )
+                yield _violation("pipeline-layout", message, "options.pp_layout", "vp", "pp")
         elif self.model and self.model.pipeline_split != "custom":
             yield from self._layers(self.model)
 
-    def _layers(self, model: Model) -> Iterator[Violation]:
+    def _layers(self, model: Model) -> Iterator[Finding]:
         pp, vp = self.pp, self.vp
         ends = [size for key in (*_STAGE_SIZES, *_STAGE_FLAGS) if (size := self._number(key))]
         if ends:
@@ -143,7 +133,7 @@ class Layout:
             )
             yield _violation("layers", message, "vp", "pp")
 
-    def _options(self) -> Iterator[Violation]:
+    def _options(self) -> Iterator[Finding]:
         options, has_experts = self.options, bool(self.model and self.model.experts) or self.ep > 1
         sequence_parallel = options.get("sequence_parallel")
         no_overlap = options.get("overlap_p2p_comm") is False or options.get("no_overlap_p2p_communication")
@@ -175,8 +165,8 @@ class Layout:
         return value if type(value) is int else 0
 
 
-def _violation(code: str, message: str, *fields: str) -> Violation:
-    return Violation(code, message, tuple(f"parallel.{key}" if len(key) <= 3 else key for key in fields))
+def _violation(code: str, message: str, *fields: str) -> Finding:
+    return fault(code, message, *(f"parallel.{key}" if len(key) <= 3 else key for key in fields))
 
 
 def _use(value: int, unit: int, what: str = "") -> str:

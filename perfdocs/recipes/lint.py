@@ -1,28 +1,24 @@
 """Every problem in a project's recipes, in one pass."""
 
 from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
 
 from perfdocs.measure.checks import CheckError, parse_check
 from perfdocs.model.catalogue import Catalogue
-from perfdocs.model.facts import RL_TASKS, generation_batch
+from perfdocs.model.facts import DEFAULTS, KNOWN_TASKS, SUPERVISED_TASKS, clean_facts, generation_batch
+from perfdocs.project.plugins import built_in
+from perfdocs.project.project import Project
 from perfdocs.recipes.book import Book
-from perfdocs.recipes.layout import Layout, Violation
-from perfdocs.recipes.recipe import DEFAULTS, Recipe, rope_scaling
-from perfdocs.util.findings import Finding, error, suggest, warning
-
-_REQUIRED = {
-    "builtin": ("model", "seq_length", "steps"),
-    "megatron-bridge": ("model", "system", "gpus", "precision"),
-    "megatron-lm": ("model", "gpus", "precision", "seq_length", "global_batch_size", "steps"),
-    "nemo-rl": ("gpus",),
-    "command": ("command",),
-}
+from perfdocs.recipes.layout import Layout
+from perfdocs.recipes.recipe import Recipe, rope_scaling
+from perfdocs.recipes.trainer import ConfiguredTrainer, Trainer
+from perfdocs.util.findings import Finding, PerfdocsError, error, fault, suggest, warning
 
 
-def lint_book(book: Book, catalogue: Catalogue) -> list[Finding]:
+def lint_book(book: Book, project: Project) -> list[Finding]:
     findings = [*book.problems, *(problem for suite in book.suites.values() for problem in suite.problems)]
     for recipe in book.recipes.values():
-        findings += _lint_recipe(book, recipe, catalogue)
+        findings += _lint_recipe(book, recipe, project)
     used = {parent for entry in book.entries.values() for parent in entry.parents}
     for name, entry in book.entries.items():
         if name.startswith("_") and name not in used:
@@ -36,24 +32,25 @@ def lint_book(book: Book, catalogue: Catalogue) -> list[Finding]:
     return sorted(dict.fromkeys(findings), key=lambda finding: (finding.file or "", finding.line or 0))
 
 
-def lint_selected(book: Book, names: Iterable[str], catalogue: Catalogue) -> list[Finding]:
+def lint_selected(book: Book, names: Iterable[str], project: Project) -> list[Finding]:
     """The problems of these recipes and suites alone."""
     names = list(names)
     findings = [problem for name in names if name in book.suites for problem in book.suites[name].problems]
     for name in book.expand(names):
         findings += book.problems_of(name)
-        findings += _lint_recipe(book, book.recipes[name], catalogue) if name in book.recipes else []
+        findings += _lint_recipe(book, book.recipes[name], project) if name in book.recipes else []
     return list(dict.fromkeys([*findings, *book.file_problems]))
 
 
-def _lint_recipe(book: Book, recipe: Recipe, catalogue: Catalogue) -> Iterator[Finding]:
+def _lint_recipe(book: Book, recipe: Recipe, project: Project) -> Iterator[Finding]:
+    catalogue = project.catalogue
     violations = [*_layout(recipe), *_precision(recipe, catalogue), *_context(recipe), *_generation(recipe)]
-    violations += _checks(recipe)
+    violations += _checks(recipe, catalogue)
     # A field that was dropped as faulty is already reported.
     if not book.problems_of(recipe.name):
-        violations += _missing(recipe)
+        violations += _trainer(recipe, project)
     for violation in violations:
-        origin = recipe.origin_of(*violation.fields)
+        origin = recipe.origin_of(*violation.keys)
         origin = origin if origin.line else recipe.origin_of("config")
         yield error(violation.code, f"{recipe.name}: {violation.message}", origin.file, origin.line)
     if (system := recipe.get("system")) and not catalogue.system(system):
@@ -62,45 +59,49 @@ def _lint_recipe(book: Book, recipe: Recipe, catalogue: Catalogue) -> Iterator[F
             f"{recipe.name}: system '{system}' is unknown and gets no MFU. {advice} perfdocs.yml can add it."
         )
         yield warning("unknown-system", message, origin.file, origin.line)
+    task = recipe.get("task")
+    if task not in KNOWN_TASKS and (alike := get_close_matches(task[:200], KNOWN_TASKS, 1, 0.75)):
+        origin = recipe.origin_of("task")
+        message = f"{recipe.name}: the task '{task}' is taken as one of your own. Did you mean '{alike[0]}'?"
+        yield warning("unknown-task", message, origin.file, origin.line)
 
 
-def _missing(recipe: Recipe) -> Iterator[Violation]:
+def _trainer(recipe: Recipe, project: Project) -> Iterator[Finding]:
     trainer = recipe.get("trainer")
-    for key in _REQUIRED.get(trainer, ()):
-        if not recipe.get(key):
-            yield Violation("missing-field", f"trainer {trainer} needs '{key}'. Add it.", ())
+    try:
+        required = project.plugins.get(Trainer, trainer).required if trainer else ()
+    except PerfdocsError as problem:
+        yield fault("bad-value", problem.finding.message, "trainer")
+        return
+    for key in required:
+        if not (recipe.get(key) or recipe.section(key)):
+            yield fault("missing-field", f"trainer {trainer} needs '{key}'. Add it.")
     if recipe.get("command") and trainer != "command":
-        yield Violation(
-            "unused-field", "'command' needs 'trainer: command'. Set it, or remove one.", ("command",)
-        )
+        yield fault("unused-field", "'command' needs 'trainer: command'. Set it, or remove one.", "command")
 
 
-def _layout(recipe: Recipe) -> Iterator[Violation]:
-    facts = DEFAULTS | recipe.fields
-    if recipe.get("backend") == "DTensor":
-        return Layout(facts | {"parallel.ep": 1}).size_violations()
-    megatron = {key: value for key, value in recipe.config.items() if key.startswith("policy.megatron_cfg.")}
-    if recipe.get("trainer") == "nemo-rl":
-        # NeMo RL's base configuration sets it, where Megatron's own default is tp.
-        facts.setdefault("parallel.etp", 1)
-    return Layout(facts, recipe.model, megatron | recipe.section("options")).violations()
+def _layout(recipe: Recipe) -> Iterator[Finding]:
+    for trainer in built_in(ConfiguredTrainer).values():
+        if recipe.get("config") or recipe.get("trainer") == trainer.name:
+            return trainer().layout_faults(recipe)
+    return Layout(DEFAULTS | recipe.fields, recipe.model, recipe.section("options")).violations()
 
 
-def _precision(recipe: Recipe, catalogue: Catalogue) -> Iterator[Violation]:
+def _precision(recipe: Recipe, catalogue: Catalogue) -> Iterator[Finding]:
     system = catalogue.system(recipe.get("system"))
     for key in ("precision", "generation.precision"):
         precision = recipe.get(key)
         if system and system.peak_tflops and precision not in (None, "fp32", *system.peak_tflops):
             message = f"{system.label} has no {precision}. Use one of {', '.join(system.peak_tflops)}."
-            yield Violation("precision", message, (key, "system"))
+            yield fault("precision", message, key, "system")
 
 
-def _context(recipe: Recipe) -> Iterator[Violation]:
+def _context(recipe: Recipe) -> Iterator[Finding]:
     rope, length = rope_scaling(recipe), recipe.get("seq_length")
     keys = ("seq_length", "rope_scaling.factor")
     factor = rope.get("factor", None if rope else 1)
     if not isinstance(factor, int | float) or factor < 1:
-        yield Violation("rope-scaling", "rope_scaling needs a 'factor' of 1 or more. Add it.", keys[::-1])
+        yield fault("rope-scaling", "rope_scaling needs a 'factor' of 1 or more. Add it.", *keys[::-1])
         return
     context = recipe.model.context if recipe.model else None
     original = rope.get("original_max_position_embeddings")
@@ -112,36 +113,36 @@ def _context(recipe: Recipe) -> Iterator[Violation]:
             f"Set rope_scaling with a factor of {-(-length * 100 // original) / 100:g} or more, "
             "or shorten it."
         )
-        yield Violation("context-length", message, keys)
+        yield fault("context-length", message, *keys)
 
 
-def _generation(recipe: Recipe) -> Iterator[Violation]:
-    if recipe.section("generation") and recipe.get("task") not in RL_TASKS:
-        message = f"'generation' is for grpo and dapo, and the task is {recipe.get('task')}. Set the task."
-        yield Violation("unused-field", message, ("task",))
+def _generation(recipe: Recipe) -> Iterator[Finding]:
+    if recipe.section("generation") and recipe.get("task") in SUPERVISED_TASKS:
+        message = f"'generation' is for RL, and the task is {recipe.get('task')}. Set the task."
+        yield fault("unused-field", message, "task")
     total, apart = recipe.get("gpus"), recipe.get("generation.gpus")
     engine = recipe.get("generation.tp") * recipe.get("generation.pp")
     if total and apart and apart >= total:
         message = f"generation.gpus {apart} leaves none of {total} GPUs to train on. Lower it."
-        yield Violation("generation-layout", message, ("generation.gpus", "gpus"))
+        yield fault("generation-layout", message, "generation.gpus", "gpus")
     elif total and (apart or total) % engine:
         message = (
             f"{apart or total} generation GPUs are not a multiple of generation tp x pp = {engine}. "
             "Change one."
         )
-        yield Violation("generation-layout", message, ("generation.tp", "generation.pp", "gpus"))
-    samples, batch = generation_batch(recipe.fields), recipe.get("global_batch_size")
+        yield fault("generation-layout", message, "generation.tp", "generation.pp", "gpus")
+    samples, batch = generation_batch(clean_facts(recipe.fields)), recipe.get("global_batch_size")
     if samples and batch and samples % batch:
         message = (
             f"the {samples} generated samples are not a multiple of global_batch_size {batch}. Change one."
         )
-        yield Violation("batch-size", message, ("global_batch_size", "generation.prompts"))
+        yield fault("batch-size", message, "global_batch_size", "generation.prompts")
 
 
-def _checks(recipe: Recipe) -> Iterator[Violation]:
+def _checks(recipe: Recipe, catalogue: Catalogue) -> Iterator[Finding]:
     for expression in recipe.get("checks") or ():
         try:
-            parse_check(expression)
+            parse_check(expression, catalogue.metrics)
         except CheckError as problem:
             message = f"the check '{expression[:200]}' is not valid: {str(problem).rstrip('.')}."
-            yield Violation("bad-check", message, ("checks",))
+            yield fault("bad-check", message, "checks")

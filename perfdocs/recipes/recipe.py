@@ -6,24 +6,16 @@ from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Any
 
-from perfdocs.measure.measurement import Method
+from perfdocs.measure.method import Method
 from perfdocs.measure.window import Window
 from perfdocs.model.architecture import Model
-from perfdocs.model.facts import FACT_KEYS, Facts
+from perfdocs.model.facts import DEFAULTS, FACT_KEYS, RL_TASKS, Facts, clean_facts
 from perfdocs.util.secrets import REDACTED, redact_data
 
 Change = tuple[Any, Any]
 # A recipe as results and job records keep it: `name`, `fields`, `architecture` and `config`.
 StoredRecipe = dict[str, Any]
 
-DEFAULTS: dict[str, Any] = {
-    "task": "pretrain",
-    "micro_batch_size": 1,
-    "parallel.fsdp": 0,
-    "generation.off_policy_steps": 0,
-    **{f"parallel.{key}": 1 for key in ("tp", "pp", "cp", "ep")},
-    **{f"generation.{key}": 1 for key in ("tp", "pp")},
-}
 # These steer how a result is judged or shown, not what runs. The config file counts by its content.
 _NOT_OF_THE_RUN = ("checks", "notes", "window", "tolerance", "time_limit", "config")
 
@@ -36,8 +28,22 @@ class Origin:
     file: str
     line: int | None
 
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}" if self.line else self.file
+
     def __str__(self) -> str:
-        return f"{self.recipe} ({self.file}{f':{self.line}' if self.line else ''})"
+        return f"{self.recipe} ({self.place})"
+
+
+@dataclass(frozen=True)
+class ConfigFile:
+    """What a trainer's own file says."""
+
+    fields: dict[str, Any] = field(default_factory=dict)
+    # Every value that affects the run, under dotted keys.
+    values: dict[str, Any] = field(default_factory=dict)
+    gpus_per_node: int | None = None
 
 
 @dataclass
@@ -49,8 +55,7 @@ class Recipe:
     parents: list[str] = field(default_factory=list)
     model: Model | None = None
     architecture: dict[str, Any] = field(default_factory=dict)
-    config: dict[str, Any] = field(default_factory=dict)
-    config_facts: Facts = field(default_factory=dict)
+    config: ConfigFile = field(default_factory=ConfigFile)
     hf_config: dict[str, Any] | None = None
 
     def get(self, key: str) -> Any:
@@ -71,7 +76,7 @@ class Recipe:
 
     @cached_property
     def stored(self) -> StoredRecipe:
-        parts = {"fields": self.fields, "architecture": self.architecture, "config": self.config}
+        parts = {"fields": self.fields, "architecture": self.architecture, "config": self.config.values}
         return {"name": self.name, **{part: redact_data(values) for part, values in parts.items()}}
 
     @cached_property
@@ -86,9 +91,9 @@ def facts_of(stored: StoredRecipe) -> Facts:
         path = PurePosixPath(facts["model"])
         facts["model"] = path.parent.name if path.name == "config.json" and path.parent.name else path.stem
     if facts.get("trainer") not in (None, "command"):
-        is_rl = fields.get("task") in ("grpo", "dapo")
+        is_rl = fields.get("task") in RL_TASKS
         facts = {key: value for key, value in DEFAULTS.items() if is_rl or "generation" not in key} | facts
-    return facts
+    return clean_facts(facts)
 
 
 def method_of(stored: StoredRecipe, model: Model | None) -> Method:
@@ -156,10 +161,6 @@ def changes(old: StoredRecipe, new: StoredRecipe) -> dict[str, Change]:
 
 
 def shown(value: Any) -> str:
-    return (
-        "unset"
-        if value is None
-        else value
-        if isinstance(value, str)
-        else json.dumps(value, ensure_ascii=False)
-    )
+    if value is None:
+        return "unset"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, create_model
 
 from perfdocs.measure.window import Window
-from perfdocs.model.facts import precision_name
+from perfdocs.model.facts import COUNT_KEYS, DEFAULTS, FACT_KEYS, precision_name
 from perfdocs.util.findings import PerfdocsError
 from perfdocs.util.schema import AnyCase, Strict, Text, Texts, TimeLimit
 
@@ -41,45 +41,30 @@ def _variable(name: str) -> str:
 
 Count = Annotated[int, BeforeValidator(_not_a_flag), Field(gt=0, lt=10**12)]
 Precision = Annotated[Literal["bf16", "fp8", "mxfp8", "nvfp4", "fp16", "fp32"], BeforeValidator(_precision)]
-Task = Annotated[Literal["pretrain", "sft", "lora", "grpo", "dapo", "dpo"], AnyCase]
-Trainer = Annotated[Literal["builtin", "megatron-bridge", "megatron-lm", "nemo-rl", "command"], AnyCase]
+Word = Annotated[Text, AnyCase, Field(min_length=1)]
+# A run may tell these, but a recipe does not set them.
+_DERIVED = ("backend", "generation.batch_size")
 
 
-class Parallel(Strict):
-    tp: Count | None = None
-    pp: Count | None = None
-    cp: Count | None = None
-    vp: Count | None = None
-    ep: Count | None = None
-    etp: Count | None = None
-    # The size of the sharding group; true or 1 shards over all data-parallel ranks.
-    fsdp: Annotated[int, Field(ge=0)] | None = None
+def _type_of(key: str) -> Any:
+    if key in COUNT_KEYS:
+        # For parallel.fsdp, the size of the sharding group: true or 1 shards over all data-parallel ranks.
+        return Annotated[int, Field(ge=0)] if DEFAULTS.get(key) == 0 else Count
+    return Precision if key.endswith("precision") else Word if key in ("task", "trainer") else Text
 
 
-class Generation(Strict):
-    precision: Precision | None = None
-    prompts: Count | None = None
-    samples_per_prompt: Count | None = None
-    tp: Count | None = None
-    pp: Count | None = None
-    off_policy_steps: Annotated[int, Field(ge=0)] | None = None
-    gpus: Count | None = None
+def _facts_model(section: str, **more: Any) -> type[Strict]:
+    own = [key for key in FACT_KEYS if key.rpartition(".")[0] == section and key not in _DERIVED]
+    types = {key.rpartition(".")[2]: _type_of(key) for key in own} | more
+    fields: dict[str, Any] = {name: (kind | None, None) for name, kind in types.items()}
+    return create_model(section.title() or "FactFields", __base__=Strict, **fields)
 
 
-class RecipeFields(Strict):
+_FactFields: Any = _facts_model("", parallel=_facts_model("parallel"), generation=_facts_model("generation"))
+
+
+class RecipeFields(_FactFields):  # type: ignore[misc]
     extends: Texts | None = None
-    model: Text | None = None
-    task: Task | None = None
-    trainer: Trainer | None = None
-    system: Text | None = None
-    gpus: Count | None = None
-    precision: Precision | None = None
-    seq_length: Count | None = None
-    global_batch_size: Count | None = None
-    micro_batch_size: Count | None = None
-    steps: Count | None = None
-    parallel: Parallel | None = None
-    generation: Generation | None = None
     rope_scaling: dict[str, Any] | None = None
     config: Text | None = None
     command: list[Text] | None = None
@@ -87,7 +72,6 @@ class RecipeFields(Strict):
     env: dict[Annotated[str, AfterValidator(_variable)], Text | None] | None = None
     checks: Texts | None = None
     window: Annotated[Text, AfterValidator(_window)] | None = None
-    dataset: Text | None = None
     notes: Text | Texts | None = None
     tolerance: Annotated[float, BeforeValidator(_share), Field(ge=0, lt=1)] | None = None
     time_limit: TimeLimit | None = None

@@ -1,9 +1,10 @@
-"""Suites: recipes/suites/<name>.txt, with a recipe or one of NeMo RL's script paths on each line."""
+"""Suites: recipes/suites/<name>.txt, with a recipe, or the path of its script or config, on each line."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
+from perfdocs.recipes.entries import Entry
 from perfdocs.recipes.recipe import Recipe
 from perfdocs.recipes.tree import Tree
 from perfdocs.util.findings import Finding, PerfdocsError, error, suggest, warning
@@ -16,12 +17,15 @@ class Suite:
     problems: list[Finding] = field(default_factory=list)
 
 
-def read_suites(tree: Tree, names: Collection[str], recipes: Mapping[str, Recipe]) -> dict[str, Suite]:
+def read_suites(tree: Tree, names: Mapping[str, Entry], recipes: Mapping[str, Recipe]) -> dict[str, Suite]:
     runnable = [name for name in names if not name.startswith("_")]
     by_config = {
         PurePosixPath(one.get("config")).stem: one.name for one in recipes.values() if one.get("config")
     }
-    suites = {}
+    suites: dict[str, Suite] = {}
+    for name in runnable:
+        for title in names[name].suites:
+            suites.setdefault(title, Suite(names[name].document.file)).recipes.append(name)
     for path in tree.files_below("recipes/suites"):
         if not path.endswith(".txt"):
             continue

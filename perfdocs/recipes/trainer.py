@@ -1,46 +1,96 @@
-"""What a trainer hands to an executor."""
+"""The Trainer protocol: a recipe in, a command out. docs/reference/plugins.md is its reference."""
 
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
+from perfdocs.model.facts import DEFAULTS
+from perfdocs.project.plugins import Plugin
+from perfdocs.project.project import Project
 from perfdocs.project.settings import Cluster
-from perfdocs.recipes.recipe import Recipe
-from perfdocs.util.findings import PerfdocsError
+from perfdocs.recipes.recipe import ConfigFile, Recipe
+from perfdocs.recipes.tree import Tree
+from perfdocs.util.findings import Finding, PerfdocsError
 
-_CHECKOUTS = {
-    "megatron-bridge": "/opt/Megatron-Bridge",
-    "megatron-lm": "/opt/megatron-lm",
-    "nemo-rl": "/opt/nemo-rl",
-}
+# perfdocs itself acts on these.
+_ALWAYS_HONOURED = (
+    "trainer",
+    "system",
+    "gpus",
+    "env",
+    "checks",
+    "window",
+    "tolerance",
+    "time_limit",
+    "notes",
+)
 
 
 @dataclass(frozen=True)
 class Placement:
     """Where a job runs."""
 
-    cluster: Cluster
     nodes: int
     gpus_per_node: int
     python: str
     project_root: Path
     job_folder: Path
+    # Where the trainer's code is.
+    checkout: Path
     is_local: bool
-
-    def checkout(self, trainer: str) -> Path:
-        given = {str(name): path for name, path in self.cluster.checkouts.items()}
-        return self.project_root / given.get(trainer, _CHECKOUTS[trainer])
+    cluster: Cluster
+    project: Project
 
 
 @dataclass(frozen=True)
 class Command:
-    arguments: list[str]
+    arguments: Sequence[str]
     workdir: Path
-    # How Slurm starts it: once on each node, once for each GPU, or through NeMo RL's ray.sub.
-    start: Literal["per-node", "per-gpu", "ray"] = "per-node"
-    env: dict[str, str] = field(default_factory=dict)
+    # On a cluster, whether it starts once on each node or once for each GPU.
+    start: Literal["per-node", "per-gpu"] = "per-node"
+    env: Mapping[str, str] = field(default_factory=dict)
     # Why it cannot start from here, where that is known beforehand. A dry run still prints it.
     obstacle: str | None = None
+    # For a trainer with its own sbatch script: given the shell line to run, its name and variables.
+    own_script: Callable[[str], tuple[str, dict[str, str]]] | None = None
+
+
+class Trainer(Plugin):
+    kind = "trainer"
+    # Its name on a page.
+    label: ClassVar[str | None] = None
+    # The fields that it honours, singly as 'parallel.tp' or as a whole section. Any other is refused.
+    fields: ClassVar[Collection[str]] = ()
+    required: ClassVar[Collection[str]] = ()
+    # Where its code is, unless the cluster's `checkouts` says otherwise.
+    checkout: ClassVar[str] = "."
+
+    def command(self, recipe: Recipe, place: Placement) -> Command:
+        raise NotImplementedError("a trainer needs the method 'command'")
+
+
+class ConfiguredTrainer(Trainer):
+    """Not public: a trainer whose own file a recipe names under `config`, and which logs to a folder."""
+
+    def is_config(self, data: dict[str, Any]) -> bool:
+        """Whether a file that lies among the recipes is one of these, and no recipe."""
+        raise NotImplementedError
+
+    def config_reader(self, tree: Tree) -> Callable[[str, str, dict[str, Any]], ConfigFile]:
+        """A function of a file's path, its text, and a recipe's options."""
+        raise NotImplementedError
+
+    def layout_faults(self, recipe: Recipe) -> Iterator[Finding]:
+        raise NotImplementedError
+
+
+def refuse_unhonoured(recipe: Recipe, trainer: type[Trainer]) -> None:
+    honoured = {*_ALWAYS_HONOURED, *trainer.fields, *trainer.required}
+    for key, value in recipe.fields.items():
+        if honoured.isdisjoint((key, key.partition(".")[0])) and value != DEFAULTS.get(key):
+            advice = ", and pass the trainer's own in options" if "options" in honoured else ""
+            raise refuse(recipe, key, f"it has no flag for it. Remove it{advice}.")
 
 
 def torchrun(place: Placement) -> list[str]:
@@ -63,16 +113,8 @@ def refuse(recipe: Recipe, key: str, reason: str) -> PerfdocsError:
     return PerfdocsError(message, origin.file, origin.line, "refused")
 
 
-def refuse_fields(recipe: Recipe, *keys: str) -> None:
-    for key in keys:
-        if recipe.fields.get(key) or recipe.section(key):
-            raise refuse(
-                recipe, key, "it has no flag for it. Remove it, and pass the trainer's own in options."
-            )
-
-
 def override_value(value: object) -> str:
-    """A value in Hydra's override grammar, which Megatron-Bridge and NeMo RL both use."""
+    """A value in Hydra's override grammar."""
     if isinstance(value, list):
         return f"[{','.join(map(override_value, value))}]"
     if isinstance(value, dict):

@@ -1,30 +1,32 @@
 """From a job's logs to runs that are ready to store. This part runs on every core."""
 
 import tempfile
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from perfdocs.logs.failures import Failure
 from perfdocs.logs.folders import JobLogs
 from perfdocs.logs.launches import Reading
 from perfdocs.logs.opening import LogFile
+from perfdocs.logs.reader import Reader
 from perfdocs.logs.reading import read_job
-from perfdocs.measure.figures import METHOD_VERSION
-from perfdocs.measure.measurement import Measurement, Method, measure
+from perfdocs.measure.method import Method
 from perfdocs.model.catalogue import Catalogue
-from perfdocs.model.facts import FACT_KEYS, PROVENANCE_KEYS, Facts
-from perfdocs.model.flops import FORMULA_VERSION
-from perfdocs.model.steps import column, length
+from perfdocs.model.steps import column
+from perfdocs.project.plugins import Plugins
 from perfdocs.recipes.recipe import StoredRecipe
-from perfdocs.results import measured as record
+from perfdocs.results.load import RECORD
 from perfdocs.results.log_copy import copy_log, raw_sha256
-from perfdocs.results.naming import result_name
+from perfdocs.results.measured import LOG_FILE, STEPS_FILE, Measured
+from perfdocs.results.measuring import measure
+from perfdocs.results.result import result_name
 from perfdocs.results.steps_file import write_steps
 from perfdocs.util.files import digest, file_sha256
 from perfdocs.util.findings import Finding, PerfdocsError, error
 from perfdocs.util.secrets import REDACTED, redact_data
-from perfdocs.version import __version__
+
+_NO_READER = "none"
+_WITH_USERS_TEXT = ("name", "build", "accepted", "checks", "findings", "facts", "provenance")
 
 
 @dataclass(frozen=True)
@@ -32,14 +34,15 @@ class Launched:
     """What the runner knows about a job that it started."""
 
     job_id: str
-    provenance: Facts
-    failure: Failure | None
+    provenance: dict[str, str]
+    failure: Finding | None
 
 
 @dataclass(frozen=True)
 class ImportOptions:
     method: Method
     catalogue: Catalogue
+    plugins: Plugins
     reader: str | None = None
     recipe: StoredRecipe | None = None
     build: str | None = None
@@ -60,7 +63,7 @@ class ImportOptions:
 
 @dataclass
 class Draft:
-    content: dict[str, Any]
+    run: Measured
     folder: Path
     sources: list[LogFile]
     findings: list[Finding]
@@ -77,8 +80,8 @@ def draft_job(
         for run in runs:
             siblings = [other for other in runs if other.sources == run.sources]
             index = next(position for position, other in enumerate(siblings) if other is run)
-            identity = {"index": index, "runs": len(runs), "import_key": import_key}
-            drafts.append(_draft(_measured(run, options), options, identity, staging))
+            drafts.append(draft := _draft(run, options, staging))
+            draft.run.log = replace(draft.run.log, index=index, runs=len(runs), import_key=import_key)
         return drafts
     except PerfdocsError as problem:
         return problem
@@ -86,78 +89,60 @@ def draft_job(
 
 def _runs_of(job: JobLogs, options: ImportOptions) -> list[Reading]:
     if options.launched is None:
-        return read_job(job, options.reader)
+        return read_job(job, options.plugins, options.reader)
     try:
         # A requeued job that started over holds several runs; the last is its outcome.
-        run = read_job(job, options.reader)[-1]
+        run = read_job(job, options.plugins, options.reader)[-1]
     except PerfdocsError as problem:
         # A job that failed is history worth keeping, even with nothing to measure.
         finding = error(problem.finding.code, problem.finding.message, job.name)
         sources = [source for source in job.sources if source.size is not None]
         run = Reading(
-            {"step": column({}, "step")}, reader="none", name=job.name, findings=[finding], sources=sources
+            {"step": column({}, "step")},
+            reader=_NO_READER,
+            name=job.name,
+            findings=[finding],
+            sources=sources,
         )
     ending = options.launched.failure
-    if ending and (run.failure is None or ending.cause != "failed"):
+    if ending and (run.failure is None or ending.code != "failed"):
         run.failure = ending
     return [run]
 
 
-def _measured(run: Reading, options: ImportOptions) -> Measurement:
-    measurement = measure(run, options.method, options.catalogue)
+def _draft(reading: Reading, options: ImportOptions, staging: Path) -> Draft:
+    run, steps = measure(reading, options.method, options.catalogue, options.plugins)
     if options.accept:
-        measurement.findings = [replace(finding, severity="warning") for finding in measurement.findings]
-    return measurement
-
-
-def _draft(
-    measurement: Measurement, options: ImportOptions, identity: dict[str, Any], staging: Path
-) -> Draft:
-    run, method, reports = measurement.run, measurement.method, measurement.reports
+        run.findings = [replace(finding, severity="warning") for finding in run.findings]
     folder = Path(tempfile.mkdtemp(dir=staging)) / "run"
     folder.mkdir()
-    write_steps(folder / record.STEPS_FILE, reports | {"in_window": measurement.in_window.astype(float)})
-    copy = copy_log(run.sources, folder / record.LOG_FILE, options.known_secrets)
-    known = (options.launched.provenance if options.launched else {}) | measurement.facts
-    facts = {key: known[key] for key in FACT_KEYS if key in known}
-    first_report = [column(reports, name)[:1].tolist() for name in ("step", "step_time_s", "loss")]
-    details = {
-        "name": options.recipe["name"] if options.recipe else result_name(facts),
-        "build": options.build or known.get("container"),
-        "accepted": options.accept,
-        "checks": [asdict(check) for check in measurement.checks],
-        "findings": [
-            {"severity": f.severity, "code": f.code, "message": f.message} for f in measurement.findings
-        ],
-        "facts": facts,
-        "provenance": {
-            "source": Path(run.name).resolve().name if run.name != "-" else "standard input",
-            "sha256": raw_sha256(run.sources),
-            "environment": run.environment,
-            **{key: known.get(key) for key in PROVENANCE_KEYS},
+    write_steps(folder / STEPS_FILE, steps)
+    reader = None if run.reader == _NO_READER else options.plugins.get(Reader, run.reader)
+    copy = copy_log(reading.sources, folder / LOG_FILE, options.known_secrets, reader)
+    first_report = digest([column(steps, name)[:1].tolist() for name in ("step", "step_time_s", "loss")])
+    launched = options.launched
+    run.log = replace(copy, first_report=first_report, job=launched.job_id if launched else None)
+    run.digests = {name: file_sha256(folder / name) for name in (STEPS_FILE, LOG_FILE)}
+    run.name = options.recipe["name"] if options.recipe else result_name(run.facts)
+    run.recipe, run.accepted = options.recipe, options.accept
+    record = run.record()
+    record["provenance"] = {
+        **run.provenance,
+        **{
+            key: run.provenance.get(key) or value
+            for key, value in (launched.provenance if launched else {}).items()
         },
+        "source": Path(reading.name).resolve().name if reading.name != "-" else "standard input",
+        "sha256": raw_sha256(reading.sources),
     }
-    content = _scrubbed(redact_data(details), options.known_secrets) | {
-        "format": record.FORMAT,
-        "status": measurement.status,
-        "reader": run.reader,
-        "reports": length(reports),
-        "window": {"spec": method.window.spec, "statistic": method.statistic}
-        | {"first": None, "last": None, "reports": 0}
-        | (measurement.window_summary() or {}),
-        "figures": measurement.figures.values,
-        "tflops_source": measurement.figures.tflops_source,
-        **asdict(measurement.constants),
-        "stages": measurement.figures.stages,
-        "spread": measurement.figures.spread,
-        "recipe": options.recipe,
-        "log": asdict(copy)
-        | identity
-        | {"first_report": digest(first_report), "job": options.launched and options.launched.job_id},
-        "digests": {name: file_sha256(folder / name) for name in (record.STEPS_FILE, record.LOG_FILE)},
-        "versions": {"perfdocs": __version__, "method": METHOD_VERSION, "flops": FORMULA_VERSION},
-    }
-    return Draft(content, folder, run.sources, measurement.findings)
+    record["build"] = options.build or record["provenance"]["container"]
+    scrubbed = _scrubbed(redact_data({key: record[key] for key in _WITH_USERS_TEXT}), options.known_secrets)
+    return Draft(
+        RECORD.validate_python(record | scrubbed | {"figures": run.figures}),
+        folder,
+        reading.sources,
+        run.findings,
+    )
 
 
 def _scrubbed(value: Any, secrets: list[str]) -> Any:

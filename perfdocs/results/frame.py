@@ -1,44 +1,45 @@
-"""Results as a DataFrame."""
+"""The one DataFrame of results. Its index is the results themselves."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
 
 import pandas as pd
 
-from perfdocs.model.facts import COUNT_KEYS, FACT_KEYS
-from perfdocs.model.metrics import METRICS
-from perfdocs.results.result import Result
+from perfdocs.model.catalogue import Catalogue
+from perfdocs.model.facts import COUNT_KEYS, FACT_KEYS, generation_batch
+from perfdocs.project.settings import Selection
+from perfdocs.results.load import Result
 
-_IDENTITY = (
-    "id",
-    "release",
-    "name",
-    "kind",
-    "build",
-    "status",
-    "passing",
-    "superseded",
-    "withdrawn",
-    "source",
-    "path",
-)
+_OWN = ("id", "release", "name", "kind", "build", "status", "source", "path", "family")
 
 
-def result_values(result: Result) -> dict[str, Any]:
-    identity = (
-        *(result.id, result.release, result.name, result.kind, result.build, result.status),
-        *(result.is_passing, result.superseded, bool(result.withdrawn), result.source, result.path),
-    )
-    facts = {key: result.facts.get(key) for key in FACT_KEYS}
-    return (
-        dict(zip(_IDENTITY, identity, strict=True))
-        | facts
-        | {name: result.figures.get(name) for name in METRICS}
-    )
+def results_frame(results: Sequence[Result], catalogue: Catalogue) -> pd.DataFrame:
+    def typed(values: list[object], dtype: str) -> pd.Series:
+        return pd.Series(values, dtype=dtype)
+
+    columns = {key: typed([getattr(one, key) for one in results], "object") for key in _OWN}
+    columns["passing"] = typed([one.is_passing for one in results], "bool")
+    columns["superseded"] = typed([one.superseded for one in results], "bool")
+    columns["withdrawn"] = typed([bool(one.withdrawn) for one in results], "bool")
+    for key in FACT_KEYS:
+        columns[key] = typed(
+            [one.facts.get(key) for one in results], "Int64" if key in COUNT_KEYS else "object"
+        )
+    columns["generation.batch_size"] = typed([generation_batch(one.facts) for one in results], "Int64")
+    columns |= {
+        name: typed([one.figures.get(name) for one in results], "float64") for name in catalogue.metrics
+    }
+    return pd.DataFrame(columns).set_axis(pd.Index(results, dtype=object))
 
 
-def results_frame(results: Iterable[Result]) -> pd.DataFrame:
-    frame = pd.DataFrame(
-        [result_values(result) for result in results], columns=[*_IDENTITY, *FACT_KEYS, *METRICS]
-    )
-    return frame.astype(dict.fromkeys(COUNT_KEYS, "Int64") | dict.fromkeys(METRICS, "float64"))
+def selected(frame: pd.DataFrame, selection: Selection, catalogue: Catalogue) -> pd.DataFrame:
+    canonical = {"model": catalogue.model_name, "system": catalogue.system_name}
+    for key, wanted in selection.model_dump(exclude_defaults=True).items():
+        given = [wanted] if isinstance(wanted, str) else wanted
+        patterns = [canonical.get(key, str)(pattern).lower() for pattern in given]
+        values = frame[key].fillna("").str.lower()
+        matching = [
+            text for text in values.unique() if any(text == p or fnmatchcase(text, p) for p in patterns)
+        ]
+        frame = frame[values.isin(matching)]
+    return frame

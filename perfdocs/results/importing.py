@@ -1,156 +1,159 @@
 """Importing logs: what is new is stored, what is known is skipped, and what grew supersedes."""
 
 import shutil
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
+from perfdocs.logs.detect import on_disk
 from perfdocs.logs.folders import JobLogs
-from perfdocs.logs.opening import LogFile, raw_blocks
+from perfdocs.logs.reader import Reader
+from perfdocs.measure.method import Method
+from perfdocs.model.facts import PROVENANCE_KEYS
+from perfdocs.model.releases import checked_release
 from perfdocs.project.project import Project
+from perfdocs.recipes.book import load_book
+from perfdocs.recipes.recipe import method_of
 from perfdocs.results.drafts import Draft, ImportOptions, draft_job
 from perfdocs.results.load import load_store
 from perfdocs.results.log_copy import raw_sha256, text_sha256
-from perfdocs.results.measured import STEPS_FILE, RunRecord
-from perfdocs.results.result import Result
+from perfdocs.results.measured import STEPS_FILE, Measured
+from perfdocs.results.parsing import unread
 from perfdocs.results.write import commit_run, writing
 from perfdocs.util.files import digest
 from perfdocs.util.findings import Finding, PerfdocsError
 from perfdocs.util.parallel import parallel_map
+from perfdocs.util.secrets import secret_values
 
 _ESSENCE = ("name", "build", "status", "accepted", "window", "figures", "checks", "facts", "recipe")
 
 
 @dataclass
 class Imported:
-    result: Result
+    result: Measured
     action: Literal["added", "superseded", "unchanged"]
     findings: list[Finding]
 
 
-@dataclass
-class JobOutcome:
-    job: JobLogs
-    runs: list[Imported] = field(default_factory=list)
-    problem: PerfdocsError | None = None
+def import_options(
+    project: Project,
+    method: Method,
+    *,
+    has_window: bool,
+    reader: str | None,
+    recipe_name: str | None,
+    build: str | None,
+    accept: str | None,
+) -> ImportOptions:
+    if reader is not None:
+        project.plugins.get(Reader, reader)
+    if accept is not None and not accept.strip():
+        raise PerfdocsError("--accept needs a reason, which becomes the row's footnote. Give one.")
+    recipe = load_book(project).recipe(recipe_name) if recipe_name is not None else None
+    if recipe:
+        own = method_of(recipe.stored, recipe.model)
+        window = method.window if has_window else own.window
+        method = replace(own, window=window, statistic=method.statistic, given=method.given)
+    secrets = secret_values(recipe.section("env") if recipe else {})
+    stored = recipe.stored if recipe else None
+    return ImportOptions(
+        method, project.catalogue, project.plugins, reader, stored, build, accept, None, secrets
+    )
 
 
 def import_jobs(
     project: Project, release: str, jobs: list[JobLogs], options: ImportOptions
-) -> Iterator[JobOutcome]:
+) -> Iterator[list[Imported] | Finding]:
+    """For each job, its runs, or why it cannot be read."""
+    checked_release(release)
     with writing(project) as staging:
-        stored = _StoredRuns(load_store(project, release).results)
+        stored = _StoredRuns(load_store(project, release).runs)
         options_key, waiting = options.key(), []
         for job in jobs:
             try:
-                job = _on_disk(job, staging)
+                # An import reads a log several times.
+                job = replace(job, chains=[[on_disk(log, staging) for log in chain] for chain in job.chains])
                 import_key = digest([raw_sha256(job.sources), options_key])
             except PerfdocsError as problem:
-                yield JobOutcome(job, problem=problem)
+                yield unread(job, problem)
                 continue
             if known := stored.whole_job(import_key):
-                yield JobOutcome(
-                    job, [Imported(one, "unchanged", _stored_findings(one, job)) for one in known]
-                )
+                yield [Imported(run, "unchanged", _stored_errors(run, job)) for run in known]
             else:
                 waiting.append((job, import_key))
         outcomes = parallel_map(partial(draft_job, options=options, staging=staging), waiting)
         for (job, _), drafts in zip(waiting, outcomes, strict=True):
             if isinstance(drafts, PerfdocsError):
-                yield JobOutcome(job, problem=drafts)
+                yield unread(job, drafts)
             else:
-                yield JobOutcome(job, [_store(project, release, draft, stored) for draft in drafts])
+                yield [_store(project, release, draft, stored) for draft in drafts]
 
 
-def _on_disk(job: JobLogs, staging: Path) -> JobLogs:
-    """A pipe can be read only once, and an import reads a log several times."""
-    if len(job.sources) != 1 or (source := job.sources[0]).size is not None:
-        return job
-    with tempfile.NamedTemporaryFile(dir=staging, delete=False) as copy:
-        copy.writelines(raw_blocks(source))
-        return replace(job, chains=[[LogFile(source.name, Path(copy.name), copy.tell())]])
-
-
-def _stored_findings(result: Result, job: JobLogs) -> list[Finding]:
-    findings = result.record.findings if result.record and not result.is_passing else []
+def _stored_errors(run: Measured, job: JobLogs) -> list[Finding]:
     return [
-        Finding(one.severity, one.code, one.message, job.name) for one in findings if one.severity == "error"
+        replace(one, file=job.name) for one in run.findings if one.severity == "error" and not run.is_passing
     ]
 
 
 def _store(project: Project, release: str, draft: Draft, stored: "_StoredRuns") -> Imported:
     earlier = stored.of_same_log(draft)
-    for result in earlier:
-        if result.record and _says_the_same(result.record, draft.content):
+    for run in earlier:
+        if _essence(run) == _essence(draft.run):
             shutil.rmtree(draft.folder.parent)
-            return Imported(result, "unchanged", draft.findings)
-    result = commit_run(
-        project, release, draft.content | {"supersedes": [one.id for one in earlier]}, draft.folder
-    )
-    for one in earlier:
-        one.superseded = True
-    stored.add(result)
-    return Imported(result, "superseded" if earlier else "added", draft.findings)
+            return Imported(run, "unchanged", draft.findings)
+    draft.run.supersedes = [run.id for run in earlier]
+    commit_run(project, release, draft.run, draft.folder)
+    for run in earlier:
+        run.superseded = True
+    stored.add(draft.run)
+    return Imported(draft.run, "superseded" if earlier else "added", draft.findings)
 
 
-def _says_the_same(record: RunRecord, content: dict[str, Any]) -> bool:
-    stated = ("container", "commit", "command", "date")
-    return (
-        record.digests.get(STEPS_FILE) == content["digests"][STEPS_FILE]
-        and all(getattr(record.provenance, key) == content["provenance"][key] for key in stated)
-        and record.model_dump(include=set(_ESSENCE)) == {key: content[key] for key in _ESSENCE}
-    )
+def _essence(run: Measured) -> list[object]:
+    record = run.record()
+    return [
+        run.digests.get(STEPS_FILE),
+        *map(run.provenance.get, PROVENANCE_KEYS),
+        *map(record.get, _ESSENCE),
+    ]
 
 
 class _StoredRuns:
     """A release's runs, indexed by what recognises a log."""
 
-    def __init__(self, results: list[Result]) -> None:
-        self._by_import: dict[str, list[Result]] = defaultdict(list)
-        self._by_opening: dict[tuple[str | None, int, str], list[Result]] = defaultdict(list)
-        for result in results:
-            self.add(result)
+    def __init__(self, runs: list[Measured]) -> None:
+        self._by_import: dict[str, list[Measured]] = defaultdict(list)
+        self._by_opening: dict[tuple[str | None, int, str], list[Measured]] = defaultdict(list)
+        for run in runs:
+            self.add(run)
 
-    def add(self, result: Result) -> None:
-        if result.record:
-            log = result.record.log
-            self._by_import[log.import_key].append(result)
-            self._by_opening[log.job, log.index, log.first_report if result.record.reports else ""].append(
-                result
-            )
+    def add(self, run: Measured) -> None:
+        self._by_import[run.log.import_key].append(run)
+        self._by_opening[run.log.job, run.log.index, run.log.first_report if run.reports else ""].append(run)
 
-    def whole_job(self, import_key: str) -> list[Result]:
+    def whole_job(self, import_key: str) -> list[Measured]:
         """The runs of an identical import, unless it was killed between two of them."""
-        live = [result for result in self._by_import.get(import_key, ()) if not result.superseded]
-        return live if live and live[0].record and len(live) == live[0].record.log.runs else []
+        live = [run for run in self._by_import.get(import_key, ()) if not run.superseded]
+        return live if live and len(live) == live[0].log.runs else []
 
-    def of_same_log(self, draft: Draft) -> list[Result]:
-        log = draft.content["log"]
-        candidates = (
-            result
-            for opening in {log["first_report"], ""}
-            for result in self._by_opening.get((log["job"], log["index"], opening), ())
-        )
-        beginnings: dict[int, str] = {log["text_bytes"]: log["text_sha256"]}
+    def of_same_log(self, draft: Draft) -> list[Measured]:
+        log = draft.run.log
+        openings = {(log.job, log.index, opening) for opening in (log.first_report, "")}
+        candidates = (run for opening in openings for run in self._by_opening.get(opening, ()))
+        beginnings = {log.text_bytes: log.text_sha256}
 
-        def is_beginning(record: RunRecord) -> bool:
-            size = record.log.text_bytes
-            if size > log["text_bytes"]:
+        def is_beginning(run: Measured) -> bool:
+            if (size := run.log.text_bytes) > log.text_bytes:
                 return False
-            is_rewritten = not (log["appends"] and record.log.appends) and size < log["text_bytes"]
-            if (
-                is_rewritten
-                and record.reports
-                and record.provenance.source == draft.content["provenance"]["source"]
-            ):
+            is_rewritten = not (log.appends and run.log.appends) and size < log.text_bytes
+            if is_rewritten and run.reports and run.source == draft.run.source:
                 return True
             if size not in beginnings:
                 beginnings[size] = text_sha256(draft.sources, size)[0]
-            return beginnings[size] == record.log.text_sha256
+            return beginnings[size] == run.log.text_sha256
 
-        found = [one for one in candidates if one.record and not one.superseded and is_beginning(one.record)]
-        return sorted(found, key=lambda result: result.id)
+        return sorted(
+            (run for run in candidates if not run.superseded and is_beginning(run)), key=lambda run: run.id
+        )

@@ -5,25 +5,34 @@ import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
+from perfdocs.measure.figures import added_figures
+from perfdocs.measure.window import FEWEST_WINDOW_REPORTS
 from perfdocs.model.releases import release_key
 from perfdocs.project.project import Project
-from perfdocs.results.cited_file import read_cited
-from perfdocs.results.measured import FORMAT, RECORD_FILE, RunRecord
+from perfdocs.results.cited import Cited, read_cited
+from perfdocs.results.measured import FORMAT, RECORD_FILE, STEPS_FILE, Measured
 from perfdocs.results.notes import NOTES_FILE, apply_notes
-from perfdocs.results.result import Result
+from perfdocs.results.steps_file import read_steps, window_of
 from perfdocs.util import limits
 from perfdocs.util.files import parse_json, read_bytes
-from perfdocs.util.findings import Finding, PerfdocsError, suggest
+from perfdocs.util.findings import Finding, PerfdocsError, noting, suggest
 from perfdocs.util.schema import faults
 from perfdocs.util.yamlio import require_format
+
+Result = Measured | Cited
+RECORD = TypeAdapter(Measured)
 
 
 @dataclass
 class Store:
     results: list[Result] = field(default_factory=list)
     problems: list[Finding] = field(default_factory=list)
+
+    @property
+    def runs(self) -> list[Measured]:
+        return [result for result in self.results if isinstance(result, Measured)]
 
     @property
     def releases(self) -> list[str]:
@@ -34,11 +43,9 @@ class Store:
             raise PerfdocsError.of(problem)
         return self
 
-    def of_release(self, release: str) -> list[Result]:
-        found = [result for result in self.results if result.release == release]
-        if not found:
+    def require_release(self, release: str) -> None:
+        if release not in self.releases:
             raise PerfdocsError(f"results/ has no release '{release}'. {suggest(release, self.releases)}")
-        return found
 
 
 def load_store(project: Project, only_release: str | None = None) -> Store:
@@ -60,46 +67,53 @@ def _folders(parent: str) -> list[str]:
 
 
 def _load_release(project: Project, release: str, store: Store) -> None:
-    folder, results = project.results / release, []
+    folder, runs = project.results / release, []
     for name in _folders(str(folder)):
         for run in _folders(f"{folder}/{name}"):
-            try:
-                results.append(_measured(project.root, f"results/{release}/{name}/{run}", release))
-            except PerfdocsError as problem:
-                store.problems.append(problem.finding)
-    results.sort(key=lambda result: (result.stored_at, result.id))
-    superseded = {earlier for result in results if result.record for earlier in result.record.supersedes}
-    for result in results:
-        result.superseded = result.id in superseded
+            with noting(store.problems):
+                runs.append(_measured(project, f"results/{release}/{name}/{run}"))
+    superseded = {earlier for run in runs for earlier in run.supersedes}
+    results: list[Result] = [*sorted(runs, key=lambda run: (run.stored_at, run.id))]
     for path in sorted(folder.glob("cited-*.csv")):
-        try:
-            results += read_cited(path, project.shown(path), release)
-        except PerfdocsError as problem:
-            store.problems.append(problem.finding)
+        with noting(store.problems):
+            results += _cited(project, path)
+    for result in results:
+        result.release, result.superseded = release, result.id in superseded
     if (notes := folder / NOTES_FILE).is_file():
-        try:
+        with noting(store.problems):
             store.problems += apply_notes(notes, project.shown(notes), results)
-        except PerfdocsError as problem:
-            store.problems.append(problem.finding)
     store.results += results
 
 
-def _measured(root: Path, folder: str, release: str) -> Result:
+def _cited(project: Project, path: Path) -> list[Cited]:
+    rows = read_cited(path, shown := project.shown(path))
+    for row in rows:
+        row.path = shown
+        row.peak_tflops = project.catalogue.peak_tflops(row.facts.get("system"), row.facts.get("precision"))
+        if row.peak_tflops and (tflops := row.figures["tflops_per_gpu"]):
+            row.figures["mfu"] = row.figures["mfu"] or tflops / row.peak_tflops
+    return rows
+
+
+def _measured(project: Project, folder: str) -> Measured:
     shown = f"{folder}/{RECORD_FILE}"
-    data = read_bytes(root / shown, limits.JSON_BYTES, shown)
+    data = read_bytes(project.root / shown, limits.JSON_BYTES, shown)
     try:
-        record = RunRecord.model_validate_json(data)
+        run = RECORD.validate_json(data)
     except ValidationError as invalid:
         raw = parse_json(data.decode(errors="replace"), shown)
         if isinstance(raw, dict) and "format" in raw:
             require_format(raw["format"], FORMAT, shown)
         cause = next(faults(invalid))[2].removesuffix(" Add it.")
         raise _damaged(cause, shown) from None
-    if not record.id.isalnum() or (record.recipe and not isinstance(record.recipe.get("fields"), dict)):
+    if not run.id.isalnum() or (run.recipe and not isinstance(run.recipe.get("fields"), dict)):
         raise _damaged("Its id or recipe is malformed.", shown)
-    result = as_result(record, release, folder)
-    result.checksum = zlib.crc32(data)
-    return result
+    run.path, run.checksum = folder, zlib.crc32(data)
+    run.figures = dict.fromkeys(project.catalogue.metrics) | run.figures
+    if project.catalogue.added_metrics and run.window["reports"] >= FEWEST_WINDOW_REPORTS:
+        window = window_of(read_steps(project.root / folder / STEPS_FILE))
+        run.figures |= added_figures(window, project.catalogue, project.plugins)
+    return run
 
 
 def _damaged(cause: str, shown: str) -> PerfdocsError:
@@ -107,17 +121,3 @@ def _damaged(cause: str, shown: str) -> PerfdocsError:
         f"The record is damaged: {cause} Restore it from git, or delete its folder and import the log again."
     )
     return PerfdocsError(message, shown, code="broken-record")
-
-
-def as_result(record: RunRecord, release: str, folder: str) -> Result:
-    return Result(
-        record.id,
-        release,
-        record.name,
-        record.facts,
-        record.figures,
-        folder,
-        record,
-        accepted=record.accepted,
-        failed_checks=[check.expression for check in record.checks if not check.passed],
-    )

@@ -3,22 +3,15 @@
 import gzip
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from perfdocs.logs import json_files, tensorboard
 from perfdocs.logs.detect import used_lines
 from perfdocs.logs.opening import LogFile, LogStream, raw_blocks
+from perfdocs.logs.reader import Reader
+from perfdocs.results.measured import LogIdentity
 from perfdocs.util import limits
 from perfdocs.util.secrets import LogRedactor, is_secret_name, redact
-
-
-@dataclass(frozen=True)
-class LogCopy:
-    text_sha256: str
-    text_bytes: int
-    appends: bool
-    trimmed: bool
 
 
 def raw_sha256(sources: Iterable[LogFile]) -> str:
@@ -43,26 +36,28 @@ def text_sha256(sources: Iterable[LogFile], first_bytes: int | None = None) -> t
     return total.hexdigest(), size
 
 
-def copy_log(sources: Sequence[LogFile], target: Path, known_secrets: list[str]) -> LogCopy:
+def copy_log(
+    sources: Sequence[LogFile], target: Path, known_secrets: list[str], reader: type[Reader] | None
+) -> LogIdentity:
     sha256, size = text_sha256(sources)
     trimmed, appends = size > limits.STORED_LOG_BYTES, len(sources) == 1
     with target.open("wb") as raw, gzip.GzipFile("", "wb", 6, raw, mtime=0) as packed:
         for source in sources:
             content = LogStream(source)
-            if tensorboard.is_event_file(content):
+            if tensorboard.is_event_file(content.head):
                 packed.writelines(_harmless_records(content, known_secrets))
                 continue
             redactor = LogRedactor(known_secrets)
-            if json_files.is_one_document(content):
+            if json_files.is_one_document(content.head):
                 trimmed = appends = False
                 packed.write(redactor(content.whole()))
                 continue
             last = b"\n"
-            for chunk in used_lines(source) if trimmed else content.chunks():
+            for chunk in used_lines(source, reader) if trimmed else content.chunks():
                 packed.write(redactor(chunk))
                 last = chunk[-1:] or last
             packed.write(b"\n" if last != b"\n" and source is not sources[-1] else b"")
-    return LogCopy(sha256, size, appends, trimmed)
+    return LogIdentity(sha256, size, appends=appends, trimmed=trimmed)
 
 
 def _harmless_records(content: LogStream, known_secrets: list[str]) -> Iterator[bytes]:

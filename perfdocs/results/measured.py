@@ -1,92 +1,162 @@
-"""run.json: the stored form of one measured run."""
+"""A measured run: what `parse` prints, what run.json holds, and what a page shows."""
 
-from typing import Any, Literal
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from typing_extensions import TypedDict
 
+from perfdocs.measure.checks import CheckOutcome
+from perfdocs.measure.figures import Statistic
+from perfdocs.measure.status import Status
+from perfdocs.model.facts import FIELDS, nested_facts
+from perfdocs.model.metrics import METRICS
+from perfdocs.recipes.recipe import StoredRecipe, facts_of, fingerprint
+from perfdocs.results.result import Described
 from perfdocs.util.files import digest
+from perfdocs.util.findings import Finding
 
 FORMAT = 1
 RECORD_FILE, STEPS_FILE, LOG_FILE = "run.json", "steps.csv", "log.gz"
+STORED_KEYS = """
+    format id name stored_at build status accepted reader reports window figures tflops_source flops_per_token
+    peak_tflops stages spread checks findings facts recipe provenance log digests supersedes versions
+""".split()  # noqa: SIM905
 
 
-class _Part(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
-
-class StoredWindow(_Part):
+class WindowUsed(TypedDict):
     spec: str
-    statistic: Literal["mean", "median"]
+    statistic: Statistic
     first: int | None
     last: int | None
     reports: int
 
 
-class StoredCheck(_Part):
-    expression: str
-    passed: bool
-    detail: str
-
-
-class StoredFinding(_Part):
-    severity: Literal["error", "warning"]
-    code: str
-    message: str
-
-
-class Provenance(_Part):
+class Provenance(TypedDict):
     source: str
     sha256: str
-    container: str | None = None
-    commit: str | None = None
-    command: str | None = None
-    date: str | None = None
-    environment: dict[str, str] = Field(default_factory=dict)
+    container: str | None
+    commit: str | None
+    command: str | None
+    date: str | None
+    environment: dict[str, str]
 
 
-class LogIdentity(_Part):
+@dataclass(frozen=True)
+class LogIdentity:
     """What tells this run's log from another, so that a second import can be recognised."""
 
-    text_sha256: str
-    text_bytes: int
+    text_sha256: str = ""
+    text_bytes: int = 0
     # Which of the log's runs this is, and how many the whole job has.
-    index: int
-    runs: int
-    first_report: str
+    index: int = 0
+    runs: int = 1
+    first_report: str = ""
     # False where the log grows by being rewritten, as JSON does, or is several files.
-    appends: bool
-    trimmed: bool
+    appends: bool = False
+    trimmed: bool = False
     # Runs that perfdocs started are told apart by their job, even if their logs are equal.
     job: str | None = None
-    import_key: str
+    import_key: str = ""
 
 
-class RunRecord(_Part):
-    format: Literal[1]
-    id: str
-    name: str
-    stored_at: str
-    build: str | None
-    status: Literal["ok", "diverged", "incomplete"]
-    accepted: str | None
+@dataclass(kw_only=True, eq=False)
+class Measured(Described):
+    __pydantic_config__: ClassVar[dict[str, bool]] = {"allow_inf_nan": False}
+    kind: ClassVar[str] = "measured"
+
+    status: Status
     reader: str
     reports: int
-    window: StoredWindow
-    figures: dict[str, float | None]
+    window: WindowUsed
     tflops_source: Literal["logged", "computed"] | None
     flops_per_token: float | None
-    peak_tflops: float | None
     stages: dict[str, float]
     spread: dict[str, float | None]
-    checks: list[StoredCheck]
-    findings: list[StoredFinding]
-    facts: dict[str, int | str]
-    recipe: dict[str, Any] | None
+    checks: list[CheckOutcome]
+    findings: list[Finding]
     provenance: Provenance
-    log: LogIdentity
-    digests: dict[str, str]
-    supersedes: list[str]
     versions: dict[str, int | str]
+    # These are set when the run is stored.
+    format: Literal[1] = 1
+    stored_at: str = ""
+    build: str | None = None
+    accepted: str | None = None
+    recipe: StoredRecipe | None = None
+    log: LogIdentity = LogIdentity()
+    digests: dict[str, str] = field(default_factory=dict)
+    supersedes: list[str] = field(default_factory=list)
+    # As it was measured, until it is held to today's recipe.
+    outcomes: dict[str, bool] = field(default_factory=dict, init=False)
+    failed_checks: list[str] = field(default_factory=list, init=False)
+
+    def __post_init__(self) -> None:
+        self.admitted = self.accepted
+        self.outcomes = {check["expression"]: check["passed"] for check in self.checks}
+        self.failed_checks = [expression for expression, passed in self.outcomes.items() if not passed]
+
+    def record(self) -> dict[str, Any]:
+        """The content of run.json. A project's own metrics are worked out from the steps on loading."""
+        return {key: getattr(self, key) for key in STORED_KEYS} | {
+            "figures": {name: value for name, value in self.figures.items() if name in METRICS},
+            "findings": [
+                {"severity": f.severity, "code": f.code, "message": f.message} for f in self.findings
+            ],
+            "log": vars(self.log),
+        }
+
+    def summary(self) -> dict[str, Any]:
+        """What `parse --format json` prints."""
+        edges = {key: self.window.get(key) for key in ("first", "last", "reports")}
+        return {
+            **{key: getattr(self, key) for key in ("source", "reader", "status", "reports")},
+            "window": edges if self.window["reports"] else None,
+            **self.figures,
+            **{
+                key: getattr(self, key)
+                for key in ("tflops_source", "peak_tflops", "stages", "spread", "checks")
+            },
+            "config": nested_facts(self.facts),
+            "findings": [finding.as_dict() for finding in self.findings],
+        }
+
+    @property
+    def source(self) -> str:
+        return self.provenance["source"]
+
+    @property
+    def is_passing(self) -> bool:
+        return self.is_live and (bool(self.admitted) or (self.status == "ok" and not self.failed_checks))
+
+    @property
+    def failure(self) -> str | None:
+        """Why this run is in no table, if it is in none."""
+        if not self.is_live:
+            return (
+                f"Withdrawn: {self.withdrawn}"
+                if self.withdrawn
+                else "Superseded by a later import of its log."
+            )
+        causes = (finding.message for finding in self.findings if finding.code == self.status)
+        return (
+            None if self.is_passing else next(causes, f"It fails the check {'; '.join(self.failed_checks)}.")
+        )
+
+    @cached_property
+    def as_run(self) -> StoredRecipe | None:
+        """The stored recipe, corrected wherever the run is known to have done something else."""
+        if self.recipe is None:
+            return None
+        corrections = {
+            key: self.facts.get(key)
+            for key, planned in facts_of(self.recipe).items()
+            if FIELDS[key].defining and self.facts.get(key, planned) != planned
+        }
+        return self.recipe | {"fields": self.recipe["fields"] | corrections}
+
+    @cached_property
+    def fingerprint(self) -> str | None:
+        return fingerprint(self.as_run) if self.as_run else None
 
 
 def run_id(record: dict[str, Any]) -> str:

@@ -1,11 +1,12 @@
 """notes.yml: what people say about a release's results, by run or row id."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
 from perfdocs.project.settings import Reason
-from perfdocs.results.result import Result
+from perfdocs.results.result import Described
 from perfdocs.util import limits, yamlio
 from perfdocs.util.files import read_text
 from perfdocs.util.findings import Finding, error, suggest
@@ -23,7 +24,7 @@ class Note(Strict):
 _NOTES = TypeAdapter(dict[str, Note])
 
 
-def apply_notes(path: Path, shown: str, results: list[Result]) -> list[Finding]:
+def apply_notes(path: Path, shown: str, results: Sequence[Described]) -> list[Finding]:
     """Returns a finding for each note about nothing, since a mistyped id would leave a bad row in place."""
     document = yamlio.load_versioned(read_text(path, limits.YAML_BYTES, shown), shown)
     refuse_duplicates(document)
@@ -34,7 +35,7 @@ def apply_notes(path: Path, shown: str, results: list[Result]) -> list[Finding]:
     for result in results:
         if note := notes.get(result.id):
             result.withdrawn = _reason(note.withdrawn)
-            result.accepted = _reason(note.accept or result.accepted)
+            result.admitted = _reason(note.accept or result.admitted)
             result.note = note.note
     ids = {result.id for result in results}
     return [

@@ -4,7 +4,7 @@ import re
 from itertools import pairwise
 
 from perfdocs.model.catalogue import Catalogue, spelling_free
-from perfdocs.model.facts import TASKS, precision_name
+from perfdocs.model.facts import KNOWN_TASKS, precision_name
 
 _WORDS = re.compile(r"[\w.+-]+")
 _VERSION = re.compile(r"v?\d{1,4}(?:\.\d{1,4}){1,3}(?:-?rc\d{1,3})?|v\d{1,4}", re.I)
@@ -19,7 +19,7 @@ _KEYS = {
     "algorithm": "task",
     "task": "task",
 }
-_TASK_WORDS = {name: name for name in TASKS} | {"pretraining": "pretrain"}
+_TASK_WORDS = {name: name for name in KNOWN_TASKS} | {"pretraining": "pretrain"}
 
 
 def task_name(text: str) -> str:

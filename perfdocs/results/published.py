@@ -2,19 +2,19 @@
 
 import math
 import re
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from perfdocs.model.catalogue import Catalogue, spelling_free
-from perfdocs.model.facts import COUNT_KEYS, FACT_KEYS, Facts, clean_facts, with_catalogue_names
-from perfdocs.model.metrics import METRICS
+from perfdocs.model.facts import COUNT_KEYS, FACT_KEYS, clean_facts, with_catalogue_names
+from perfdocs.model.metrics import METRICS, SPEEDS
+from perfdocs.results.cited import Cited
 from perfdocs.results.page_context import read_context, task_name
 from perfdocs.results.page_tables import PageTable, csv_tables, markdown_tables
 from perfdocs.util import cells, limits
 from perfdocs.util.files import read_text
 from perfdocs.util.findings import Finding, PerfdocsError, error
 
-SPEEDS = ("tokens_per_s_per_gpu", "step_time_s", "tflops_per_gpu")
 _HEADINGS = {spelling_free(name): name for name in (*FACT_KEYS, *METRICS, "release")} | {
     spelling: name
     for name, spellings in {
@@ -44,18 +44,6 @@ _MARK = re.compile(r"\[\^([^\]\s]{1,80})\]|<sup>([^<]{0,20})</sup>|([*\u2020\u20
 _BRACKETED = re.compile(r"([^()]++)\(([^()]++)\)")
 
 
-@dataclass
-class PublishedRow:
-    line: int | None
-    release: str | None = None
-    facts: Facts = field(default_factory=dict)
-    figures: dict[str, float | None] = field(default_factory=dict)
-    printed: dict[str, str] = field(default_factory=dict)
-    bracketed: dict[str, str] = field(default_factory=dict)
-    footnote: str = ""
-    problems: list[Finding] = field(default_factory=list)
-
-
 def _field_of(heading: str) -> str | None:
     heading = _MARK.sub("", heading)
     if listed := _LIST_HEADING.match(heading):
@@ -67,15 +55,12 @@ def _is_header(row: list[str]) -> bool:
     return len(row) > 1 and any(_field_of(cell[:200]) in SPEEDS for cell in row)
 
 
-def read_published(path: Path, catalogue: Catalogue) -> list[PublishedRow]:
+def read_published(path: Path, catalogue: Catalogue) -> tuple[list[Cited], list[Finding]]:
+    """The rows, and the faults of their cells."""
     text, file = read_text(path, limits.PAGE_BYTES), str(path)
     tables = markdown_tables(text) or csv_tables(text, file, _is_header)
-    rows = [
-        row
-        for table in tables
-        if _is_header(table.header)
-        for row in _TableReader(table, file, catalogue).rows()
-    ]
+    readers = [_TableReader(table, file, catalogue) for table in tables if _is_header(table.header)]
+    rows = [row for reader in readers for row in reader.rows()]
     if not rows:
         found = "Its tables have no row with a speed" if tables else "It holds no table"
         raise PerfdocsError(
@@ -84,7 +69,7 @@ def read_published(path: Path, catalogue: Catalogue) -> list[PublishedRow]:
             file,
             code="no-table",
         )
-    return rows
+    return rows, [problem for reader in readers for problem in reader.problems]
 
 
 def list_entries(cell: str) -> list[str]:
@@ -94,13 +79,14 @@ def list_entries(cell: str) -> list[str]:
 class _TableReader:
     def __init__(self, table: PageTable, file: str, catalogue: Catalogue) -> None:
         self._table, self._file, self._catalogue = table, file, catalogue
+        self.problems: list[Finding] = []
         self._fields = [_field_of(heading) for heading in table.header]
         self._context = read_context(table.context, catalogue)
         pairs = (pair for _, row in table.rows for pair in zip(self._fields, row, strict=False))
         numbers = [_MARK.sub("", cell).partition("(")[0] for name, cell in pairs if name in METRICS]
         self._mark = cells.decimal_mark(numbers)
 
-    def rows(self) -> list[PublishedRow]:
+    def rows(self) -> list[Cited]:
         has_words = [(line, row) for line, row in self._table.rows if sum(map(bool, row)) > 1]
         return [self._row(line, row) for line, row in has_words if self._is_data(row)]
 
@@ -108,11 +94,11 @@ class _TableReader:
         """Not the header again, and not a spreadsheet's sum."""
         return row != self._table.header and spelling_free(next(filter(None, row))) not in _SUMMARY_ROWS
 
-    def _row(self, line: int, given: list[str]) -> PublishedRow:
-        row, width = PublishedRow(line), len(self._fields)
+    def _row(self, line: int, given: list[str]) -> Cited:
+        row, width = Cited(line=line, facts={}, figures={}), len(self._fields)
         if any(given[width:]) or len(given) < width:
             message = f"The row has {len(given)} cells under {width} headings. Give one cell for each."
-            row.problems.append(error("cell-count", message, self._file, line))
+            self.problems.append(error("cell-count", message, self._file, line))
             return row
         stated, notes = dict(self._context), []
         for name, cell in zip(self._fields, given, strict=False):
@@ -123,8 +109,8 @@ class _TableReader:
             if name and not cells.is_blank(cell := _MARK.sub("", cell).strip()):
                 stated[name] = cell
         row.footnote = " ".join(dict.fromkeys(notes))
-        row.release = stated.pop("release", None)
-        raw: Facts = {}
+        row.release = stated.pop("release", "")
+        raw: dict[str, Any] = {}
         for name, cell in stated.items():
             pair = _BRACKETED.fullmatch(cell) if name != "model" and "[" not in name else None
             if pair and name not in ("system", "dataset", "backend"):
@@ -133,7 +119,7 @@ class _TableReader:
         row.facts = with_catalogue_names(clean_facts(raw), self._catalogue)
         return row
 
-    def _read_cell(self, row: PublishedRow, raw: Facts, name: str, cell: str) -> None:
+    def _read_cell(self, row: Cited, raw: dict[str, Any], name: str, cell: str) -> None:
         if "[" in name:
             row.printed[name] = f"[{','.join(list_entries(cell))}]"
             raw |= _list_facts(name, cell)
@@ -152,7 +138,7 @@ class _TableReader:
             if name in ("system", "precision"):
                 row.printed[name] = cell
 
-    def _read_number(self, row: PublishedRow, raw: Facts, name: str, cell: str) -> None:
+    def _read_number(self, row: Cited, raw: dict[str, Any], name: str, cell: str) -> None:
         text = cell.removesuffix("%").removesuffix("s").strip()
         mark = self._mark or "."
         if name not in METRICS:
@@ -170,7 +156,7 @@ class _TableReader:
             message = (
                 f"'{cell[:40]}' under '{heading}' is not a number that it can hold. Correct it, or write n/a."
             )
-            row.problems.append(error("not-a-number", message, self._file, row.line))
+            self.problems.append(error("not-a-number", message, self._file, row.line))
         elif name in METRICS:
             row.figures[name] = value / 100 if name == "mfu" and (value > 1 or "%" in cell) else value
             decimals = len(text.partition(mark)[2])
@@ -182,7 +168,7 @@ class _TableReader:
             raw[name] = int(value)
 
 
-def _list_facts(heading: str, cell: str) -> Facts:
+def _list_facts(heading: str, cell: str) -> dict[str, str]:
     """Nothing where the list does not fit its heading, as then no entry can be named."""
     stage, _, names = heading.rstrip("]").partition("[")
     keys, entries = names.lower().replace("vpp", "vp").split(","), list_entries(cell)

@@ -5,17 +5,17 @@ import math
 from collections.abc import Iterator
 from pathlib import Path
 
-from perfdocs.logs.folders import find_jobs
-from perfdocs.logs.reading import read_job
+from perfdocs.logs.reading import find_jobs, read_job
 from perfdocs.measure.figures import METHOD_VERSION, Constants, compute_figures
-from perfdocs.measure.measurement import Method, measure
+from perfdocs.measure.method import Method
 from perfdocs.measure.window import FEWEST_WINDOW_REPORTS, Window
 from perfdocs.model.catalogue import builtin_catalogue
-from perfdocs.model.steps import length, take
-from perfdocs.results.cited_file import row_id
-from perfdocs.results.measured import LOG_FILE, RECORD_FILE, STEPS_FILE, RunRecord, run_id
-from perfdocs.results.result import Result
-from perfdocs.results.steps_file import read_steps
+from perfdocs.model.steps import length
+from perfdocs.project.plugins import Plugins
+from perfdocs.results.load import RECORD
+from perfdocs.results.measured import LOG_FILE, RECORD_FILE, STEPS_FILE, Measured, run_id
+from perfdocs.results.measuring import measure
+from perfdocs.results.steps_file import read_steps, window_of
 from perfdocs.util.files import file_sha256
 from perfdocs.util.findings import Finding, PerfdocsError, error, warning
 from perfdocs.version import __version__
@@ -23,24 +23,11 @@ from perfdocs.version import __version__
 _RESTORE = "Restore it from git; to change a result, import its log again or use notes.yml."
 
 
-def verify_cited(result: Result) -> list[Finding]:
-    assert result.citation is not None
-    if result.id.partition("-")[0] == row_id(
-        result.citation.source, result.facts, result.figures, result.citation
-    ):
-        return []
-    message = (
-        f"The cited row {result.id} ({result.name}) was edited. Run 'perfdocs cite' again, or use notes.yml."
-    )
-    return [error("edited", message, result.path)]
-
-
-def verify_run(place: tuple[Path, str]) -> list[Finding]:
-    """Takes the project's root and a run's folder, which are cheap to send to another process."""
-    root, shown = place
+def verify_run(shown: str, root: Path, plugins: Plugins) -> list[Finding]:
+    """Takes a run's folder, which is cheap to send to another process."""
     folder = root / shown
     raw = json.loads((folder / RECORD_FILE).read_bytes())
-    record = RunRecord.model_validate(raw)
+    record = RECORD.validate_python(raw)
     findings = []
     for name in (STEPS_FILE, LOG_FILE):
         if not (folder / name).is_file():
@@ -59,7 +46,8 @@ def verify_run(place: tuple[Path, str]) -> list[Finding]:
         )
     if not findings and record.versions.get("perfdocs") != __version__:
         findings += [
-            warning("reader-disagrees", one, f"{shown}/{LOG_FILE}") for one in _reread(folder, record)
+            warning("reader-disagrees", one, f"{shown}/{LOG_FILE}")
+            for one in _reread(folder, record, plugins)
         ]
     return findings
 
@@ -70,15 +58,15 @@ def _differ(stored: float | None, found: float | None) -> bool:
     )
 
 
-def _drift(folder: Path, record: RunRecord) -> Iterator[str]:
+def _drift(folder: Path, record: Measured) -> Iterator[str]:
     try:
         steps = read_steps(folder / STEPS_FILE)
     except PerfdocsError as problem:
         yield problem.finding.message
         return
-    window = take(steps, steps["in_window"] == 1)
+    window = window_of(steps)
     edges = (int(window["step"][0]), int(window["step"][-1])) if length(window) else (None, None)
-    if [*edges, length(window)] != [record.window.first, record.window.last, record.window.reports]:
+    if [*edges, length(window)] != [record.window["first"], record.window["last"], record.window["reports"]]:
         yield "The stored window is not the one that steps.csv marks."
     elif length(window) < FEWEST_WINDOW_REPORTS:
         yield from (
@@ -86,18 +74,18 @@ def _drift(folder: Path, record: RunRecord) -> Iterator[str]:
         )
     elif record.versions.get("method") == METHOD_VERSION:
         constants = Constants(record.flops_per_token, record.peak_tflops)
-        found = compute_figures(window, record.facts, constants, record.window.statistic).values
+        found = compute_figures(window, record.facts, constants, record.window["statistic"]).values
         for name, stored in record.figures.items():
             if name != "peak_memory_gib" and _differ(stored, found.get(name)):
                 yield f"{name} is stored as {stored}, but its steps give {found.get(name)}."
 
 
-def _reread(folder: Path, record: RunRecord) -> Iterator[str]:
+def _reread(folder: Path, record: Measured, plugins: Plugins) -> Iterator[str]:
     advice = "The stored figure stands; delete the run and import its log again to update it."
     try:
-        method = Method(Window.parse(record.window.spec), record.window.statistic, given=record.facts)
-        runs = read_job(find_jobs(folder / LOG_FILE)[0])
-        times = [measure(run, method, builtin_catalogue()).figures.values["step_time_s"] for run in runs]
+        method = Method(Window.parse(record.window["spec"]), record.window["statistic"], given=record.facts)
+        runs = read_job(find_jobs(folder / LOG_FILE)[0], plugins)
+        times = [measure(run, method, builtin_catalogue(), plugins)[0].figures["step_time_s"] for run in runs]
     except PerfdocsError as problem:
         yield f"This version of perfdocs cannot read the stored log: {problem.finding.message} {advice}"
         return

@@ -7,14 +7,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock
 
 from perfdocs.project.project import Project
-from perfdocs.results.load import as_result
-from perfdocs.results.measured import RECORD_FILE, RunRecord, run_id
-from perfdocs.results.result import Result
+from perfdocs.results.measured import RECORD_FILE, Measured, run_id
 from perfdocs.util.files import slug
 
 
@@ -30,13 +27,12 @@ def writing(project: Project) -> Iterator[Path]:
             shutil.rmtree(staging, ignore_errors=True)
 
 
-def commit_run(project: Project, release: str, content: dict[str, Any], prepared: Path) -> Result:
+def commit_run(project: Project, release: str, run: Measured, prepared: Path) -> None:
     """Complete a prepared folder with its record, and move it into place in one step."""
-    stored_at = datetime.now(UTC).isoformat(timespec="microseconds")
-    record = RunRecord.model_validate(content | {"id": "", "stored_at": stored_at}).model_dump()
-    record["id"] = run_id(record)
-    (prepared / RECORD_FILE).write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")
-    folder = project.results / release / slug(record["name"]) / record["id"]
+    run.stored_at = datetime.now(UTC).isoformat(timespec="microseconds")
+    run.id = run_id(run.record())
+    (prepared / RECORD_FILE).write_text(json.dumps(run.record(), indent=1) + "\n", encoding="utf-8")
+    folder = project.results / release / slug(run.name) / run.id
     folder.parent.mkdir(parents=True, exist_ok=True)
     if folder.exists():
         # Only a run whose record no longer loads can be in the way: a sound one is recognised earlier.
@@ -49,4 +45,4 @@ def commit_run(project: Project, release: str, content: dict[str, Any], prepared
         nearby = folder.with_name(f".{folder.name}")
         shutil.copytree(prepared, nearby, dirs_exist_ok=True)
         nearby.rename(folder)
-    return as_result(RunRecord.model_validate(record), release, project.shown(folder))
+    run.release, run.path = release, project.shown(folder)

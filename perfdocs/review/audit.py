@@ -2,66 +2,69 @@
 
 import statistics
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from pathlib import Path
 
-from perfdocs.model.catalogue import Catalogue, spelling_free
-from perfdocs.model.facts import COUNT_KEYS, generation_batch, is_rl
+from perfdocs.model.catalogue import Catalogue, builtin_catalogue, spelling_free
+from perfdocs.model.facts import clean_facts, generation_batch, is_rl
 from perfdocs.model.metrics import METRICS, format_number
+from perfdocs.model.releases import newest_version
+from perfdocs.project.project import Project
+from perfdocs.recipes.book import load_book
 from perfdocs.recipes.layout import Layout
-from perfdocs.results.published import PublishedRow, list_entries
-from perfdocs.results.result import Result
+from perfdocs.results.cited import Cited
+from perfdocs.results.published import list_entries, read_published
+from perfdocs.review.against_recipes import audit_against_recipes
 from perfdocs.util import cells
+from perfdocs.util.findings import Finding, error, warning
 
 PROMPT_TOKENS = 110
 THROUGHPUT_TOLERANCE = 0.05
 FLOPS_TOLERANCE = 0.015
 
 
-@dataclass(frozen=True)
-class Flag:
-    row: PublishedRow
-    code: str
-    message: str
-    # Only the bracketed second configuration is at fault.
-    is_minor: bool = False
-
-
-def as_published(result: Result) -> PublishedRow:
-    assert result.citation is not None
-    citation = result.citation
-    return PublishedRow(
-        citation.line, result.release, result.facts, result.figures, citation.printed, citation.bracketed
-    )
+def audit_page(page: Path, project: Project | None, prompt_tokens: float) -> list[Finding]:
+    catalogue = project.catalogue if project else builtin_catalogue()
+    rows, findings = read_published(page, catalogue)
+    flagged = audit_rows(rows, catalogue, prompt_tokens)
+    if project and project.settings.audit_against_recipes:
+        # Today's recipes say nothing about the earlier releases on a page.
+        newest = newest_version(row.release for row in rows)
+        current = [row for row in rows if row.release in ("", newest) or newest is None]
+        flagged += audit_against_recipes(current, load_book(project).require_sound().recipes.values())
+    for row, found in flagged:
+        message = f"{found.message} Check the row against its run."
+        findings.append(replace(found, message=message, file=str(page), line=row.line))
+    return sorted(findings, key=lambda finding: finding.line or 0)
 
 
 def audit_rows(
-    rows: Sequence[PublishedRow], catalogue: Catalogue, prompt_tokens: float = PROMPT_TOKENS
-) -> list[Flag]:
-    flags = [*_flops_per_token(rows), *_duplicates(rows)]
+    rows: Sequence[Cited], catalogue: Catalogue, prompt_tokens: float = PROMPT_TOKENS
+) -> list[tuple[Cited, Finding]]:
+    flagged = [*_flops_per_token(rows), *_duplicates(rows)]
     for row in rows:
         own = [*_list_lengths(row), *_throughput(row, prompt_tokens), *_layout(row), *_peak(row, catalogue)]
-        flags += own
         if row.bracketed and not own:
             second = _second_configuration(row)
-            for flag in (*_throughput(second, prompt_tokens), *_layout(second)):
-                flags.append(Flag(row, flag.code, f"In the bracketed values: {flag.message}", is_minor=True))
-    return sorted(flags, key=lambda flag: flag.row.line or 0)
+            faults = (*_throughput(second, prompt_tokens), *_layout(second))
+            own = [warning(one.code, f"In the bracketed values: {one.message}") for one in faults]
+        flagged += [(row, finding) for finding in own]
+    return flagged
 
 
-def _second_configuration(row: PublishedRow) -> PublishedRow:
+def _second_configuration(row: Cited) -> Cited:
     numbers = {
         key: value for key, text in row.bracketed.items() if (value := cells.parse_number(text)) is not None
     }
     return replace(
         row,
-        facts=row.facts
-        | {key: int(value) for key, value in numbers.items() if key in COUNT_KEYS and 0 <= value < 1e15},
+        facts=row.facts | clean_facts(numbers),
         figures=row.figures | {key: value for key, value in numbers.items() if key in METRICS and value > 0},
         printed=row.printed | row.bracketed,
     )
 
 
-def _list_lengths(row: PublishedRow) -> Iterator[Flag]:
+def _list_lengths(row: Cited) -> Iterator[Finding]:
     for heading, cell in row.printed.items():
         stage, bracket, names = heading.partition("[")
         if bracket and (given := len(list_entries(cell))) != (wanted := len(list_entries(names))):
@@ -69,10 +72,10 @@ def _list_lengths(row: PublishedRow) -> Iterator[Flag]:
                 f"{cell} has {given} entries under the heading {stage.title()} [{names}, "
                 f"which names {wanted}."
             )
-            yield Flag(row, "list-length", message)
+            yield error("list-length", message)
 
 
-def _throughput(row: PublishedRow, prompt_tokens: float) -> Iterator[Flag]:
+def _throughput(row: Cited, prompt_tokens: float) -> Iterator[Finding]:
     rate, seconds = row.figures.get("tokens_per_s_per_gpu"), row.figures.get("step_time_s")
     if is_rl(row.facts):
         batch, generated = generation_batch(row.facts), row.figures.get("mean_seq_length")
@@ -91,37 +94,35 @@ def _throughput(row: PublishedRow, prompt_tokens: float) -> Iterator[Flag]:
             f"{format_number(rate)} tokens/s/GPU is {rate / implied - 1:+.0%} from what the row implies: "
             f"{batch:,} samples x {shown} tokens / {seconds:g} s / {gpus:,} GPUs = {format_number(implied)}."
         )
-        yield Flag(row, "throughput", message)
+        yield error("throughput", message)
 
 
-def _layout(row: PublishedRow) -> Iterator[Flag]:
+def _layout(row: Cited) -> Iterator[Finding]:
     # Pages do not print ETP, and 1 is the value that rules out the least.
-    layout = Layout({"parallel.etp": 1} | row.facts)
+    layout = Layout({"parallel.etp": 1, **row.facts})
     for violation in layout.size_violations():
-        yield Flag(row, "layout", f"The layout is impossible: {violation.message.partition('. ')[0]}.")
+        yield error("layout", f"The layout is impossible: {violation.message.partition('. ')[0]}.")
     printed = row.printed.get("accumulation", "")
     if printed.isdecimal() and layout.microbatches and int(printed) != layout.microbatches:
         message = (
             f"Gradient accumulation is printed as {printed}, but batch {layout.batch:,} / (micro batch "
             f"{layout.micro_batch} x data parallel {layout.dp}) = {layout.microbatches}."
         )
-        yield Flag(row, "accumulation", message)
+        yield error("accumulation", message)
 
 
-def _peak(row: PublishedRow, catalogue: Catalogue) -> Iterator[Flag]:
+def _peak(row: Cited, catalogue: Catalogue) -> Iterator[Finding]:
     peak = catalogue.peak_tflops(row.facts.get("system"), row.facts.get("precision"))
     if peak and (tflops := row.figures.get("tflops_per_gpu") or 0) > peak:
-        yield Flag(
-            row, "impossible-mfu", f"{tflops:,.0f} TFLOP/s is above this GPU's dense peak of {peak:,g}."
-        )
+        yield error("impossible-mfu", f"{tflops:,.0f} TFLOP/s is above this GPU's dense peak of {peak:,g}.")
 
 
-def _label(row: PublishedRow) -> str:
+def _label(row: Cited) -> str:
     return spelling_free(row.printed.get("model", ""))
 
 
-def _flops_per_token(rows: Sequence[PublishedRow]) -> Iterator[Flag]:
-    groups: dict[Hashable, list[tuple[PublishedRow, float, float]]] = {}
+def _flops_per_token(rows: Sequence[Cited]) -> Iterator[tuple[Cited, Finding]]:
+    groups: dict[Hashable, list[tuple[Cited, float, float]]] = {}
     for row in rows:
         tflops, tokens = row.figures.get("tflops_per_gpu"), row.figures.get("tokens_per_s_per_gpu")
         if tflops and tokens and _label(row) and not is_rl(row.facts):
@@ -135,11 +136,11 @@ def _flops_per_token(rows: Sequence[PublishedRow]) -> Iterator[Flag]:
                     f"{tflops:,g} TFLOP/s / {tokens:,g} tokens/s = {gflops:,.2f} GFLOP per token, "
                     f"{gflops / median - 1:+.1%} from the median of this model's rows, {median:,.2f}."
                 )
-                yield Flag(row, "flops-per-token", message)
+                yield row, error("flops-per-token", message)
 
 
-def _duplicates(rows: Sequence[PublishedRow]) -> Iterator[Flag]:
-    first: dict[Hashable, PublishedRow] = {}
+def _duplicates(rows: Sequence[Cited]) -> Iterator[tuple[Cited, Finding]]:
+    first: dict[Hashable, Cited] = {}
     for row in rows:
         lists = tuple(cell for heading, cell in row.printed.items() if "[" in heading)
         precision = spelling_free(row.printed.get("precision", ""))
@@ -149,4 +150,4 @@ def _duplicates(rows: Sequence[PublishedRow]) -> Iterator[Flag]:
         if earlier is not row and row.facts:
             figures = "the same" if earlier.figures == row.figures else "other"
             message = f"The row repeats the configuration of line {earlier.line}, with {figures} figures."
-            yield Flag(row, "duplicate-row", message)
+            yield row, error("duplicate-row", message)

@@ -1,17 +1,21 @@
 """Pairing the rows of two releases or builds."""
 
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from perfdocs.model.catalogue import spelling_free
 from perfdocs.model.facts import generation_batch
+from perfdocs.results.editions import Results
+from perfdocs.results.load import Result
 from perfdocs.results.measured import STEPS_FILE
-from perfdocs.results.result import Result
-from perfdocs.results.standing import Row
+from perfdocs.results.standing import Row, standing
 from perfdocs.results.steps_file import read_steps
 from perfdocs.review.verdict import Comparison, compare_rows, flops_per_token, note_flops_change
+from perfdocs.util.findings import Finding, PerfdocsError, suggest, warning
 
 
 def workload_key(result: Result) -> tuple[Hashable, ...]:
@@ -36,7 +40,7 @@ def _with_batch(result: Result) -> Hashable:
 # From the surest way to tell that two rows are the same benchmark to the loosest.
 _KEYS: tuple[Callable[[Row], Hashable], ...] = (
     lambda row: row.name,
-    lambda row: row.result.fingerprint,
+    lambda row: row.run and row.run.fingerprint,
     lambda row: _with_batch(row.result),
     lambda row: (workload_key(row.result), row.result.facts.get("seq_length")),
     lambda row: workload_key(row.result),
@@ -60,6 +64,38 @@ def pair_rows(old: list[Row], new: list[Row]) -> list[tuple[Row | None, Row | No
         taken = {id(row) for row in partners.values()}
         unpaired = [row for row in unpaired if id(row) not in taken]
     return [*((partners.get(id(row)), row) for row in new), *((row, None) for row in unpaired)]
+
+
+def compare_sides(
+    results: Results, old: str, new: str, tolerance: float | None
+) -> tuple[list[Comparison], list[Finding]]:
+    """Each side is a release, or RELEASE@BUILD."""
+    frames, rows = [_side(results, side) for side in (old, new)], []
+    for side, frame in zip((old, new), frames, strict=True):
+        rows.append(
+            [replace(row, recipe=results.book.recipes.get(row.name)) for row in standing(frame, None)]
+        )
+        if not rows[-1]:
+            raise PerfdocsError(f"{side} has no passing result to compare. Run its recipes again.")
+    comparisons = compare_releases(rows[0], rows[1], tolerance)
+    for comparison in comparisons:
+        add_loss_curve(comparison, results.project.root)
+    # A benchmark that now crashes would otherwise only look removed.
+    removed = frames[1].name.isin([one.row.name for one in comparisons if one.verdict == "removed"])
+    return comparisons, [
+        warning("failed-run", f"{run.name} has no passing run in {new}. {run.failure}", run.path)
+        for run in frames[1].index[removed & ~frames[1].passing]
+        if run.is_live
+    ]
+
+
+def _side(results: Results, side: str) -> pd.DataFrame:
+    release, has_build, build = side.partition("@")
+    results.store.require_release(release)
+    frame = results.of_release(release)
+    if has_build and build not in (builds := set(frame.build.dropna())):
+        raise PerfdocsError(f"Release {release} has no build '{build}'. {suggest(build, builds)}")
+    return frame[frame.build == build] if has_build else frame
 
 
 def compare_releases(old: list[Row], new: list[Row], tolerance: float | None = None) -> list[Comparison]:
@@ -87,7 +123,7 @@ def _flops_key(result: Result) -> Hashable:
 
 def add_loss_curve(comparison: Comparison, root: Path) -> None:
     """The largest gap between the two loss curves over their common steps, relative to the old loss."""
-    sides = [row.result for row in (comparison.old, comparison.new) if row and row.result.record]
+    sides = [row.run for row in (comparison.old, comparison.new) if row and row.run]
     curves = [read_steps(root / result.path / STEPS_FILE) for result in sides] if len(sides) == 2 else []
     if not curves or not all("loss" in curve for curve in curves):
         return

@@ -1,6 +1,6 @@
 """What changed in the resolved recipes since a git ref, and the evidence on either side."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from perfdocs.project.locate import SETTINGS_FILE
@@ -8,8 +8,8 @@ from perfdocs.project.project import Project, project_from
 from perfdocs.recipes.book import Book, load_book
 from perfdocs.recipes.recipe import Change, Recipe, changes
 from perfdocs.recipes.tree import CommittedTree
-from perfdocs.results.result import Result
-from perfdocs.results.standing import Row, Standing, latest_build
+from perfdocs.results.editions import Results, sound_results
+from perfdocs.results.standing import Row, latest_build
 from perfdocs.review.verdict import Comparison, compare_rows
 from perfdocs.util.findings import PerfdocsError
 from perfdocs.util.git import Git
@@ -42,14 +42,17 @@ def book_at(project: Project, ref: str) -> Book:
     tree = CommittedTree(project.root, Git(project.root).commit_of(ref))
     try:
         settings = tree.read(SETTINGS_FILE)
-        return load_book(project_from(project.root, settings) if settings else project, tree).require_sound()
+        # Code is never taken from the ref: its files are read with today's plug-ins.
+        then = replace(project_from(project.root, settings), plugins=project.plugins) if settings else project
+        return load_book(then, tree).require_sound()
     except PerfdocsError as problem:
         message = f"The recipes are broken at {ref}: {problem} Compare with a ref where they resolve."
         raise PerfdocsError(message, code="broken-at-ref") from None
 
 
-def diff_books(project: Project, old: Book, new: Book, results: list[Result]) -> list[RecipeDiff]:
-    standing = Standing(project, new)
+def diff_recipes(project: Project, ref: str) -> list[RecipeDiff]:
+    old, results = book_at(project, ref), sound_results(project)
+    new = results.book
     diffs = []
     for name in {**new.recipes, **old.recipes}:
         before, after = old.recipes.get(name), new.recipes.get(name)
@@ -60,13 +63,21 @@ def diff_books(project: Project, old: Book, new: Book, results: list[Result]) ->
         else:
             diff = RecipeDiff(name, "added" if after else "removed")
         if diff.fields or diff.kind != "changed":
-            diff.before, diff.after = _newest(standing, before, results), _newest(standing, after, results)
+            diff.before, diff.after = _newest(results, before), _newest(results, after)
             diffs.append(diff)
     return diffs
 
 
-def _newest(standing: Standing, recipe: Recipe | None, results: list[Result]) -> Row | None:
-    found = standing.evidence(recipe, results) if recipe else []
+def changed_since(project: Project, ref: str, among: list[str] | None) -> list[str]:
+    """The recipes that now run something else."""
+    changed = [
+        diff.name for diff in diff_recipes(project, ref) if diff.kind != "removed" and diff.affects_run
+    ]
+    return changed if among is None else [name for name in among if name in changed]
+
+
+def _newest(results: Results, recipe: Recipe | None) -> Row | None:
+    found = results.evidence(recipe, results.frame) if recipe else []
     if recipe is None or not found:
         return None
     release = max(found, key=lambda result: result.stored_at).release
@@ -80,7 +91,7 @@ def _origin(key: str, before: Recipe, after: Recipe, new: Book) -> str:
         return f"the architecture of {after.get('model')}"
     was, now = before.origins.get(key), after.origins.get(key)
     if now and now.recipe == after.name:
-        return f"own edit ({now.file}:{now.line})"
+        return f"own edit ({now.place})"
     if was and was.recipe == after.name:
         return f"own edit: its value was removed{f', so it inherits from {now}' if now else ''}"
     source = (

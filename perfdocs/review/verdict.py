@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from perfdocs.model.facts import FACT_KEYS, generation_batch
-from perfdocs.model.metrics import METRICS
-from perfdocs.recipes.recipe import DEFAULTS, Change, affects_run, changes
+from perfdocs.model.facts import DEFAULTS, FACT_KEYS, generation_batch
+from perfdocs.recipes.recipe import Change, affects_run, changes
 from perfdocs.recipes.schema import DEFAULT_TOLERANCE
-from perfdocs.results.result import Result
+from perfdocs.results.load import Result
+from perfdocs.results.measured import Measured
 from perfdocs.results.standing import Row
 from perfdocs.review.uncertainty import RUN_TO_RUN_NOISE, Sample, Verdict, judge
 
@@ -51,7 +51,7 @@ class Comparison:
 
 def compare_rows(old: Row, new: Row, tolerance: float | None = None) -> Comparison:
     """A recipe's own tolerance wins over the one given."""
-    stored = new.result.recipe or {"fields": {}}
+    stored = (new.run and new.run.recipe) or {"fields": {}}
     own = new.recipe.get("tolerance") if new.recipe else stored["fields"].get("tolerance")
     limit = next(value for value in (own, tolerance, DEFAULT_TOLERANCE) if value is not None)
     comparison = Comparison(
@@ -90,7 +90,7 @@ def _judge_speed(comparison: Comparison, old: Row, new: Row, tolerance: float) -
     else:
         comparison.notes.append("There is no token rate on both sides, and no step time for the same work.")
         return
-    power = -1 if METRICS[metric].higher_is_better else 1
+    power = 1 if metric == "step_time_s" else -1
     sides = [[_sample(result, metric, power) for result in row.repeats] for row in (old, new)]
     judgement = judge(sides[0], sides[1], tolerance)
     comparison.verdict, comparison.metric, comparison.uncertainty = (
@@ -107,7 +107,7 @@ def _judge_speed(comparison: Comparison, old: Row, new: Row, tolerance: float) -
 
 
 def _sample(result: Result, metric: str, power: int) -> Sample:
-    error = result.record.spread.get("relative_error") if result.record else None
+    error = result.spread.get("relative_error") if isinstance(result, Measured) else None
     return Sample((result.figures[metric] or 1) ** power, error or 0.0)
 
 
@@ -122,19 +122,17 @@ def flops_per_token(result: Result) -> float | None:
 
 
 def _settings(result: Result) -> dict[str, object]:
-    facts = result.facts | {"generation.batch_size": generation_batch(result.facts)}
+    facts = {**result.facts, "generation.batch_size": generation_batch(result.facts)}
     settings: dict[str, object] = {key: facts.get(key) for key in FACT_KEYS if key != "steps"}
     if any(key.startswith("parallel.") for key in result.facts):
         # Pages write an unused dimension as 1 or as n/a.
         settings |= {key: facts.get(key) or DEFAULTS.get(key, 1) for key in ("parallel.vp", "parallel.ep")}
-    if result.record:
-        settings |= {"container": result.record.provenance.container, "build": result.build}
-        settings |= {"window": result.record.window.spec, "statistic": result.record.window.statistic}
-        settings |= result.record.provenance.environment
-    elif result.citation:
-        settings["model variant"] = (
-            result.citation.printed.get("model", "").partition("(")[2].rstrip(")") or "none"
-        )
+    if isinstance(result, Measured):
+        settings |= {"container": result.provenance["container"], "build": result.build}
+        settings |= {"window": result.window["spec"], "statistic": result.window["statistic"]}
+        settings |= result.provenance["environment"]
+    else:
+        settings["model variant"] = result.printed.get("model", "").partition("(")[2].rstrip(")") or "none"
     return settings
 
 
@@ -148,7 +146,7 @@ def _differences(old: Result, new: Result) -> dict[str, Change]:
     lengths = [result.figures.get("mean_seq_length") for result in (old, new)]
     if abs(_ratio(*lengths) or 0) > _LENGTH_CHANGE:
         found["mean_seq_length"] = (round(lengths[0] or 0), round(lengths[1] or 0))
-    if old.as_run and new.as_run:
+    if isinstance(old, Measured) and isinstance(new, Measured) and old.as_run and new.as_run:
         found = {
             key: pair for key, pair in changes(old.as_run, new.as_run).items() if affects_run(key, *pair)
         } | found

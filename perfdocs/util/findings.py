@@ -1,7 +1,8 @@
 """A finding is data; an error is a finding that stops the command."""
 
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal
@@ -14,9 +15,11 @@ class Finding:
     message: str
     file: str | None = None
     line: int | None = None
+    # The fields at fault, where the place is still to be found from them.
+    keys: tuple[str, ...] = ()
 
     def as_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        return {key: getattr(self, key) for key in ("severity", "code", "message", "file", "line")}
 
     def __str__(self) -> str:
         if self.file is None:
@@ -26,6 +29,10 @@ class Finding:
 
 def error(code: str, message: str, file: str | Path | None = None, line: int | None = None) -> Finding:
     return Finding("error", code, message, None if file is None else str(file), line)
+
+
+def fault(code: str, message: str, *keys: str) -> Finding:
+    return Finding("error", code, message, keys=keys)
 
 
 def warning(code: str, message: str, file: str | Path | None = None, line: int | None = None) -> Finding:
@@ -51,6 +58,15 @@ class PerfdocsError(Exception):
 
     def __str__(self) -> str:
         return str(self.finding)
+
+
+@contextmanager
+def noting(findings: list[Finding]) -> Iterator[None]:
+    """An error inside ends the block and joins the findings, so that the work around it goes on."""
+    try:
+        yield
+    except PerfdocsError as problem:
+        findings.append(problem.finding)
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

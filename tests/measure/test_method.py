@@ -1,9 +1,9 @@
-import numpy as np
 import pytest
 
 from benchmarks import logs
 from perfdocs.measure.checks import run_check
-from perfdocs.model.steps import LOGGED_NAN
+from perfdocs.model.steps import from_records
+from perfdocs.project.plugins import Plugins
 from support.sandbox import megatron_log
 
 RISING = logs.arguments(20) + "".join(logs.report(step, 20, step) for step in range(1, 21))
@@ -58,7 +58,7 @@ def test_bad_flags_are_usage_errors(nowhere, flags):
     assert nowhere("parse", nowhere.write("log", megatron_log()), *flags, status=2).err.startswith("error: ")
 
 
-STEPS = {"step": np.arange(1.0, 11), "x": np.arange(1.0, 11), "loss": np.array([1, LOGGED_NAN, *[3] * 8])}
+STEPS = from_records([{"step": n, "x": n, "loss": {1: 1, 2: float("nan")}.get(n, 3)} for n in range(1, 11)])
 
 
 @pytest.mark.parametrize(
@@ -79,7 +79,7 @@ STEPS = {"step": np.arange(1.0, 11), "x": np.arange(1.0, 11), "loss": np.array([
     ],
 )
 def test_checks_mean_what_they_do_in_nemo_rl(expression):
-    assert run_check(expression, STEPS, {"mfu": 0.4}).passed
+    assert run_check(expression, STEPS, {"mfu": 0.4}, Plugins())["passed"]
 
 
 @pytest.mark.parametrize(
@@ -97,4 +97,4 @@ def test_checks_mean_what_they_do_in_nemo_rl(expression):
     ],
 )
 def test_nan_missing_data_and_code_all_fail(expression):
-    assert not run_check(expression, STEPS, {"mfu": None}).passed
+    assert not run_check(expression, STEPS, {"mfu": None}, Plugins())["passed"]

@@ -7,10 +7,17 @@ import typer.main
 import yaml
 
 from perfdocs.cli.main import COMMANDS, application
-from perfdocs.logs.detect import READER_NAMES
+from perfdocs.logs.detect import reader_names
 from perfdocs.model.metrics import METRICS
 from perfdocs.pages.columns import COLUMNS
-from perfdocs.project.settings import Cluster, PageSettings, Selection, Settings
+from perfdocs.project.settings import (
+    Cluster,
+    MetricSettings,
+    PageSettings,
+    Selection,
+    Settings,
+    SourceSettings,
+)
 from perfdocs.recipes.schema import RecipeFields
 from support.needs import REPOSITORY, program
 from support.sandbox import Sandbox, megatron_log, tree_bytes
@@ -68,11 +75,15 @@ def test_the_reference_gives_each_commands_flags(name):
     [
         (
             "configuration",
-            [key for model in (Settings, PageSettings, Selection, Cluster) for key in model.model_fields],
+            [
+                key
+                for model in (Settings, PageSettings, Selection, Cluster, MetricSettings, SourceSettings)
+                for key in model.model_fields
+            ],
         ),
         ("templates", COLUMNS),
         ("recipes", RecipeFields.model_fields),
-        ("log-formats", READER_NAMES),
+        ("log-formats", reader_names()),
         ("results", METRICS),
     ],
 )

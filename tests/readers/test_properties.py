@@ -6,12 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks import logs
-from perfdocs.logs.detect import read_source
+from perfdocs.logs.detect import read_file
 from perfdocs.logs.launches import join_launches
 from perfdocs.logs.opening import CHUNK_BYTES, LogFile
-from perfdocs.measure.measurement import Method, measure
+from perfdocs.measure.method import Method
 from perfdocs.model.catalogue import builtin_catalogue
-from perfdocs.model.steps import LOGGED_NAN, was_logged
+from perfdocs.model.steps import from_records, was_logged
+from perfdocs.project.plugins import Plugins
+from perfdocs.results.measuring import measure
 from perfdocs.results.steps_file import read_steps, write_steps
 from perfdocs.util.findings import PerfdocsError
 
@@ -44,21 +46,24 @@ def read(tmp_path_factory):
 
     def measurements(data, chunk_bytes=CHUNK_BYTES):
         path.write_bytes(data.encode() if isinstance(data, str) else data)
-        reader, launches = read_source(LogFile.of(path), chunk_bytes=chunk_bytes)
-        return [measure(run, Method(), builtin_catalogue()) for run in join_launches(launches, reader, "log")]
+        reader, launches = read_file(LogFile.of(path), Plugins(), chunk_bytes=chunk_bytes)
+        return [
+            measure(run, Method(), builtin_catalogue(), Plugins())
+            for run in join_launches(launches, reader, "log")
+        ]
 
     return measurements
 
 
 def _speeds(measurement):
-    reports = measurement.reports
+    _, reports = measurement
     speeds = reports.get("step_time_s", reports.get("tokens_per_s_per_gpu", np.empty(0)))
     return dict(zip(reports["step"].tolist(), speeds.tolist(), strict=True))
 
 
 def _summary(measurements):
     (one,) = measurements
-    return one.run.reader, one.status, one.figures.values, _speeds(one)
+    return one[0].reader, one[0].status, one[0].figures, _speeds(one)
 
 
 @pytest.mark.parametrize("reader", LOGS)
@@ -92,10 +97,10 @@ def test_noise_prefixes_line_ends_and_chunks_change_no_figure(
 @pytest.mark.parametrize("chunk_bytes", [700, 4096, 50_000, CHUNK_BYTES])
 def test_lines_read_by_the_column_equal_their_text(read, chunk_bytes):
     lines = list(logs.reports(3000))
-    (measurement,) = read("".join(lines), chunk_bytes)
+    ((_, reports),) = read("".join(lines), chunk_bytes)
     for label, name, factor in (("(ms): ", "step_time_s", 1000), ("lm loss: ", "loss", 1)):
         written = [float(line.partition(label)[2].split()[0]) / factor for line in lines]
-        assert measurement.reports[name].tolist() == pytest.approx(written, rel=1e-15)
+        assert reports[name].tolist() == pytest.approx(written, rel=1e-15)
 
 
 @given(
@@ -109,7 +114,7 @@ def test_random_bytes_raise_only_our_own_error(read, reader, edits, opening):
     for place, size, replacement in edits:
         data[int(place * len(data)) : int(place * len(data)) + size] = replacement
     try:
-        statuses = {measurement.status for measurement in read(bytes(data))}
+        statuses = {run.status for run, _ in read(bytes(data))}
     except PerfdocsError as problem:
         assert problem.finding.file
     else:
@@ -118,18 +123,17 @@ def test_random_bytes_raise_only_our_own_error(read, reader, edits, opening):
 
 @given(
     name=st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1).filter(
-        lambda text: text not in ("step", "in_window")
+        lambda text: text not in ("step", "in_window") and not text.startswith("_")
     ),
-    values=st.lists(st.floats(allow_nan=False) | st.sampled_from([np.nan, LOGGED_NAN])),
+    values=st.lists(st.floats(allow_nan=False) | st.sampled_from([np.nan, None])),
 )
 def test_stored_steps_read_back_equal(tmp_path, name, values):
-    steps = {
-        "step": np.arange(len(values), dtype=float),
-        "in_window": np.ones(len(values)),
-        name: np.array(values),
-    }
+    steps = from_records(
+        [{"step": 0, "in_window": 1, name: 1}]
+        + [{"step": 1, "in_window": 1} | ({} if value is None else {name: value}) for value in values]
+    )
     write_steps(tmp_path / "steps.csv", steps)
     again = read_steps(tmp_path / "steps.csv")
     assert list(again) == list(steps)
     assert np.array_equal(again[name], steps[name], equal_nan=True)
-    assert np.array_equal(was_logged(again[name]), was_logged(steps[name]))
+    assert was_logged(again, name).tolist() == [True, *(value is not None for value in values)]

@@ -40,8 +40,8 @@ def test_an_edited_cited_row_fails(project):
 
 
 def test_a_newer_reader_that_disagrees_only_warns(project, run, monkeypatch):
-    def slower_reader(job):
-        runs = read_job(job)
+    def slower_reader(*arguments):
+        runs = read_job(*arguments)
         runs[0].rows["step_time_s"] = runs[0].rows["step_time_s"] * 2
         return runs
 

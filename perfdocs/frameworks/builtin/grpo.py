@@ -9,7 +9,7 @@ from transformers import GenerationConfig
 from perfdocs.frameworks.builtin.device import Device
 from perfdocs.frameworks.builtin.model import Learner
 from perfdocs.frameworks.builtin.spec import Spec
-from perfdocs.model.metrics import STAGE_PREFIX
+from perfdocs.model.steps import STAGE_PREFIX
 
 _CLIP = 0.2
 

@@ -1,4 +1,4 @@
-"""What the runner asks for. runner/trainers/builtin.py writes it, and has already checked it."""
+"""What the runner asks for. trainer.py writes it, and has already checked it."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -2,17 +2,16 @@
 
 import json
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib.util import find_spec
 from typing import Any
 
 from pydantic import Field, PositiveFloat, PositiveInt, ValidationError
 
 from perfdocs.model.architecture import Model
-from perfdocs.model.catalogue import Catalogue
-from perfdocs.model.facts import generation_batch
-from perfdocs.recipes.recipe import DEFAULTS, Recipe, facts_of, rope_scaling
-from perfdocs.recipes.trainer import Command, Placement, refuse, torchrun
+from perfdocs.model.facts import DEFAULTS, FACT_KEYS, generation_batch
+from perfdocs.recipes.recipe import Recipe, facts_of, rope_scaling
+from perfdocs.recipes.trainer import Command, Placement, Trainer, refuse, torchrun
 from perfdocs.util.schema import Strict, faults
 
 _MODEL_TYPES = ("llama", "qwen3", "qwen3_moe")
@@ -27,39 +26,54 @@ class Options(Strict):
     prompt_length: PositiveInt | None = None
 
 
-def command(recipe: Recipe, place: Placement, catalogue: Catalogue) -> Command:
-    _refuse_unsupported(recipe)
-    try:
-        options = Options.model_validate(recipe.section("options"))
-    except ValidationError as invalid:
-        path, _, message = next(faults(invalid))
-        raise refuse(recipe, f"options.{path[0]}", message) from None
-    if options.prompt_length and (
-        recipe.get("task") != "grpo" or options.prompt_length >= recipe.get("seq_length")
-    ):
-        raise refuse(recipe, "options.prompt_length", "it is for grpo, and must be below seq_length.")
-    system = catalogue.system(recipe.get("system"))
-    spec = {
-        "facts": _facts(recipe),
-        "system": asdict(system) if system else None,
-        "model": recipe.hf_config or _hf_config(recipe),
-        "rope_scaling": rope_scaling(recipe),
-        **options.model_dump(),
-    }
-    if spec["system"]:
-        spec["system"] = {key: spec["system"][key] for key in ("name", "label", "aliases")}
-    obstacle = None
-    if place.python == sys.executable and not all(map(find_spec, ("torch", "transformers", "torchao"))):
-        obstacle = "the built-in trainer needs PyTorch. Install perfdocs with its extra 'workload'."
-    launcher = torchrun(place) if (recipe.get("gpus") or 1) > 1 else [place.python]
-    return Command(
-        [*launcher, "-m", "perfdocs.workload", json.dumps(spec)], place.project_root, obstacle=obstacle
-    )
+class BuiltinTrainer(Trainer):
+    name = "builtin"
+    label = "perfdocs's built-in trainer"
+    required = ("model", "seq_length", "steps")
+    # For most of these it takes only some values.
+    fields = (*FACT_KEYS, "rope_scaling", "options")
+
+    def command(self, recipe: Recipe, place: Placement) -> Command:
+        _refuse_unsupported(recipe)
+        try:
+            options = Options.model_validate(recipe.section("options"))
+        except ValidationError as invalid:
+            path, _, message = next(faults(invalid))
+            raise refuse(recipe, f"options.{path[0]}", message) from None
+        if options.prompt_length and (
+            recipe.get("task") != "grpo" or options.prompt_length >= recipe.get("seq_length")
+        ):
+            raise refuse(recipe, "options.prompt_length", "it is for grpo, and must be below seq_length.")
+        system = place.project.catalogue.system(recipe.get("system"))
+        spec = {
+            "facts": _facts(recipe),
+            "system": asdict(system) if system else None,
+            "model": recipe.hf_config or _hf_config(recipe),
+            "rope_scaling": rope_scaling(recipe),
+            **options.model_dump(),
+        }
+        if spec["system"]:
+            spec["system"] = {key: spec["system"][key] for key in ("name", "label", "aliases")}
+        obstacle = None
+        if not (place.cluster.python or place.cluster.image):
+            # It alone lives in our own environment.
+            place = replace(place, python=sys.executable)
+        if place.python == sys.executable and not all(map(find_spec, ("torch", "transformers", "torchao"))):
+            obstacle = "the built-in trainer needs PyTorch. Install perfdocs with its extra 'workload'."
+        launcher = torchrun(place) if (recipe.get("gpus") or 1) > 1 else [place.python]
+        return Command(
+            [*launcher, "-m", "perfdocs.workload", json.dumps(spec)], place.project_root, obstacle=obstacle
+        )
 
 
 def _facts(recipe: Recipe) -> dict[str, Any]:
-    facts: dict[str, Any] = {"gpus": 1, "precision": "fp32", "dataset": "generated"} | facts_of(recipe.stored)
-    fallback = generation_batch(facts) or facts["gpus"] * facts["micro_batch_size"]
+    facts: dict[str, Any] = {
+        "gpus": 1,
+        "precision": "fp32",
+        "dataset": "generated",
+        **facts_of(recipe.stored),
+    }
+    fallback = generation_batch(facts_of(recipe.stored)) or facts["gpus"] * facts["micro_batch_size"]
     facts.setdefault("global_batch_size", fallback)
     if facts["task"] == "grpo":
         facts.setdefault("generation.precision", facts["precision"])
@@ -72,7 +86,6 @@ def _refuse_unsupported(recipe: Recipe) -> None:
         "task": ("pretrain", "grpo"),
         "precision": (None, "fp32", "bf16") if is_grpo else (None, "fp32", "bf16", "fp8"),
         "dataset": (None, "generated"),
-        "config": (None,),
         "parallel.fsdp": (0,) if is_grpo or gpus == 1 else (0, 1, gpus),
         **{f"parallel.{key}": (None, 1) for key in ("tp", "pp", "cp", "vp", "ep", "etp")},
         **{f"generation.{key}": (DEFAULTS.get(f"generation.{key}"),) for key in ("tp", "pp", "gpus")},

@@ -1,21 +1,25 @@
 """Any program whose output one of the readers understands."""
 
-from perfdocs.model.catalogue import Catalogue
 from perfdocs.model.facts import FACT_KEYS
 from perfdocs.recipes.recipe import Recipe
-from perfdocs.recipes.trainer import Command, Placement
+from perfdocs.recipes.trainer import Command, Placement, Trainer
 
 
-def command(recipe: Recipe, place: Placement, catalogue: Catalogue) -> Command:
-    """Options follow the arguments as --name=value; fields arrive as PERFDOCS_GPUS and the like."""
-    arguments = list(recipe.get("command"))
-    for name, value in recipe.section("options").items():
-        text = ",".join(map(str, value)) if isinstance(value, list) else value
-        arguments.append(f"--{name}={str(text).lower() if isinstance(text, bool) else text}")
-    fields = {
-        key: value for key, value in recipe.fields.items() if key in FACT_KEYS or key.startswith("rope_")
-    }
-    env = {f"PERFDOCS_{key.replace('.', '_').upper()}": str(value) for key, value in fields.items()}
-    return Command(
-        arguments, place.project_root, env={name: env[name] for name in env if name.isidentifier()}
-    )
+class AnyCommand(Trainer):
+    name = "command"
+    required = ("command",)
+    fields = (*FACT_KEYS, "rope_scaling", "config", "options")
+
+    def command(self, recipe: Recipe, place: Placement) -> Command:
+        """Options follow the arguments as --name=value; fields arrive as PERFDOCS_GPUS and the like."""
+        arguments = list(recipe.get("command"))
+        for name, value in recipe.section("options").items():
+            text = ",".join(map(str, value)) if isinstance(value, list) else value
+            arguments.append(f"--{name}={str(text).lower() if isinstance(text, bool) else text}")
+        fields = {
+            key: value for key, value in recipe.fields.items() if key in FACT_KEYS or key.startswith("rope_")
+        }
+        env = {f"PERFDOCS_{key.replace('.', '_').upper()}": str(value) for key, value in fields.items()}
+        return Command(
+            arguments, place.project_root, env={name: env[name] for name in env if name.isidentifier()}
+        )

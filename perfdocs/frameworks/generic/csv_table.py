@@ -7,18 +7,19 @@ from dataclasses import dataclass
 
 from perfdocs.frameworks.generic.steps_table import (
     KNOWN_COLUMNS,
-    SPEED_COLUMNS,
     TableReader,
     no_speed_column,
     table_column,
 )
+from perfdocs.logs.console import BuiltinReader
 from perfdocs.logs.failures import Failures
 from perfdocs.logs.launches import Launch
 from perfdocs.logs.lines import plain, without_prefix
 from perfdocs.logs.opening import LogStream
-from perfdocs.logs.scanner import Scanner
-from perfdocs.logs.shapes import StepLines
-from perfdocs.model.steps import logged, require_size
+from perfdocs.logs.scanner import Scanner, StepLines
+from perfdocs.model.metrics import SPEEDS
+from perfdocs.model.steps import require_size
+from perfdocs.project.plugins import Plugins
 from perfdocs.util import cells
 from perfdocs.util.findings import PerfdocsError
 
@@ -35,7 +36,7 @@ class Header:
 
     @property
     def has_speed(self) -> bool:
-        return any(name in SPEED_COLUMNS for name, _ in self.columns)
+        return any(name in SPEEDS for name, _ in self.columns)
 
 
 def _split(line: str, delimiter: str) -> list[str]:
@@ -66,15 +67,21 @@ def find_header(head: bytes) -> Header | None:
     return fallback
 
 
-def is_csv_table(content: LogStream) -> bool:
-    header = find_header(content.head)
-    return header is not None and header.has_speed
+class CsvReader(BuiltinReader):
+    name = "csv"
+    is_text = True
+
+    def recognises(self, head: bytes) -> bool:
+        return (header := find_header(head)) is not None and header.has_speed
+
+    def near_miss(self, head: bytes) -> PerfdocsError | None:
+        return no_speed_column(self.file, header.line) if (header := find_header(head)) else None
+
+    def read(self, stream: LogStream, plugins: Plugins) -> list[Launch]:
+        return _read_table(stream, header) if (header := find_header(stream.head)) else []
 
 
-def read_csv(content: LogStream) -> tuple[str, list[Launch]]:
-    header = find_header(content.head)
-    if header is None or not header.has_speed:
-        raise no_speed_column(content.name, header.line if header else None)
+def _read_table(content: LogStream, header: Header) -> list[Launch]:
     names = [name for name, _ in header.columns]
     for name in KNOWN_COLUMNS:
         if names.count(name) > 1:
@@ -90,7 +97,7 @@ def read_csv(content: LogStream) -> tuple[str, list[Launch]]:
                 continue
             value = _parse(cell, mark)
             if value is not None:
-                record[name] = logged(value * factor)
+                record[name] = value * factor
             elif name in KNOWN_COLUMNS:
                 message = (
                     f"'{cell.strip()[:40]}' under {name} is not a number. Give a bare number, "
@@ -101,7 +108,7 @@ def read_csv(content: LogStream) -> tuple[str, list[Launch]]:
     launches = reader.launches(StepLines(), failures)
     if not launches:
         raise no_speed_column(content.name, header.line)
-    return "csv", launches
+    return launches
 
 
 def _parse(cell: str, mark: str) -> float | None:

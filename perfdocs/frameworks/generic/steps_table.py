@@ -1,31 +1,27 @@
 """A plain table of steps, as JSON Lines or CSV, so that any trainer can take part."""
 
-import json
 import re
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
+from perfdocs.frameworks import nemo2, torchtitan
+from perfdocs.frameworks.megatron import console as megatron
+from perfdocs.frameworks.nemo_rl import tags as nemo_rl
 from perfdocs.logs.console import ConsoleReader
 from perfdocs.logs.failures import Failures
+from perfdocs.logs.json_files import objects_in
 from perfdocs.logs.launches import Launch
-from perfdocs.logs.scanner import Handler
-from perfdocs.logs.shapes import StepLines
+from perfdocs.logs.scanner import Handler, StepLines
 from perfdocs.model.facts import COUNT_KEYS, clean_facts, flatten
-from perfdocs.model.steps import Steps, column_name, from_records, length, logged, take, valid_steps
+from perfdocs.model.metrics import SPEEDS
+from perfdocs.model.steps import Steps, Tags, column_name, from_records, length, numbers_in, take, valid_steps
 from perfdocs.util.findings import PerfdocsError
 
-SPEED_COLUMNS = ("step_time_s", "tokens_per_s_per_gpu", "tflops_per_gpu")
-KNOWN_COLUMNS = (
-    "step",
-    *SPEED_COLUMNS,
-    "loss",
-    "grad_norm",
-    "reward",
-    "skipped",
-    "excluded",
-    "peak_memory_gib",
-)
+# A table may be headed by these trainers' own tags, and a check may use them on any log.
+TAGS: Tags = {**megatron.TAGS, **nemo_rl.TAGS, **nemo2.TAGS, **torchtitan.TAGS}
+KNOWN_COLUMNS = ("step", *SPEEDS, "loss", "grad_norm", "reward", "skipped", "excluded", "peak_memory_gib")
 _SPELLINGS: dict[str, tuple[str, float]] = {re.sub("_", "", name): (name, 1) for name in KNOWN_COLUMNS} | {
     "iteration": ("step", 1),
     "rank": ("_rank", 1),
@@ -40,7 +36,7 @@ _SPELLINGS: dict[str, tuple[str, float]] = {re.sub("_", "", name): (name, 1) for
 
 
 def table_column(heading: str) -> tuple[str, float]:
-    return _SPELLINGS.get(re.sub(r"[\W_]+", "", heading.lower())) or column_name(heading.strip())
+    return _SPELLINGS.get(re.sub(r"[\W_]+", "", heading.lower())) or column_name(heading.strip(), TAGS)
 
 
 class TableReader(ConsoleReader):
@@ -52,7 +48,7 @@ class TableReader(ConsoleReader):
 
     def rows(self, step_lines: StepLines) -> Steps:
         rows = valid_steps(from_records(self.records))
-        if not length(rows) or not any(name in rows for name in SPEED_COLUMNS):
+        if not length(rows) or not any(name in rows for name in SPEEDS):
             return {}
         if length(rows) > 2 and np.all(np.diff(rows["step"]) < 0):
             rows = take(rows, slice(None, None, -1)) | {"_line": rows["_line"]}
@@ -68,26 +64,34 @@ class TableReader(ConsoleReader):
 
 class JsonLinesReader(TableReader):
     name = "jsonl"
+    tags = TAGS
 
     def handlers(self) -> dict[str, Handler]:
         return dict.fromkeys(('"step"', '"Step"', '{"config"'), self._line)
 
     def _line(self, text: str, number: int) -> None:
-        position = text.find("{")
-        while position >= 0:
-            try:
-                entry, end = json.JSONDecoder().raw_decode(text, position)
-            except (ValueError, RecursionError):
-                if text.endswith("\n") and self.records and text.lstrip().startswith("{"):
-                    self.warn_once(
-                        "broken-line", "A line is not whole JSON and was passed over. Mend it.", number
-                    )
-                return
-            try:
+        try:
+            with suppress(RecursionError):
+                for entry in objects_in(text):
+                    self.add(entry, number)
+        except ValueError:
+            if text.endswith("\n") and self.records and text.lstrip().startswith("{"):
+                self.warn_once(
+                    "broken-line", "A line is not whole JSON and was passed over. Mend it.", number
+                )
+
+    def read_document(self, document: Any) -> list[Launch] | None:
+        if isinstance(document, dict) and "step" not in document:
+            return None
+        for number, entry in enumerate(document if isinstance(document, list) else [document], 1):
+            if isinstance(entry, dict):
                 self.add(entry, number)
-            except RecursionError:
-                return
-            position = text.find("{", end)
+        if launches := self.launches(StepLines(), Failures(self.file)):
+            return launches
+        raise no_speed_column(self.file, None)
+
+    def near_miss(self, head: bytes) -> PerfdocsError | None:
+        return no_speed_column(self.file, None) if head.lstrip().startswith(b'{"step"') else None
 
     def add(self, entry: dict[str, Any], number: int) -> None:
         if isinstance(entry.get("config"), dict) and "step" not in entry:
@@ -97,30 +101,11 @@ class JsonLinesReader(TableReader):
             )
             self.note(number, values=flatten(entry["config"]), environment=environment, replaces=True)
             return
-        record = {"_line": float(number)}
-        for key, value in flatten(entry).items():
-            name, factor = table_column(key)
-            if isinstance(value, str | int | float):
-                try:
-                    record[name] = logged(float(value) * factor)
-                except (ValueError, OverflowError):
-                    continue
-        if "step" in record:
-            self.records.append(record)
+        if "step" in (record := numbers_in(flatten(entry), table_column)):
+            self.records.append({"_line": number} | record)
 
     def recognised(self) -> bool:
         return any(clean_facts(banner.values) for banner in self.banners)
-
-
-def launches_from_objects(objects: list[Any], file: str) -> list[Launch]:
-    reader = JsonLinesReader(file)
-    for number, entry in enumerate(objects, 1):
-        if isinstance(entry, dict):
-            reader.add(entry, number)
-    launches = reader.launches(StepLines(), Failures(file))
-    if not launches:
-        raise no_speed_column(file, None)
-    return launches
 
 
 def no_speed_column(file: str, line: int | None) -> PerfdocsError:

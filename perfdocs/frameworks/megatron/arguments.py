@@ -6,7 +6,6 @@ from typing import Any
 
 from perfdocs.logs.lines import without_prefix
 from perfdocs.logs.scanner import Block
-from perfdocs.model.facts import Facts
 
 _FACTS = {
     "gpus": "world_size",
@@ -37,7 +36,7 @@ def _is_set(value: Any) -> bool:
     return str(value).lower() not in ("none", "null", "false", "")
 
 
-def facts_from_arguments(arguments: Mapping[str, Any]) -> Facts:
+def facts_from_arguments(arguments: Mapping[str, Any]) -> dict[str, Any]:
     facts = {fact: arguments[name] for fact, name in _FACTS.items() if _is_set(arguments.get(name))}
     facts["precision"] = _precision(arguments)
     if _is_set(arguments.get("sft")):

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from perfdocs.model.catalogue import Catalogue
 from perfdocs.recipes.recipe import Recipe
-from perfdocs.recipes.trainer import Command, Placement, override_value, refuse, refuse_fields, torchrun
+from perfdocs.recipes.trainer import Command, Placement, Trainer, override_value, refuse, torchrun
 
 _MODELS = {
     "llama3-8b": ("llama", "llama3_8b"),
@@ -36,42 +35,48 @@ _RENAMED = {
 }
 
 
-def command(recipe: Recipe, place: Placement, catalogue: Catalogue) -> Command:
-    refuse_fields(recipe, "rope_scaling", "generation", "config")
-    options = {_RENAMED.get(key, key): value for key, value in recipe.section("options").items()}
-    family, name = _MODELS.get(recipe.get("model"), (None, None))
-    family, name = options.pop("model_family_name", family), options.pop("model_recipe_name", name)
-    if not family or not name:
-        raise refuse(
-            recipe, "model", "give Bridge's names as options model_family_name and model_recipe_name."
-        )
-    if recipe.get("precision") not in _PRECISIONS:
-        raise refuse(recipe, "precision", f"use one of {', '.join(_PRECISIONS)}.")
-    if recipe.get("task") not in ("pretrain", "sft", "lora"):
-        raise refuse(recipe, "task", "use pretrain, sft or lora.")
-    if recipe.get("parallel.fsdp"):
-        options.setdefault("use_megatron_fsdp", True)
-    arguments = [
-        *(torchrun(place) if place.is_local else [place.python]),
-        str(place.checkout("megatron-bridge") / "scripts/performance/run_script.py"),
-        *(
-            "-m",
-            family,
-            "-mr",
-            name,
-            "--task",
-            options.pop("task", recipe.get("task")),
-            "-g",
-            recipe.get("system"),
-        ),
-        *("-c", options.pop("compute_dtype", _PRECISIONS[recipe.get("precision")])),
-        *("-ng", recipe.get("gpus"), "-gn", place.gpus_per_node),
-        *(word for flag, key in _SIZES.items() if recipe.get(key) for word in (flag, recipe.get(key))),
-        # Left out, it would keep the value of Bridge's own recipe.
-        *("-vp", recipe.get("parallel.vp") if (recipe.get("parallel.vp") or 1) > 1 else "None"),
-        *_option_arguments(options),
-    ]
-    return Command(list(map(str, arguments)), place.job_folder, "per-gpu")
+class BridgeTrainer(Trainer):
+    name = "megatron-bridge"
+    label = "Megatron-Bridge"
+    checkout = "/opt/Megatron-Bridge"
+    required = ("model", "system", "gpus", "precision")
+    fields = ("task", "parallel", "dataset", "options", *_SIZES.values())
+
+    def command(self, recipe: Recipe, place: Placement) -> Command:
+        options = {_RENAMED.get(key, key): value for key, value in recipe.section("options").items()}
+        family, name = _MODELS.get(recipe.get("model"), (None, None))
+        family, name = options.pop("model_family_name", family), options.pop("model_recipe_name", name)
+        if not family or not name:
+            raise refuse(
+                recipe, "model", "give Bridge's names as options model_family_name and model_recipe_name."
+            )
+        if recipe.get("precision") not in _PRECISIONS:
+            raise refuse(recipe, "precision", f"use one of {', '.join(_PRECISIONS)}.")
+        if recipe.get("task") not in ("pretrain", "sft", "lora"):
+            raise refuse(recipe, "task", "use pretrain, sft or lora.")
+        if recipe.get("parallel.fsdp"):
+            options.setdefault("use_megatron_fsdp", True)
+        arguments = [
+            *(torchrun(place) if place.is_local else [place.python]),
+            str(place.checkout / "scripts/performance/run_script.py"),
+            *(
+                "-m",
+                family,
+                "-mr",
+                name,
+                "--task",
+                options.pop("task", recipe.get("task")),
+                "-g",
+                recipe.get("system"),
+            ),
+            *("-c", options.pop("compute_dtype", _PRECISIONS[recipe.get("precision")])),
+            *("-ng", recipe.get("gpus"), "-gn", place.gpus_per_node),
+            *(word for flag, key in _SIZES.items() if recipe.get(key) for word in (flag, recipe.get(key))),
+            # Left out, it would keep the value of Bridge's own recipe.
+            *("-vp", recipe.get("parallel.vp") if (recipe.get("parallel.vp") or 1) > 1 else "None"),
+            *_option_arguments(options),
+        ]
+        return Command(list(map(str, arguments)), place.job_folder, "per-gpu")
 
 
 def _option_arguments(options: dict[str, Any]) -> list[str]:

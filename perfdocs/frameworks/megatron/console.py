@@ -1,20 +1,45 @@
 """Console logs of Megatron-LM, its forks and Megatron-Bridge."""
 
 import re
+from collections.abc import Collection, Mapping
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from perfdocs.frameworks.megatron.arguments import argument_rows, bridge_settings, facts_from_arguments
-from perfdocs.logs.console import ConsoleReader, whole_lines
+from perfdocs.frameworks.megatron.job_folder import NemoRunFolder
+from perfdocs.logs.console import RATE_TAGS, ConsoleReader, whole_lines
 from perfdocs.logs.launches import Launch
 from perfdocs.logs.lines import NUMBER, rank_spans
-from perfdocs.logs.scanner import Block, Handler
-from perfdocs.logs.shapes import Locator, Spans, StepLines
-from perfdocs.model.facts import Facts, clean_facts
-from perfdocs.model.steps import LOGGED_NAN, Steps, column, length, take, usable, was_logged
+from perfdocs.logs.scanner import Block, Handler, Locator, Spans, StepLines
+from perfdocs.model.facts import clean_facts
+from perfdocs.model.steps import (
+    Steps,
+    Tags,
+    column,
+    last_usable,
+    length,
+    logged_names,
+    set_column,
+    take,
+    usable,
+    was_logged,
+)
 
+TAGS: Tags = {
+    **RATE_TAGS,
+    "elapsed time per iteration (ms)": ("step_time_s", 1e-3),
+    **dict.fromkeys(("elapsed time per iteration (s)", "iteration-time"), "step_time_s"),
+    **dict.fromkeys(("throughput per GPU (TFLOP/s/GPU)", "throughput/tflops/device"), "tflops_per_gpu"),
+    **dict.fromkeys(("throughput", "GPU utilization"), "tflops_per_gpu"),
+    **dict.fromkeys(("lm loss", "lm-loss"), "loss"),
+    **dict.fromkeys(("grad norm", "grad-norm"), "grad_norm"),
+    **dict.fromkeys(("global batch size", "batch-size"), "global_batch_size"),
+    "number of skipped iterations": "skipped",
+    "mem-max-allocated-bytes": ("peak_memory_gib", 2**-30),
+    "memory/mem-max-allocated-gigabytes": ("peak_memory_gib", 1e9 / 2**30),
+}
 _ITERATION = re.compile(r"iteration {1,12}+(\d{1,15}+)/ {0,12}+(\d{1,15}+) {0,4}+\|")
 # Primus prints current/average pairs, and forks add units: the first number is the value.
 _FIELD = re.compile(rf" {{0,8}}+([^:|]{{1,100}}+): {{0,20}}+({NUMBER})(?![\d.,])")
@@ -28,7 +53,7 @@ _FORK_RATE = re.compile(r"tokens? ?(?:/|per)(?=.{0,30}gpu)(?=.{0,30}(?:/s|sec))"
 _AUXILIARY_LOSS = re.compile(r"scale|balanc|z.loss|mtp|aux|indexer|kl", re.I)
 
 
-def iteration_layout(text: str) -> list[Spans]:
+def _iteration_spans(text: str) -> list[Spans]:
     starts = list(_ITERATION.finditer(text))
     records = []
     for start, end in zip(starts, [*(later.start() for later in starts[1:]), len(text)], strict=False):
@@ -39,9 +64,8 @@ def iteration_layout(text: str) -> list[Spans]:
         while (bar := text.find("|", position, end)) >= 0:
             if field := _FIELD.match(text, position, bar):
                 label = field[1].strip()
-                record.add(
-                    "reported_tokens_per_s_per_gpu" if _FORK_RATE.match(label) else label, field.span(2)
-                )
+                name = "reported_tokens_per_s_per_gpu" if _FORK_RATE.match(label) else label
+                record.add(name, field.span(2), TAGS)
                 if label.endswith("nan iterations"):
                     record.constants["_closed"] = 1
             position = bar + 1
@@ -51,23 +75,26 @@ def iteration_layout(text: str) -> list[Spans]:
     return records
 
 
-def step_time_layout(text: str) -> list[Spans]:
+def _step_time_spans(text: str) -> list[Spans]:
     return [Spans({"step_time_s": m.span(1), "tflops_per_gpu": m.span(2)}) for m in _STEP_TIME.finditer(text)]
 
 
 class MegatronReader(ConsoleReader):
     name = "megatron"
+    tags = TAGS
+    rounding = (0.000051, 0.0)
+    job_folder = NemoRunFolder()
 
     def __init__(self, file: str) -> None:
         super().__init__(file)
         self._step_times: Steps = {}
         self._world: dict[str, Any] = {}
 
-    def layouts(self) -> dict[str, Locator]:
+    def locators(self) -> dict[str, Locator]:
         return {
-            "consumed samples": iteration_layout,
-            "elapsed time per": iteration_layout,
-            "Step Time :": step_time_layout,
+            "consumed samples": _iteration_spans,
+            "elapsed time per": _iteration_spans,
+            "Step Time :": _step_time_spans,
         }
 
     def handlers(self) -> dict[str, Handler]:
@@ -113,20 +140,31 @@ class MegatronReader(ConsoleReader):
                 (number, float(peak[1]) / 1024 if peak[1] else float(peak[2]) * 1e9 / 2**30)
             )
 
-    def facts_of(self, values: dict[str, Any]) -> Facts:
-        return facts_from_arguments(values)
+    def facts(self, settings: Mapping[str, Any]) -> Mapping[str, Any]:
+        return facts_from_arguments(settings)
+
+    def owns(self, tags: Collection[str]) -> bool:
+        return any(tag in tags for tag in ("iteration-time", "lm loss", "learning-rate"))
+
+    def container_facts(self, settings: Mapping[str, str]) -> Mapping[str, Any]:
+        # Only Megatron-LM writes its arguments to TensorBoard.
+        return self.facts({**settings, "trainer": "megatron-lm"}) if "world_size" in settings else {}
+
+    def interpret(self, launch: Launch) -> None:
+        launch.facts = clean_facts({"gpus": last_usable(launch.rows, "world-size")}) | launch.facts
 
     def rows(self, step_lines: StepLines) -> Steps:
-        rows = whole_lines(step_lines.table(iteration_layout))
-        self._step_times = step_lines.table(step_time_layout)
+        rows = whole_lines(step_lines.table(_iteration_spans))
+        self._step_times = step_lines.table(_step_time_spans)
         if not length(rows):
             return self._numbered_step_times()
         self._warn_of_renamed_fields(rows)
         if "loss" not in rows:
             self._adopt_renamed_loss(rows)
         # Megatron leaves a NaN loss out of the line.
-        loss = column(rows, "loss")
-        rows["loss"] = np.where(was_logged(loss) | (column(rows, "skipped") > 0), loss, LOGGED_NAN)
+        set_column(
+            rows, "loss", column(rows, "loss"), was_logged(rows, "loss") | ~(column(rows, "skipped") > 0)
+        )
         if length(self._step_times) and "tflops_per_gpu" not in rows and "step_time_s" in rows:
             rows["tflops_per_gpu"] = _matched_tflops(rows, self._step_times)
         return rows
@@ -136,7 +174,7 @@ class MegatronReader(ConsoleReader):
             ("step_time_s", "time", "step time"),
             ("tflops_per_gpu", "tflop", "TFLOP/s"),
         ):
-            lookalikes = [label for label in rows if hint in label.lower() and label != name]
+            lookalikes = [label for label in logged_names(rows) if hint in label.lower() and label != name]
             if name not in rows and (lookalikes or name == "step_time_s"):
                 seen = f"; '{lookalikes[0]}' may be it under another name" if lookalikes else ""
                 message = (
@@ -146,9 +184,11 @@ class MegatronReader(ConsoleReader):
 
     def _adopt_renamed_loss(self, rows: Steps) -> None:
         for label in [
-            label for label in rows if "loss" in label.lower() and not _AUXILIARY_LOSS.search(label)
+            label
+            for label in logged_names(rows)
+            if "loss" in label.lower() and not _AUXILIARY_LOSS.search(label)
         ][:1]:
-            rows["loss"] = rows[label]
+            set_column(rows, "loss", rows[label], was_logged(rows, label))
             message = f"The lines have no 'lm loss', so '{label}' is taken as the loss. Check that it is."
             self.warn_once("renamed-field", message, rows["_line"][0])
 
@@ -174,6 +214,7 @@ class MegatronReader(ConsoleReader):
         return rows
 
     def finish(self, launch: Launch) -> None:
+        launch.omits_nan_loss = True
         batches = column(launch.rows, "global_batch_size")
         if "global_batch_size" not in launch.facts and usable(batches[-1:]).any():
             launch.facts |= clean_facts({"global_batch_size": float(batches[-1])})

@@ -1,24 +1,39 @@
-"""Facts from the files that NeMo-Run leaves beside a log."""
+"""The folder that NeMo-Run leaves for a job of Megatron-Bridge, and the facts in its files."""
 
 import re
+from pathlib import Path
 
 from perfdocs.frameworks.megatron.arguments import arguments_from_bridge, facts_from_arguments
+from perfdocs.logs.folders import JobFolder, all_files, may_be_log, plain_name
 from perfdocs.logs.opening import LogFile
 from perfdocs.model.facts import Facts, clean_facts
-from perfdocs.util import limits, yamlio
+from perfdocs.util import limits
 from perfdocs.util.files import read_text
 
+_LOG = re.compile(r"log-(.+?)(?:_\d+)?_\d+\.out")
 
-def side_facts(source: LogFile) -> Facts:
-    if source.path is None:
-        return {}
-    text = read_text(source.path, limits.YAML_BYTES)
-    if source.path.suffix == ".sh":
-        return _script_facts(text)
-    config = yamlio.load(text, source.name).data
-    return (
-        clean_facts(facts_from_arguments(arguments_from_bridge(config))) if isinstance(config, dict) else {}
-    )
+
+class NemoRunFolder(JobFolder):
+    def logs_in(self, folder: Path, children: list[Path], files: list[Path]) -> list[Path] | None:
+        return list(filter(may_be_log, all_files(folder))) if any(map(self.chain_of, files)) else None
+
+    def chain_of(self, file: Path) -> object:
+        return (file.parent, launch[1]) if (launch := _LOG.fullmatch(plain_name(file))) else None
+
+    def side_files(self, folder: Path) -> list[Path]:
+        scripts = [folder.parent / f"{folder.resolve().name}_sbatch.sh", *sorted(folder.glob("*_sbatch.sh"))]
+        return [folder / "configs" / "ConfigContainer.yaml", folder / "ConfigContainer.yaml", *scripts]
+
+    def side_facts(self, file: LogFile) -> Facts:
+        from perfdocs.util import yamlio
+
+        text = read_text(Path(file.name), limits.YAML_BYTES)
+        if file.name.endswith(".sh"):
+            return _script_facts(text)
+        config = yamlio.load(text, file.name).data
+        return clean_facts(
+            facts_from_arguments(arguments_from_bridge(config)) if isinstance(config, dict) else {}
+        )
 
 
 def _script_facts(script: str) -> Facts:

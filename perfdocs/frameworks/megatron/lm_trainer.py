@@ -3,9 +3,8 @@
 from typing import Any
 
 from perfdocs.model.architecture import Model
-from perfdocs.model.catalogue import Catalogue
 from perfdocs.recipes.recipe import Recipe
-from perfdocs.recipes.trainer import Command, Placement, refuse, refuse_fields, torchrun
+from perfdocs.recipes.trainer import Command, Placement, Trainer, refuse, torchrun
 
 Flags = dict[str, Any]
 
@@ -31,34 +30,45 @@ _BENCHMARK: Flags = {
 }
 
 
-def command(recipe: Recipe, place: Placement, catalogue: Catalogue) -> Command:
-    refuse_fields(recipe, "rope_scaling", "generation", "config", "parallel.fsdp")
-    if recipe.get("task") != "pretrain":
-        raise refuse(recipe, "task", "it runs pretrain only. Use trainer megatron-bridge.")
-    options = {key.lstrip("-").replace("_", "-"): value for key, value in recipe.section("options").items()}
-    flags = {
-        **(_architecture(recipe, recipe.model) if "num-layers" not in options else {}),
-        "seq-length": recipe.get("seq_length"),
-        "max-position-embeddings": recipe.get("seq_length"),
-        "micro-batch-size": recipe.get("micro_batch_size"),
-        "global-batch-size": recipe.get("global_batch_size"),
-        "train-iters": recipe.get("steps"),
-        **_layout(recipe),
-        **_PRECISIONS[recipe.get("precision")],
-        **({} if "data-path" in options else _MOCK_DATA),
-        **_BENCHMARK,
-        **options,
-    }
-    arguments = [*torchrun(place), str(place.checkout("megatron-lm") / "pretrain_gpt.py")]
-    for name, value in flags.items():
-        if value is not None and value is not False:
-            values = [] if value is True else value if isinstance(value, list) else [value]
-            arguments += [f"--{name}", *map(str, values)]
-    # Megatron's argument checks insist on it with tensor or context parallelism before Blackwell.
-    needs_one_queue = recipe.get("parallel.tp") > 1 or recipe.get("parallel.cp") > 1
-    return Command(
-        arguments, place.job_folder, env={"CUDA_DEVICE_MAX_CONNECTIONS": "1"} if needs_one_queue else {}
+class MegatronTrainer(Trainer):
+    name = "megatron-lm"
+    label = "Megatron-LM"
+    checkout = "/opt/megatron-lm"
+    required = ("model", "gpus", "precision", "seq_length", "global_batch_size", "steps")
+    fields = (
+        *("task", "micro_batch_size", "dataset", "options"),
+        *(f"parallel.{size}" for size in ("tp", "pp", "cp", "vp", "ep", "etp")),
     )
+
+    def command(self, recipe: Recipe, place: Placement) -> Command:
+        if recipe.get("task") != "pretrain":
+            raise refuse(recipe, "task", "it runs pretrain only. Use trainer megatron-bridge.")
+        options = {
+            key.lstrip("-").replace("_", "-"): value for key, value in recipe.section("options").items()
+        }
+        flags = {
+            **(_architecture(recipe, recipe.model) if "num-layers" not in options else {}),
+            "seq-length": recipe.get("seq_length"),
+            "max-position-embeddings": recipe.get("seq_length"),
+            "micro-batch-size": recipe.get("micro_batch_size"),
+            "global-batch-size": recipe.get("global_batch_size"),
+            "train-iters": recipe.get("steps"),
+            **_layout(recipe),
+            **_PRECISIONS[recipe.get("precision")],
+            **({} if "data-path" in options else _MOCK_DATA),
+            **_BENCHMARK,
+            **options,
+        }
+        arguments = [*torchrun(place), str(place.checkout / "pretrain_gpt.py")]
+        for name, value in flags.items():
+            if value is not None and value is not False:
+                values = [] if value is True else value if isinstance(value, list) else [value]
+                arguments += [f"--{name}", *map(str, values)]
+        # Megatron's argument checks insist on it with tensor or context parallelism before Blackwell.
+        needs_one_queue = recipe.get("parallel.tp") > 1 or recipe.get("parallel.cp") > 1
+        return Command(
+            arguments, place.job_folder, env={"CUDA_DEVICE_MAX_CONNECTIONS": "1"} if needs_one_queue else {}
+        )
 
 
 def _architecture(recipe: Recipe, model: Model | None) -> Flags:

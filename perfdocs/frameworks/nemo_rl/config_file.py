@@ -4,29 +4,21 @@ import operator
 import posixpath
 import re
 import warnings
-from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from perfdocs.frameworks.nemo_rl.keys import facts_from_config
-from perfdocs.model.facts import FACT_KEYS, Facts, flatten
+from perfdocs.frameworks.nemo_rl.keys import GPUS_PER_NODE, ROPE, facts_from_config
+from perfdocs.model.facts import FACT_KEYS, flatten
+from perfdocs.recipes.recipe import ConfigFile
 from perfdocs.recipes.tree import Tree
 from perfdocs.util import limits, yamlio
 from perfdocs.util.findings import PerfdocsError
 
 _LOGGING_OR_PATH = re.compile(r"^logger\.|(?:^|[._])(?:dir|path|file|git_meta|container)$|^checkpointing\.")
 _RESOLVED_CHARACTERS = 100_000
-
-
-@dataclass(frozen=True)
-class NemoRlConfig:
-    facts: Facts
-    rope_scaling: dict[str, Any]
-    # Every value that affects the run, under dotted keys.
-    values: dict[str, Any]
 
 
 @cache
@@ -56,7 +48,7 @@ class NemoRlFiles:
         self._tree = tree
         self._composed: dict[str, dict[str, Any]] = {}
 
-    def load(self, path: str, text: str, overrides: dict[str, Any]) -> NemoRlConfig:
+    def load(self, path: str, text: str, overrides: dict[str, Any]) -> ConfigFile:
         _register_resolvers()
         merged = self._compose(path, text, ())
         for key, value in overrides.items():
@@ -76,9 +68,13 @@ class NemoRlFiles:
             for key, value in raw.items()
             if not _LOGGING_OR_PATH.search(key)
         }
-        prefix = "policy.hf_config_overrides.rope_scaling."
-        rope = {key.removeprefix(prefix): value for key, value in values.items() if key.startswith(prefix)}
-        return NemoRlConfig({key: value for key, value in facts.items() if key in FACT_KEYS}, rope, values)
+        rope = {key.removeprefix(ROPE): value for key, value in values.items() if key.startswith(ROPE)}
+        fields = {key: value for key, value in facts.items() if key in FACT_KEYS} | flatten(
+            rope, "rope_scaling."
+        )
+        return ConfigFile(
+            fields, values, size if isinstance(size := values.get(GPUS_PER_NODE), int) else None
+        )
 
     def _compose(self, path: str, text: str, children: tuple[str, ...]) -> dict[str, Any]:
         if path in self._composed:

@@ -1,16 +1,17 @@
 """Console logs of NeMo RL: sync and async GRPO, DAPO, SFT and DPO."""
 
 import re
+from collections.abc import Collection
 
-from perfdocs.frameworks.nemo_rl.keys import facts_from_config, lookup_in, parse_dump
-from perfdocs.frameworks.nemo_rl.tags import interpret_tags
+from perfdocs.frameworks.nemo_rl.dump import lookup_in, parse_dump
+from perfdocs.frameworks.nemo_rl.job_folder import RayFolder
+from perfdocs.frameworks.nemo_rl.keys import facts_from_config
+from perfdocs.frameworks.nemo_rl.tags import TAGS, interpret_tags
 from perfdocs.logs.console import ConsoleReader
 from perfdocs.logs.launches import Launch
 from perfdocs.logs.lines import NUMBER, without_prefix
-from perfdocs.logs.scanner import Block, Handler
-from perfdocs.logs.shapes import StepLines
-from perfdocs.model.metrics import STAGE_PREFIX
-from perfdocs.model.steps import Steps, column, column_name, from_records, logged, valid_steps
+from perfdocs.logs.scanner import Block, Handler, StepLines
+from perfdocs.model.steps import STAGE_PREFIX, Steps, column, from_records, valid_steps
 
 _HEADER = re.compile(r"={10} (Step|Epoch) (\d{1,12})/(\d{1,12}) =")
 _HEADING = re.compile(r"(Validation)[^:]{0,80}:|(Training Results|Timing|Performance Metrics):")
@@ -45,6 +46,10 @@ class NemoRlReader(ConsoleReader):
     """A report is a block of lines, and exists from its 'Total step time' on."""
 
     name = trainer = "nemo-rl"
+    tags = TAGS
+    rounding = (0.0051, 0.0)
+    has_fixed_length = False
+    job_folder = RayFolder()
 
     def __init__(self, file: str) -> None:
         super().__init__(file)
@@ -98,7 +103,7 @@ class NemoRlReader(ConsoleReader):
             attempts += 1
             if (config := parse_dump("\n".join(lines))) is None:
                 return True
-            banner.values = facts_from_config(lookup_in(config))
+            banner.values = dict(facts_from_config(lookup_in(config)))
             self._step_limit = banner.values.get("steps")
             return False
 
@@ -177,7 +182,7 @@ class NemoRlReader(ConsoleReader):
             if tag.startswith(STAGE_PREFIX) and unit != "s":
                 continue
             amount = float((per_rank or value).replace(",", ""))
-            self._current[column_name(tag)[0]] = logged(amount / 100 if unit == "%" else amount)
+            self._current[self.column_of(tag)[0]] = amount / 100 if unit == "%" else amount
 
     def _begin_report(self, number: int) -> None:
         if "_line" in self._current:
@@ -189,6 +194,12 @@ class NemoRlReader(ConsoleReader):
 
     def rows(self, step_lines: StepLines) -> Steps:
         return valid_steps(from_records(self._reports))
+
+    def owns(self, tags: Collection[str]) -> bool:
+        return any(tag.startswith(STAGE_PREFIX) for tag in tags)
+
+    def interpret(self, launch: Launch) -> None:
+        interpret_tags(launch, rounding=0)
 
     def finish(self, launch: Launch) -> None:
         interpret_tags(launch, rounding=0.005)

@@ -4,16 +4,26 @@ import numpy as np
 
 from perfdocs.logs.launches import Launch
 from perfdocs.model.facts import clean_facts
-from perfdocs.model.steps import column, usable, was_logged
+from perfdocs.model.steps import Tags, column, logged_names, usable, was_logged
+
+TAGS: Tags = {
+    "timing/train/total_step_time": "step_time_s",
+    "performance/tokens_per_sec_per_gpu": "tokens_per_s_per_gpu",
+    "timing/train/valid_tokens_per_sec_per_gpu": "valid_tokens_per_s_per_gpu",
+    "performance/train_flops_per_gpu": "tflops_per_gpu",
+    "train/loss": "loss",
+    "train/grad_norm": "grad_norm",
+    "train/reward": "reward",
+}
 
 
 def interpret_tags(launch: Launch, rounding: float) -> None:
     """Mark the steps that validate or save, and recover facts. `rounding` is the error of a logged number."""
     rows = launch.rows
     excluded = column(rows, "excluded") == 1
-    for name, values in rows.items():
+    for name in logged_names(rows):
         if name == "timing/train/checkpointing" or name.startswith(("timing/validation", "validation")):
-            excluded |= was_logged(values)
+            excluded |= was_logged(rows, name)
     rows["excluded"] = excluded.astype(float)
 
     facts: dict[str, object] = {"trainer": "nemo-rl"}

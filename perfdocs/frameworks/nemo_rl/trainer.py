@@ -1,47 +1,88 @@
 """NeMo RL's entry points: its config file, with the recipe's fields as overrides."""
 
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
-from perfdocs.model.catalogue import Catalogue
-from perfdocs.recipes.recipe import Recipe, rope_scaling
-from perfdocs.recipes.trainer import Command, Placement, override_value, refuse, refuse_fields
+from perfdocs.frameworks.nemo_rl import keys
+from perfdocs.frameworks.nemo_rl.keys import COLOCATED, DTENSOR, KEYS, LAYOUT_KEYS, MEGATRON, VLLM
+from perfdocs.jobs.executors.sbatch import mounts
+from perfdocs.model.facts import DEFAULTS
+from perfdocs.recipes.layout import Layout
+from perfdocs.recipes.recipe import ConfigFile, Recipe, rope_scaling
+from perfdocs.recipes.trainer import Command, ConfiguredTrainer, Placement, override_value, refuse
+from perfdocs.recipes.tree import Tree
+from perfdocs.util.findings import Finding, PerfdocsError
 
 _BASE_CONFIGS = {"grpo": "grpo_math_1B.yaml", "sft": "sft.yaml", "dpo": "dpo.yaml"}
 _LOOPS = {"grpo": "grpo", "dapo": "grpo", "sft": "sft", "lora": "sft", "dpo": "dpo"}
 _DTYPES = {"bf16": "bfloat16", "fp16": "float16", "fp32": "float32"}
-_KEYS = {
-    "seq_length": "policy.max_total_sequence_length",
-    "global_batch_size": "policy.train_global_batch_size",
-    "micro_batch_size": "policy.train_micro_batch_size",
-    "dataset": "data.train.dataset_name",
-    "generation.prompts": "grpo.num_prompts_per_step",
-    "generation.samples_per_prompt": "grpo.num_generations_per_prompt",
-    "generation.tp": "policy.generation.vllm_cfg.tensor_parallel_size",
-    "generation.pp": "policy.generation.vllm_cfg.pipeline_parallel_size",
-}
-_MEGATRON_SIZES = {
-    "tp": "tensor_model",
-    "pp": "pipeline_model",
-    "cp": "context",
-    "ep": "expert_model",
-    "etp": "expert_tensor",
-}
-_DTENSOR_SIZES = {"tp": "tensor", "cp": "context", "ep": "expert"}
+_SECTIONS = ("policy", "grpo", "cluster", "logger", "checkpointing", "loss_fn")
 
 
-def command(recipe: Recipe, place: Placement, catalogue: Catalogue) -> Command:
-    refuse_fields(recipe, "parallel.vp", "parallel.fsdp")
+class NemoRlTrainer(ConfiguredTrainer):
+    name = "nemo-rl"
+    label = "NeMo RL"
+    checkout = "/opt/nemo-rl"
+    required = ("gpus",)
+    fields = (
+        *("config", "task", "backend", "generation", "rope_scaling", "options", *KEYS),
+        *(f"parallel.{size}" for size in ("tp", "pp", "cp", "ep", "etp")),
+    )
+
+    def command(self, recipe: Recipe, place: Placement) -> Command:
+        return Command(_arguments(recipe, place), place.checkout, own_script=partial(_through_ray, place))
+
+    def is_config(self, data: dict[str, Any]) -> bool:
+        return isinstance(data.get("defaults"), str | list) or any(
+            isinstance(section, dict) and not section.keys() & {"extends", "trainer"}
+            for section in map(data.get, _SECTIONS)
+        )
+
+    def config_reader(self, tree: Tree) -> Callable[[str, str, dict[str, Any]], ConfigFile]:
+        # OmegaConf is slow to import, and most projects have no such file.
+        from perfdocs.frameworks.nemo_rl.config_file import NemoRlFiles
+
+        return NemoRlFiles(tree).load
+
+    def layout_faults(self, recipe: Recipe) -> Iterator[Finding]:
+        facts = DEFAULTS | recipe.fields
+        if recipe.get("backend") == "DTensor":
+            return Layout(facts | {"parallel.ep": 1}).size_violations()
+        megatron = {
+            key: value for key, value in recipe.config.values.items() if key.startswith(f"{MEGATRON}.")
+        }
+        if recipe.get("trainer") == self.name:
+            # Its base configuration sets it, where Megatron's own default is tp.
+            facts.setdefault("parallel.etp", 1)
+        return Layout(facts, recipe.model, megatron | recipe.section("options")).violations()
+
+
+def _through_ray(place: Placement, shell_line: str) -> tuple[str, dict[str, str]]:
+    if not place.cluster.image:
+        raise PerfdocsError(
+            "NeMo RL's ray.sub needs a container. Set 'image' for the cluster.", "perfdocs.yml"
+        )
+    return "ray.sub", {
+        "COMMAND": shell_line,
+        "CONTAINER": place.cluster.image,
+        "MOUNTS": mounts(place, place.checkout),
+        "GPUS_PER_NODE": str(place.gpus_per_node),
+        "BASE_LOG_DIR": str(place.job_folder),
+    }
+
+
+def _arguments(recipe: Recipe, place: Placement) -> list[str]:
     loop = _LOOPS.get(recipe.get("task"))
     if loop is None:
         raise refuse(recipe, "task", f"use one of {', '.join(_LOOPS)}.")
     # What the config file already says needs no override.
-    own = {key: value for key, value in recipe.fields.items() if recipe.config_facts.get(key) != value}
+    own = {key: value for key, value in recipe.fields.items() if recipe.config.fields.get(key) != value}
     overrides = {
-        **({"policy.model_name": _model_name(recipe)} if "model" in own else {}),
-        "cluster.num_nodes": place.nodes,
-        "cluster.gpus_per_node": place.gpus_per_node,
-        **({f"{loop}.max_num_steps": own["steps"]} if "steps" in own else {}),
-        **{name: own[key] for key, name in _KEYS.items() if key in own},
+        **({KEYS["model"]: _model_name(recipe)} if "model" in own else {}),
+        keys.NODES: place.nodes,
+        keys.GPUS_PER_NODE: place.gpus_per_node,
+        **{name.format(loop=loop): own[key] for key, name in keys.PLAIN_KEYS.items() if key in own},
         **_task(recipe, own),
         **_layout(recipe, own),
         **_precision(recipe, own),
@@ -55,8 +96,7 @@ def command(recipe: Recipe, place: Placement, catalogue: Catalogue) -> Command:
     config = recipe.get("config")
     path = str(place.project_root / config) if config else f"examples/configs/{_BASE_CONFIGS[loop]}"
     arguments = ["uv", "run", f"examples/run_{loop}.py", "--config", path]
-    arguments += [f"++{key}={override_value(value)}" for key, value in overrides.items()]
-    return Command(arguments, place.checkout("nemo-rl"), "ray")
+    return [*arguments, *(f"++{key}={override_value(value)}" for key, value in overrides.items())]
 
 
 def _model_name(recipe: Recipe) -> str:
@@ -70,29 +110,21 @@ def _model_name(recipe: Recipe) -> str:
 def _task(recipe: Recipe, own: dict[str, Any]) -> dict[str, Any]:
     if own.get("task") == "lora" or ("task" in own and recipe.get("config") and own["task"] != "dapo"):
         raise refuse(recipe, "task", "choose a config file for that task, and leave the field out.")
-    return {"grpo.use_dynamic_sampling": True} if own.get("task") == "dapo" else {}
+    return {keys.DYNAMIC_SAMPLING: True} if own.get("task") == "dapo" else {}
 
 
 def _layout(recipe: Recipe, own: dict[str, Any]) -> dict[str, Any]:
-    sizes = {
-        key.removeprefix("parallel."): value for key, value in own.items() if key.startswith("parallel.")
-    }
-    if recipe.get("backend") == "DTensor":
-        for key in sorted(sizes.keys() - _DTENSOR_SIZES.keys()):
-            raise refuse(recipe, f"parallel.{key}", "the DTensor backend has no such size. Remove it.")
-        return {
-            f"policy.dtensor_cfg.{_DTENSOR_SIZES[key]}_parallel_size": size for key, size in sizes.items()
-        }
+    names = LAYOUT_KEYS[recipe.get("backend") or "Megatron Core"]
+    for key in sorted(key for key in own if key.startswith("parallel.") and key not in names and own[key]):
+        raise refuse(recipe, key, f"the {recipe.get('backend')} backend has no such size. Remove it.")
     overrides: dict[str, Any] = {}
     if not recipe.get("config"):
-        overrides = {"policy.dtensor_cfg.enabled": False, "policy.megatron_cfg.enabled": True}
+        overrides = {f"{DTENSOR}.enabled": False, f"{MEGATRON}.enabled": True}
         overrides |= {"policy.optimizer": None, "policy.scheduler": None}
-    for key, name in _MEGATRON_SIZES.items():
-        if key in sizes:
-            overrides[f"policy.megatron_cfg.{name}_parallel_size"] = sizes[key]
-    if "tp" in sizes:
-        overrides["policy.megatron_cfg.sequence_parallel"] = sizes["tp"] > 1
-        overrides["policy.make_sequence_length_divisible_by"] = sizes["tp"]
+    overrides |= {name: own[key] for key, name in names.items() if key in own}
+    if "parallel.tp" in own and recipe.get("backend") != "DTensor":
+        overrides[f"{MEGATRON}.sequence_parallel"] = own["parallel.tp"] > 1
+        overrides["policy.make_sequence_length_divisible_by"] = own["parallel.tp"]
     return overrides
 
 
@@ -100,41 +132,39 @@ def _precision(recipe: Recipe, own: dict[str, Any]) -> dict[str, Any]:
     overrides: dict[str, Any] = {}
     training, generation = own.get("precision"), own.get("generation.precision")
     if training in _DTYPES:
-        overrides["policy.precision"] = _DTYPES[training]
-        if recipe.config_facts.get("precision") in ("fp8", "mxfp8"):
-            overrides["policy.megatron_cfg.fp8_cfg.enabled"] = False
+        overrides[KEYS["precision"]] = _DTYPES[training]
+        if recipe.config.fields.get("precision") in ("fp8", "mxfp8"):
+            overrides[f"{MEGATRON}.fp8_cfg.enabled"] = False
     elif training == "fp8" and recipe.get("backend") != "DTensor":
         fp8 = {"enabled": True, "fp8": "e4m3", "fp8_recipe": "blockwise", "fp8_param": False}
-        overrides |= {f"policy.megatron_cfg.fp8_cfg.{key}": value for key, value in fp8.items()}
+        overrides |= {f"{MEGATRON}.fp8_cfg.{key}": value for key, value in fp8.items()}
     elif training:
         raise refuse(recipe, "precision", f"set {training} up in a config file, and leave the field out.")
     if generation == "nvfp4":
         raise refuse(recipe, "generation.precision", "use bf16, fp8 or mxfp8.")
     if generation:
-        overrides["policy.generation.vllm_cfg.precision"] = _DTYPES.get(generation, "fp8")
-        if "mxfp8" in (generation, recipe.config_facts.get("generation.precision")):
-            overrides["policy.generation.vllm_cfg.is_mx"] = generation == "mxfp8"
+        overrides[KEYS["generation.precision"]] = _DTYPES.get(generation, "fp8")
+        if "mxfp8" in (generation, recipe.config.fields.get("generation.precision")):
+            overrides[f"{VLLM}.is_mx"] = generation == "mxfp8"
     return overrides
 
 
 def _generation(own: dict[str, Any], place: Placement) -> dict[str, Any]:
     overrides: dict[str, Any] = {}
     if (age := own.get("generation.off_policy_steps")) is not None:
-        overrides["grpo.async_grpo.enabled"] = age > 0
+        overrides[keys.ASYNC] = age > 0
     if age:
-        overrides["grpo.async_grpo.max_trajectory_age_steps"] = age
+        overrides[KEYS["generation.off_policy_steps"]] = age
         overrides["loss_fn.use_importance_sampling_correction"] = True
-        overrides["policy.generation.vllm_cfg.async_engine"] = True
+        overrides[f"{VLLM}.async_engine"] = True
     if gpus := own.get("generation.gpus"):
-        overrides["policy.generation.colocated.enabled"] = False
-        overrides["policy.generation.colocated.resources.num_nodes"] = -(-gpus // place.gpus_per_node)
-        overrides["policy.generation.colocated.resources.gpus_per_node"] = min(gpus, place.gpus_per_node)
+        overrides[f"{COLOCATED}.enabled"] = False
+        overrides[f"{COLOCATED}.resources.num_nodes"] = -(-gpus // place.gpus_per_node)
+        overrides[f"{COLOCATED}.resources.gpus_per_node"] = min(gpus, place.gpus_per_node)
     return overrides
 
 
 def _rope(recipe: Recipe, own: dict[str, Any]) -> dict[str, Any]:
     if not any(key.startswith("rope_scaling.") for key in own):
         return {}
-    return {
-        f"policy.hf_config_overrides.rope_scaling.{key}": value for key, value in rope_scaling(recipe).items()
-    }
+    return {keys.ROPE + key: value for key, value in rope_scaling(recipe).items()}

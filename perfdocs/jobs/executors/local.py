@@ -7,46 +7,63 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import psutil
 
-from perfdocs.jobs import job as records
-from perfdocs.jobs.job import Job, State
-from perfdocs.jobs.plan import Plan
+from perfdocs.jobs.executor import Executor, Plan
+from perfdocs.jobs.job import Job, updating
 from perfdocs.jobs.progress import Progress, ProgressMeter
-from perfdocs.project.project import Project
-from perfdocs.util.schema import seconds_of
+from perfdocs.model.endings import State
 
 _GRACE_SECONDS = 5
 _JOB_VARIABLE = "PERFDOCS_JOB"
 
 
-def run_locally(project: Project, plan: Plan, on_progress: Callable[[Progress], None]) -> Job:
-    record, me = plan.record, psutil.Process()
-    record.state, record.runner = "running", (me.pid, me.create_time())
-    records.save(project, record)
-    log = plan.place.job_folder / records.LOG_FILE
+class LocalExecutor(Executor):
+    name = "local"
+
+    def _start(self, plan: Plan, on_progress: Callable[[Progress], None]) -> None:
+        """Runs the job to its end."""
+        job, me = plan.job, psutil.Process()
+        job.state, job.runner = "running", (me.pid, me.create_time())
+        job.save()
+        job.state, job.detail = _run(plan, self.logs(job), on_progress)
+        with updating(plan.place.project, job) as stored:
+            stored.state, stored.detail = job.state, job.detail
+
+    def poll(self, job: Job) -> tuple[State, str]:
+        if runner_of(job):
+            return "running", ""
+        stop_processes(job.id)
+        return "vanished", "the perfdocs process that ran it was killed"
+
+    def cancel(self, job: Job) -> None:
+        if runner := runner_of(job):
+            with suppress(psutil.Error):
+                runner.terminate()
+
+
+def _run(plan: Plan, log: Path, on_progress: Callable[[Progress], None]) -> tuple[State, str]:
+    job = plan.job
     with log.open("wb") as output, _interruption() as interrupted:
         try:
             process = subprocess.Popen(
                 plan.command.arguments,
                 cwd=plan.command.workdir,
-                env=os.environ | plan.command.env | {_JOB_VARIABLE: record.id},
+                env={**os.environ, **plan.command.env, _JOB_VARIABLE: job.id},
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=subprocess.STDOUT,
                 start_new_session=True,
             )
         except (OSError, ValueError) as problem:
-            record.state, record.detail = "failed", f"the command could not start: {problem}"
-        else:
-            meter = ProgressMeter(log, record.recipe["fields"].get("steps"))
-            try:
-                record.state, record.detail = _watch(process, plan, interrupted, meter, on_progress)
-            finally:
-                stop_processes(record.id, process)
-    records.save(project, record)
-    return record
+            return "failed", f"the command could not start: {problem}"
+        meter = ProgressMeter(log, job.recipe["fields"].get("steps"), plan.place.project.plugins)
+        try:
+            return _watch(process, plan, interrupted, meter, on_progress)
+        finally:
+            stop_processes(job.id, process)
 
 
 @contextmanager
@@ -75,7 +92,7 @@ def _watch(
     meter: ProgressMeter,
     on_progress: Callable[[Progress], None],
 ) -> tuple[State, str]:
-    deadline = time.monotonic() + seconds_of(plan.time_limit)
+    deadline = time.monotonic() + plan.time_limit_s
     while not interrupted.is_set():
         with suppress(subprocess.TimeoutExpired):
             process.wait(0.25)

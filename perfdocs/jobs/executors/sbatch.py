@@ -3,8 +3,9 @@
 import shlex
 from dataclasses import dataclass
 
+from perfdocs.jobs.executor import Plan
 from perfdocs.jobs.job import EXIT_FILE, LOG_FILE, SCRIPT_FILE
-from perfdocs.jobs.plan import Plan
+from perfdocs.recipes.trainer import Placement
 from perfdocs.util.findings import PerfdocsError
 from perfdocs.util.secrets import is_secret, redact_data
 
@@ -40,12 +41,25 @@ def submission_for(plan: Plan) -> Submission:
     secrets = {name: value for name, value in plan.command.env.items() if is_secret(name, value)}
     env = {name: value for name, value in plan.command.env.items() if name not in secrets}
     words: list[str] = []
-    for word, redacted in zip(plan.command.arguments, redact_data(plan.command.arguments), strict=True):
+    for word, redacted in zip(plan.command.arguments, redact_data(list(plan.command.arguments)), strict=True):
         if word != redacted:
             secrets[name := f"PERFDOCS_SECRET_{len(words)}"] = word
         words.append(shlex.quote(word) if word == redacted else f'"${name}"')
-    if plan.command.start == "ray":
-        return _through_ray(plan, " ".join(words), env, secrets)
+    if plan.command.own_script:
+        exit_file = shlex.quote(str(plan.place.job_folder / EXIT_FILE))
+        name, settings = plan.command.own_script(
+            f'{" ".join(words)}; status=$?; echo "$status" > {exit_file}; exit "$status"'
+        )
+        output = str(plan.place.job_folder / "slurm.out").replace("%", "%%")
+        arguments = [
+            "sbatch",
+            "--parsable",
+            *_resources(plan),
+            f"--output={output}",
+            "--open-mode=append",
+            name,
+        ]
+        return Submission(arguments, str(plan.command.workdir), env | settings, secrets, None)
     script = _script(plan, " ".join(words), env)
     return Submission(["sbatch", "--parsable", SCRIPT_FILE], str(plan.place.job_folder), {}, secrets, script)
 
@@ -53,7 +67,7 @@ def submission_for(plan: Plan) -> Submission:
 def _resources(plan: Plan) -> list[str]:
     cluster = plan.place.cluster
     options = {
-        "job-name": job_name(plan.record.id),
+        "job-name": job_name(plan.job.id),
         "nodes": plan.place.nodes,
         "time": plan.time_limit,
         "account": cluster.account,
@@ -73,8 +87,9 @@ def _directive(option: str) -> str:
     return f'#SBATCH {name}="{value}"' if equals and shlex.quote(value) != value else f"#SBATCH {option}"
 
 
-def _mounts(plan: Plan, *needed: object) -> str:
-    return ",".join(dict.fromkeys([*plan.place.cluster.mounts, *(f"{path}:{path}" for path in needed)]))
+def mounts(place: Placement, *needed: object) -> str:
+    paths = (place.project_root, *needed)
+    return ",".join(dict.fromkeys([*place.cluster.mounts, *(f"{path}:{path}" for path in paths)]))
 
 
 def _script(plan: Plan, command: str, env: dict[str, str]) -> str:
@@ -86,7 +101,7 @@ def _script(plan: Plan, command: str, env: dict[str, str]) -> str:
     if cluster.image:
         srun += [
             f"--container-image={cluster.image}",
-            f"--container-mounts={_mounts(plan, place.project_root)}",
+            f"--container-mounts={mounts(place)}",
         ]
         srun += [f"--container-workdir={plan.command.workdir}"]
     exit_file = shlex.quote(str(place.job_folder / EXIT_FILE))
@@ -110,28 +125,3 @@ def _script(plan: Plan, command: str, env: dict[str, str]) -> str:
         'exit "$status"',
     ]
     return "\n".join(lines) + "\n"
-
-
-def _through_ray(plan: Plan, command: str, env: dict[str, str], secrets: dict[str, str]) -> Submission:
-    place = plan.place
-    if not place.cluster.image:
-        message = f"NeMo RL's ray.sub needs a container. Set 'image' for the cluster '{plan.record.cluster}'."
-        raise PerfdocsError(message, "perfdocs.yml")
-    exit_file = shlex.quote(str(place.job_folder / EXIT_FILE))
-    settings = {
-        "COMMAND": f'{command}; status=$?; echo "$status" > {exit_file}; exit "$status"',
-        "CONTAINER": place.cluster.image,
-        "MOUNTS": _mounts(plan, place.project_root, plan.command.workdir),
-        "GPUS_PER_NODE": str(place.gpus_per_node),
-        "BASE_LOG_DIR": str(place.job_folder),
-    }
-    output = str(place.job_folder / "slurm.out").replace("%", "%%")
-    arguments = [
-        "sbatch",
-        "--parsable",
-        *_resources(plan),
-        f"--output={output}",
-        "--open-mode=append",
-        "ray.sub",
-    ]
-    return Submission(arguments, str(plan.command.workdir), env | settings, secrets, None)

@@ -1,16 +1,18 @@
-"""cited-<source>.csv: the rows of one published table, for one release."""
+"""A cited row, and cited-<source>.csv: the rows of one published table, for one release."""
 
 import csv
 import io
 import json
 import math
 import zlib
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import ClassVar
 from urllib.parse import urlsplit
 
-from perfdocs.model.facts import FACT_KEYS, Facts, clean_facts
+from perfdocs.model.facts import FACT_KEYS, clean_facts
 from perfdocs.model.metrics import METRICS
-from perfdocs.results.result import Citation, Result
+from perfdocs.results.result import Described
 from perfdocs.util import limits
 from perfdocs.util.cells import as_csv_text, from_csv_text
 from perfdocs.util.files import digest, read_text, slug, write_if_changed
@@ -20,29 +22,47 @@ from perfdocs.util.yamlio import require_format
 FORMAT = 1
 
 
+@dataclass(kw_only=True, eq=False)
+class Cited(Described):
+    kind: ClassVar[str] = "cited"
+    status: ClassVar[str] = "ok"
+    build: ClassVar[None] = None
+
+    # The address of the table, and the row's line in it.
+    source: str = ""
+    line: int | None
+    # Cells as the source printed them, by field: figures keep their digits, lists their length.
+    printed: dict[str, str] = field(default_factory=dict)
+    # The values in brackets after a cell's first, which belong to a second configuration.
+    bracketed: dict[str, str] = field(default_factory=dict)
+    footnote: str = ""
+    is_edited: bool = False
+
+    @property
+    def is_passing(self) -> bool:
+        return self.is_live
+
+    def own_id(self) -> str:
+        """From what the row says, so that an edited row no longer matches its id."""
+        known = {name: value for name, value in self.figures.items() if value is not None}
+        return digest([self.source, self.facts, known, self.printed, self.bracketed], 12)
+
+
 def file_name(source: str) -> str:
     address = urlsplit(source)
     words = "-".join([address.hostname or "", *address.path.split("/")[1:3]]).removeprefix("github.com-")
     return f"cited-{slug(words.lower())[:60]}-{digest(source, 6)}.csv"
 
 
-def row_id(source: str, facts: Facts, figures: dict[str, float | None], citation: Citation) -> str:
-    """From what the row says, so that an edited row no longer matches its id."""
-    known = {name: value for name, value in figures.items() if value is not None}
-    return digest([source, facts, known, citation.printed, citation.bracketed], 12)
-
-
-def write_cited(path: Path, results: list[Result]) -> bool:
+def write_cited(path: Path, results: list[Cited]) -> bool:
     rows = []
     for result in results:
-        assert result.citation is not None
-        citation = result.citation
-        details = {"printed": citation.printed, "bracketed": citation.bracketed}
+        details = {"printed": result.printed, "bracketed": result.bracketed}
         rows.append(
             {"format": FORMAT, "row_id": result.id, "name": result.name}
             | {key: result.facts.get(key) for key in FACT_KEYS}
             | {name: result.figures.get(name) for name in METRICS}
-            | {"source": citation.source, "line": citation.line, "footnote": citation.footnote or None}
+            | {"source": result.source, "line": result.line, "footnote": result.footnote or None}
             | {
                 key: json.dumps(value, ensure_ascii=False) if value else None
                 for key, value in details.items()
@@ -62,7 +82,7 @@ def _cell(value: object) -> object:
     return as_csv_text(value) if isinstance(value, str) else value
 
 
-def read_cited(path: Path, shown: str, release: str) -> list[Result]:
+def read_cited(path: Path, shown: str) -> list[Cited]:
     reader = csv.DictReader(io.StringIO(read_text(path, limits.PAGE_BYTES, shown)), restval=None)
     results = []
     try:
@@ -73,7 +93,7 @@ def read_cited(path: Path, shown: str, release: str) -> list[Result]:
                 raise ValueError("it has more or fewer cells than the header")
             row = {key: from_csv_text(cell) for key, cell in raw.items()}
             require_format(row["format"], FORMAT, shown, reader.line_num)
-            results.append(_result(row, shown, release))
+            results.append(_result(row))
         if not results:
             raise ValueError("the file has no row")
     except (KeyError, ValueError, AttributeError, RecursionError, csv.Error) as problem:
@@ -83,7 +103,7 @@ def read_cited(path: Path, shown: str, release: str) -> list[Result]:
     return results
 
 
-def _result(row: dict[str, str], shown: str, release: str) -> Result:
+def _result(row: dict[str, str]) -> Cited:
     printed, bracketed = (
         {key: str(value) for key, value in json.loads(row.get(part) or "{}").items()}
         for part in ("printed", "bracketed")
@@ -93,8 +113,9 @@ def _result(row: dict[str, str], shown: str, release: str) -> Result:
     if not all(math.isfinite(value) and value > 0 for value in figures.values() if value is not None):
         raise ValueError("a figure is no positive number")
     facts = clean_facts({key: row.get(key) for key in FACT_KEYS})
-    citation = Citation(row["source"], line, printed, bracketed, row.get("footnote", ""))
-    checksum = zlib.crc32(repr(row).encode())
-    return Result(
-        row["row_id"], release, row["name"], facts, figures, shown, citation=citation, checksum=checksum
-    )
+    cited = Cited(id=row["row_id"], name=row["name"], facts=facts, figures=figures, line=line)
+    cited.source, cited.footnote = row["source"], row.get("footnote", "")
+    cited.printed, cited.bracketed = printed, bracketed
+    cited.is_edited = cited.id.partition("-")[0] != cited.own_id()
+    cited.checksum = zlib.crc32(repr(row).encode())
+    return cited

@@ -1,7 +1,7 @@
 """Reading step lines by the column instead of one by one.
 
 Step lines differ almost only in their digits. A line with every digit masked is a *shape*. A reader
-lays out each shape once, saying where its numbers stand; the digits of all lines of that shape are
+says once for each shape where its numbers stand; the digits of all lines of that shape are
 then gathered and converted together. A million lines have a few dozen shapes.
 """
 
@@ -13,7 +13,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from perfdocs.logs.lines import COLOUR
-from perfdocs.model.steps import Steps, Values, column_name, concat, logged, require_size, take, valid_steps
+from perfdocs.model.steps import (
+    NAN_FLAG,
+    Steps,
+    Tags,
+    Values,
+    column_name,
+    concat,
+    require_size,
+    take,
+    valid_steps,
+)
 
 Bytes = NDArray[np.uint8]
 Indices = NDArray[np.int64]
@@ -36,8 +46,8 @@ class Spans:
     constants: dict[str, float] = field(default_factory=dict)
     powers_of_ten: dict[str, int] = field(default_factory=dict)
 
-    def add(self, label: str, span: tuple[int, int]) -> None:
-        name, factor = column_name(label)
+    def add(self, label: str, span: tuple[int, int], tags: Tags) -> None:
+        name, factor = column_name(label, tags)
         if name not in self.spans:
             self.spans[name] = span
             if factor == 1e-3:
@@ -88,7 +98,7 @@ def _whole(digits: Bytes) -> Indices:
 
 
 class _Shape:
-    def __init__(self, line: bytes, layouts: Iterable[Locator]) -> None:
+    def __init__(self, line: bytes, locators: Iterable[Locator]) -> None:
         self.masked = np.frombuffer(line.translate(_MASK_DIGITS), np.uint8)
         self.slack = ((self.masked == ord("0")) * 9).astype(np.uint8)
         self.lines: list[bytes] = []
@@ -97,18 +107,19 @@ class _Shape:
         self.records: list[tuple[Locator, dict[str, _Number], dict[str, float]]] = []
         text, places = _without_colours(line)
         rows: list[int] = []
-        for layout in layouts:
-            for record in layout(text):
+        for locator in locators:
+            for record in locator(text):
                 numbers, constants = {}, dict(record.constants)
                 for name, (start, end) in record.spans.items():
                     token = text[start:end]
                     if token[-1] in "nNfF":
-                        constants[name] = logged(float(token))
+                        constants[name] = float(token)
+                        constants |= {NAN_FLAG + name: 1} if math.isnan(constants[name]) else {}
                     else:
                         numbers[name] = _Number(
                             token, places[start:end], rows, record.powers_of_ten.get(name, 0)
                         )
-                self.records.append((layout, numbers, constants))
+                self.records.append((locator, numbers, constants))
         self._digit_places = np.array(rows, dtype=np.int64)
 
     def gather(self, numbers: Indices, offsets: Bytes) -> None:
@@ -129,7 +140,7 @@ class _Shape:
         digits = np.concatenate([matrix.T for _, matrix in self._gathered], axis=1)
         self._gathered = []
         tables = []
-        for glued, (layout, numbers, constants) in enumerate(self.records):
+        for glued, (locator, numbers, constants) in enumerate(self.records):
             table = {name: number.values(digits) for name, number in numbers.items()}
             for name, value in constants.items():
                 if not name.startswith("_factor/"):
@@ -137,7 +148,7 @@ class _Shape:
                 elif (scaled := name.removeprefix("_factor/")) in numbers:
                     table[scaled] = table[scaled] * value
             table["_line"] = lines + glued / (2 * len(self.records))
-            tables.append((layout, table))
+            tables.append((locator, table))
         return tables
 
 
@@ -153,7 +164,7 @@ def _without_colours(line: bytes) -> tuple[str, list[int]]:
 
 
 class StepLines:
-    """Collects the step lines of one file, and gives a table for each layout."""
+    """Collects the step lines of one file, and gives a table for each locator."""
 
     def __init__(self) -> None:
         self._shapes: dict[bytes, _Shape] = {}
@@ -161,14 +172,14 @@ class StepLines:
         self._cached_bytes = 0
         self._tables: dict[Locator, list[Steps]] = {}
 
-    def add(self, line: bytes, number: int, layouts: Iterable[Locator], *, nothing_else: bool) -> bool:
+    def add(self, line: bytes, number: int, locators: Iterable[Locator], *, nothing_else: bool) -> bool:
         """Returns whether the line is a step line. With `nothing_else`, its like may skip the search."""
         masked = line.translate(_MASK_DIGITS)
         shape = self._shapes.get(masked)
         if shape is None:
             if self._cached_bytes > _CACHED_BYTES:
                 self._convert()
-            shape = self._shapes[masked] = _Shape(line, layouts)
+            shape = self._shapes[masked] = _Shape(line, locators)
             self._cached_bytes += len(line)
         if not shape.records:
             return False
@@ -224,15 +235,15 @@ class StepLines:
     def _convert(self) -> None:
         fresh: dict[Locator, list[Steps]] = {}
         for shape in self._shapes.values():
-            for layout, table in shape.tables():
-                fresh.setdefault(layout, []).append(table)
-        for layout, tables in fresh.items():
-            self._tables.setdefault(layout, []).append(_in_line_order(tables))
+            for locator, table in shape.tables():
+                fresh.setdefault(locator, []).append(table)
+        for locator, tables in fresh.items():
+            self._tables.setdefault(locator, []).append(_in_line_order(tables))
         self._shapes, self._by_length, self._cached_bytes = {}, {}, 0
 
-    def table(self, layout: Locator) -> Steps:
+    def table(self, locator: Locator) -> Steps:
         self._convert()
-        table = concat(self._tables.pop(layout, [{"_line": np.empty(0)}]))
+        table = concat(self._tables.pop(locator, [{"_line": np.empty(0)}]))
         if np.any(np.diff(table["_line"]) < 0):
             table = take(table, np.argsort(table["_line"], kind="stable"))
         return valid_steps(table) if "step" in table else table

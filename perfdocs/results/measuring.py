@@ -1,87 +1,35 @@
-"""One run, measured: its facts, window, figures, status and checks."""
+"""From what was read of a run to its facts, window, figures, status and checks."""
 
-from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from perfdocs.logs.launches import Reading
-from perfdocs.measure.checks import CheckOutcome, run_check
-from perfdocs.measure.figures import Constants, Figures, Statistic, compute_figures, constants_for
-from perfdocs.measure.status import Status, judge
-from perfdocs.measure.window import FEWEST_WINDOW_REPORTS, Window, positions_in_launch
+from perfdocs.measure.checks import run_check
+from perfdocs.measure.figures import METHOD_VERSION, Figures, added_figures, compute_figures, constants_for
+from perfdocs.measure.method import Method
+from perfdocs.measure.status import judge
+from perfdocs.measure.window import FEWEST_WINDOW_REPORTS, positions_in_launch
 from perfdocs.model.architecture import Model, model_from_hf_config
 from perfdocs.model.catalogue import Catalogue
-from perfdocs.model.facts import PROVENANCE_KEYS, Facts, nested_facts, with_catalogue_names
+from perfdocs.model.facts import FACT_KEYS, PROVENANCE_KEYS, Facts, clean_facts, with_catalogue_names
+from perfdocs.model.flops import FORMULA_VERSION
 from perfdocs.model.steps import Mask, Steps, column, length, take, usable
+from perfdocs.project.plugins import Plugins
+from perfdocs.results.measured import Measured, Provenance, WindowUsed
 from perfdocs.util import limits
 from perfdocs.util.files import parse_json, read_text
 from perfdocs.util.findings import Finding, error, warning
-
-if TYPE_CHECKING:
-    import pandas as pd
+from perfdocs.version import __version__
 
 WIDE_SPREAD = 0.10
 # A log names these in its own way, so a difference from the recipe proves nothing.
 _FREE_FORM = ("trainer", "dataset", "backend", *PROVENANCE_KEYS)
 
 
-@dataclass(frozen=True)
-class Method:
-    """How to measure, and what is known from outside the log."""
-
-    window: Window = field(default_factory=Window)
-    statistic: Statistic = "mean"
-    given: Facts = field(default_factory=dict)
-    recipe_facts: Facts = field(default_factory=dict)
-    recipe_model: Model | None = None
-    checks: tuple[str, ...] = ()
-
-
-@dataclass
-class Measurement:
-    run: Reading
-    method: Method
-    facts: Facts
-    reports: Steps
-    in_window: Mask
-    constants: Constants
-    figures: Figures
-    status: Status
-    checks: list[CheckOutcome]
-    findings: list[Finding]
-
-    def window_summary(self) -> dict[str, int] | None:
-        steps = self.reports["step"][self.in_window]
-        return {"first": int(steps[0]), "last": int(steps[-1]), "reports": len(steps)} if len(steps) else None
-
-    def summary(self) -> dict[str, Any]:
-        """What `parse --format json` prints."""
-        return {
-            "source": self.run.name,
-            "reader": self.run.reader,
-            "status": self.status,
-            "reports": length(self.reports),
-            "window": self.window_summary(),
-            **self.figures.values,
-            "tflops_source": self.figures.tflops_source,
-            "peak_tflops": self.constants.peak_tflops,
-            "stages": self.figures.stages,
-            "spread": self.figures.spread,
-            "checks": [asdict(check) for check in self.checks],
-            "config": nested_facts(self.facts),
-            "findings": [finding.as_dict() for finding in self.findings],
-        }
-
-    def steps_frame(self) -> "pd.DataFrame":
-        import pandas as pd
-
-        frame = pd.DataFrame(self.reports).assign(in_window=self.in_window)
-        return frame.astype({name: int for name in ("step", "launch", "covers") if name in frame})
-
-
-def measure(run: Reading, method: Method, catalogue: Catalogue) -> Measurement:
+def measure(run: Reading, method: Method, catalogue: Catalogue, plugins: Plugins) -> tuple[Measured, Steps]:
+    """Also gives the run's reports, with the window marked."""
     facts, findings = _settle_facts(run, method, catalogue)
     reports = run.reports
     in_window = method.window.select(reports)
@@ -89,9 +37,10 @@ def measure(run: Reading, method: Method, catalogue: Catalogue) -> Measurement:
     if "global_batch_size" in method.given and "global_batch_size" in window:
         window["global_batch_size"] = np.full(length(window), float(facts["global_batch_size"]))
     constants = constants_for(window, facts, _model_of(facts, method, catalogue), catalogue)
-    figures = Figures()
+    figures = Figures(dict.fromkeys(catalogue.metrics))
     if length(window) >= FEWEST_WINDOW_REPORTS:
         figures = compute_figures(window, facts, constants, method.statistic)
+        figures.values |= added_figures(window, catalogue, plugins)
         memory = column(run.rows, "peak_memory_gib")
         figures.values["peak_memory_gib"] = (
             float(memory[usable(memory)].max(initial=run.peak_memory_gib or 0)) or None
@@ -99,14 +48,47 @@ def measure(run: Reading, method: Method, catalogue: Catalogue) -> Measurement:
         findings += _doubts(run.name, reports, in_window, method, figures)
     planned = method.given.get("steps") or run.last_planned_step
     status, verdict = judge(run, method.window, length(window), planned)
-    checks = [run_check(expression, run.rows, figures.values) for expression in method.checks]
+    checks = [run_check(expression, run.rows, figures.values, plugins) for expression in method.checks]
     failed = [
-        error("check-failed", f"The check {check.expression} fails: {check.detail.rstrip('.')}.", run.name)
+        error(
+            "check-failed", f"The check {check['expression']} fails: {check['detail'].rstrip('.')}.", run.name
+        )
         for check in checks
-        if not check.passed
+        if not check["passed"]
     ]
-    findings = [*verdict, *failed, *findings, *run.findings]
-    return Measurement(run, method, facts, reports, in_window, constants, figures, status, checks, findings)
+    first, last = (int(window["step"][edge]) if length(window) else None for edge in (0, -1))
+    measured = Measured(
+        facts=clean_facts({key: facts.get(key) for key in FACT_KEYS}),
+        status=status,
+        reader=run.reader,
+        reports=length(reports),
+        window=WindowUsed(
+            spec=method.window.spec,
+            statistic=method.statistic,
+            first=first,
+            last=last,
+            reports=length(window),
+        ),
+        figures=figures.values,
+        tflops_source=figures.tflops_source,
+        flops_per_token=constants.flops_per_token,
+        peak_tflops=constants.peak_tflops,
+        stages=figures.stages,
+        spread=figures.spread,
+        checks=checks,
+        findings=[*verdict, *failed, *findings, *run.findings],
+        provenance=Provenance(
+            source=run.name,
+            sha256="",
+            container=facts.get("container"),
+            commit=facts.get("commit"),
+            command=facts.get("command"),
+            date=facts.get("date"),
+            environment=run.environment,
+        ),
+        versions={"perfdocs": __version__, "method": METHOD_VERSION, "flops": FORMULA_VERSION},
+    )
+    return measured, reports | {"in_window": in_window.astype(float)}
 
 
 def _as_slice(mask: Mask) -> Any:
@@ -118,7 +100,7 @@ def _as_slice(mask: Mask) -> Any:
 def _settle_facts(run: Reading, method: Method, catalogue: Catalogue) -> tuple[Facts, list[Finding]]:
     """--set wins over the log, and the log over the recipe. Each disagreement is a finding."""
     layers = (("--set", method.given), ("the log", run.facts), ("the recipe", method.recipe_facts))
-    facts: Facts = {}
+    facts: dict[str, Any] = {}
     origins: dict[str, str] = {}
     findings = []
     for origin, layer in layers:
@@ -131,7 +113,7 @@ def _settle_facts(run: Reading, method: Method, catalogue: Catalogue) -> tuple[F
                     "Correct whichever is wrong."
                 )
                 findings.append(warning("fact-conflict", message, run.name))
-    return facts, findings
+    return clean_facts(facts), findings
 
 
 def _model_of(facts: Facts, method: Method, catalogue: Catalogue) -> Model | None:

@@ -1,0 +1,67 @@
+"""The Executor protocol: what runs a job. docs/reference/plugins.md is its reference."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from perfdocs.jobs.job import LOG_FILE, Job
+from perfdocs.jobs.progress import Progress
+from perfdocs.project.plugins import Plugin
+from perfdocs.recipes.trainer import Command, Placement
+from perfdocs.util.schema import seconds_of
+
+
+@dataclass(frozen=True)
+class Plan:
+    job: Job
+    command: Command
+    place: Placement
+    time_limit: str
+    uses_gpus: bool
+
+    @property
+    def time_limit_s(self) -> int:
+        return seconds_of(self.time_limit)
+
+    @property
+    def gpu_hours(self) -> float:
+        """At most: the whole time limit."""
+        return (
+            self.place.nodes * self.place.gpus_per_node * self.time_limit_s / 3600 if self.uses_gpus else 0.0
+        )
+
+
+class Executor(Plugin):
+    """A job outlives the process that submitted it, so an instance can keep nothing between calls."""
+
+    kind = "executor"
+
+    def __init__(self, options: Mapping[str, Any]) -> None:
+        self.options = options
+
+    def submit(self, plan: Plan) -> str:
+        """Starts or queues the command, and returns the handle by which to find it again."""
+        raise NotImplementedError("an executor needs the method 'submit'")
+
+    def poll(self, job: Job) -> str | tuple[str, str]:
+        """The job's state, alone or with a detail."""
+        raise NotImplementedError("an executor needs the method 'poll'")
+
+    def cancel(self, job: Job) -> None:
+        raise NotImplementedError("an executor needs the method 'cancel'")
+
+    def logs(self, job: Job) -> Path:
+        """The log of a job that has ended, or the folder of its logs."""
+        return job.folder / LOG_FILE
+
+    def script(self, plan: Plan) -> str | None:
+        """What a dry run shows in place of the bare command."""
+        return None
+
+    def _start(self, plan: Plan, on_progress: Callable[[Progress], None]) -> None:
+        plan.job.handle = str(self.submit(plan))
+        plan.job.save()
+
+    def _is_stuck(self, job: Job) -> bool:
+        return False

@@ -1,0 +1,72 @@
+"""A reader in its plain form, given all that the built-in ones have: launches, ranks and containers."""
+
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from typing import Any
+
+from perfdocs.logs.console import ConsoleReader
+from perfdocs.logs.json_files import objects_in
+from perfdocs.logs.lines import rank_spans, without_prefix
+from perfdocs.logs.reader import Reader
+from perfdocs.logs.scanner import Handler, StepLines
+from perfdocs.model.facts import clean_facts, flatten
+from perfdocs.model.metrics import SPEEDS
+from perfdocs.model.steps import Steps, column_name, from_records, length, numbers_in, valid_steps
+from perfdocs.project.plugins import blaming
+
+_JSON_STEP = '"step"'
+
+
+class PlainReader(ConsoleReader):
+    def __init__(self, file: str, plugin: type[Reader]) -> None:
+        super().__init__(file)
+        with blaming(f"reader.{plugin.name}"):
+            self.plugin = plugin()
+            self._speeds = [tag for tag in plugin.tags if self.column_of(tag)[0] in SPEEDS]
+        self._reports: list[dict[str, float]] = []
+        self._markers = [plugin.markers] if isinstance(plugin.markers, str) else list(plugin.markers)
+
+    def column_of(self, tag: str) -> tuple[str, float]:
+        return ("step", 1) if tag == "step" else column_name(tag, self.plugin.tags)
+
+    def owns(self, tags: Collection[str]) -> bool:
+        return any(tag in tags for tag in self._speeds)
+
+    def facts(self, settings: Mapping[str, Any]) -> Mapping[str, Any]:
+        with blaming(f"reader.{self.plugin.name}"):
+            return flatten(self.plugin.facts(settings))
+
+    container_facts = facts
+
+    def step_shift(self, first: int, last: int, facts: Mapping[str, Any]) -> int:
+        with blaming(f"reader.{self.plugin.name}"):
+            return int(self.plugin.step_shift(first, last, facts))
+
+    def handlers(self) -> dict[str, Handler]:
+        return dict.fromkeys([*(self._markers or ["\n"]), _JSON_STEP], self._line)
+
+    def _line(self, text: str, number: int) -> None:
+        # A last line without its end may be cut inside a number, so its last word is left out.
+        line = without_prefix(text.removesuffix("\n") if text.endswith("\n") else text.rpartition(" ")[0])
+        is_marked = not self._markers or any(marker in text for marker in self._markers)
+        found = self.plugin.read_line(line) if is_marked else None
+        if found and "step" not in found:
+            self.note(number, values=dict(found))
+            return
+        ranks = {name: float(text[start:end]) for name, (start, end) in rank_spans(text).items()}
+        with suppress(ValueError):
+            for entry in [found] if found else objects_in(text) if _JSON_STEP in text else ():
+                if "step" in (report := numbers_in(flatten(entry), self.column_of)):
+                    self._reports.append({"_line": number} | ranks | report)
+
+    def rows(self, step_lines: StepLines) -> Steps:
+        rows = valid_steps(from_records(self._reports))
+        if length(rows):
+            facts = clean_facts(self.facts(self.settings_between(0, rows["_line"][-1])[0]))
+            rows["step"] = rows["step"] + self.step_shift(
+                int(rows["step"].min()), int(rows["step"][-1]), facts
+            )
+        return rows
+
+    def recognised(self) -> bool:
+        return False

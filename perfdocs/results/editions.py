@@ -1,0 +1,151 @@
+"""A project's results, held to today's recipes, and the releases of each page.
+
+The gate, the pages, review and `load_results` all start from here, so they cannot disagree.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from perfdocs.measure.checks import run_check
+from perfdocs.model.releases import is_version, newest_version, release_key
+from perfdocs.project.project import Project
+from perfdocs.project.settings import PageSettings, Selection
+from perfdocs.recipes.book import Book, load_book
+from perfdocs.recipes.recipe import Recipe
+from perfdocs.results.frame import results_frame, selected
+from perfdocs.results.load import Store, load_store
+from perfdocs.results.measured import STEPS_FILE, Measured
+from perfdocs.results.standing import RecipeFinder, Row, standing
+from perfdocs.results.steps_file import read_steps
+
+DEFAULT_PAGES = {
+    "training": PageSettings(title="Training performance", select=Selection(family="training")),
+    "rl": PageSettings(title="RL performance", select=Selection(family="rl")),
+}
+
+
+@dataclass(eq=False)
+class Edition:
+    """One release of one page."""
+
+    release: str
+    results: pd.DataFrame
+    # Only a page's newest version is held to today's recipes.
+    recipes: Mapping[str, Recipe] | None
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        return standing(self.results, self.recipes)
+
+
+@dataclass
+class Page:
+    name: str
+    settings: PageSettings
+    head: Edition | None
+    # Newest first; names that are no version come last.
+    archive: list[Edition]
+
+    @property
+    def title(self) -> str:
+        return self.settings.title or self.name
+
+    @property
+    def editions(self) -> list[Edition]:
+        return [self.head, *self.archive] if self.head else self.archive
+
+    @property
+    def versions(self) -> list[Edition]:
+        return [edition for edition in self.editions if is_version(edition.release)]
+
+
+class Results:
+    """`frame` has a row for each result. Its `history` are those that only archived versions take."""
+
+    def __init__(self, project: Project, book: Book, store: Store) -> None:
+        self.project, self.book, self.store = project, book, store
+        self._recipe_of = RecipeFinder(book.recipes)
+        self._pages = project.settings.pages or DEFAULT_PAGES
+        self.frame = results_frame(store.results, project.catalogue)
+        # A run of any age is freed of a check that its recipe has lost. Only history is spared a new one.
+        self._hold(run for run in store.runs if run.failed_checks)
+        self.frame["history"] = self.frame.index.isin(self._history())
+        self._hold(self.frame.index[~self.frame.history])
+        self.frame["passing"] = pd.array([result.is_passing for result in store.results], dtype=bool)
+
+    def _history(self) -> list[object]:
+        newest, earlier = set[object](), set[object]()
+        for settings in self._pages.values():
+            releases = selected(self.frame, settings.select, self.project.catalogue).groupby("release").groups
+            has_head = False
+            for release in sorted(filter(is_version, map(str, releases)), key=release_key, reverse=True):
+                (earlier if has_head else newest).update(own := list(releases[release]))
+                if not has_head:
+                    self._hold(own)
+                    has_head = any(result.is_passing for result in own)
+        return list(earlier - newest)
+
+    def _hold(self, results: Iterable[object]) -> None:
+        for run in results:
+            if isinstance(run, Measured) and run.is_live and (recipe := self._recipe_of(run)):
+                run.failed_checks = self._failed_checks(run, recipe)
+
+    def _failed_checks(self, run: Measured, recipe: Recipe) -> list[str]:
+        if run.fingerprint != recipe.fingerprint:
+            return run.failed_checks
+        wanted = recipe.stored["fields"].get("checks") or []
+        if unseen := [expression for expression in wanted if expression not in run.outcomes]:
+            steps = read_steps(self.project.root / run.path / STEPS_FILE)
+            for expression in unseen:
+                run.outcomes[expression] = run_check(expression, steps, run.figures, self.project.plugins)[
+                    "passed"
+                ]
+        return [expression for expression in wanted if not run.outcomes[expression]]
+
+    def of_release(self, release: str) -> pd.DataFrame:
+        return self.frame[self.frame.release == release]
+
+    def rows(self, release: str) -> list[Row]:
+        results = self.of_release(release)
+        return [
+            *standing(results[~results.history], self.book.recipes),
+            *standing(results[results.history], None),
+        ]
+
+    def evidence(self, recipe: Recipe, among: pd.DataFrame) -> list[Measured]:
+        """The current, passing runs of a recipe, under whatever name they were run. Its own come first."""
+        found = [
+            run
+            for run in among.index[among.passing & (among.kind == "measured")]
+            if run.fingerprint == recipe.fingerprint
+            and (run.admitted or not self._failed_checks(run, recipe))
+        ]
+        return [run for run in found if run.name == recipe.name] or found
+
+    def pages(self, as_of: str | None = None) -> list[Page]:
+        """With a release, each page that has it is shown as it stood then."""
+        pages = []
+        for name, settings in self._pages.items():
+            taken = selected(self.frame, settings.select, self.project.catalogue)
+            # A release whose runs all failed has nothing to show, and does not displace the one before.
+            releases = {str(release): own for release, own in taken.groupby("release") if own.passing.any()}
+            newest = newest_version(releases)
+            head = as_of if as_of in releases and is_version(as_of) else newest
+            editions = {
+                release: Edition(release, releases[release], self.book.recipes if release == newest else None)
+                for release in sorted(releases, key=release_key, reverse=True)
+                if head == newest or release_key(release) <= release_key(head)
+            }
+            if editions or self.project.settings.pages:
+                pages.append(
+                    Page(name, settings, editions.pop(head) if head else None, list(editions.values()))
+                )
+        return pages
+
+
+def sound_results(project: Project) -> Results:
+    store = load_store(project).require_sound()
+    return Results(project, load_book(project).require_sound(), store)
