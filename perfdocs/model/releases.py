@@ -2,15 +2,14 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 
 from perfdocs.util.findings import PerfdocsError
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+-]{0,99}")
-_VERSION = re.compile(
-    r"[vr]?(\d{1,9}(?:\.\d{1,9})*)(?:[-.]?(dev|alpha|beta|rc|a|b|post)[-.]?(\d{0,9}))?", re.I
-)
-_STAGES = {"dev": 0, "a": 1, "alpha": 1, "b": 2, "beta": 2, "rc": 3, "": 4, "post": 5}
+# PEP 440 would take 2025-12 and 202512241800 for versions, and for newer ones than any other.
+_DATE = re.compile(r"[^+]*(?:\d-\d|\d{10})")
 
 
 def checked_release(name: str) -> str:
@@ -23,7 +22,7 @@ def checked_release(name: str) -> str:
 
 
 def is_version(name: str) -> bool:
-    return _VERSION.fullmatch(name) is not None
+    return release_key(name)[0] == 1
 
 
 def natural_key(text: str) -> list[tuple[int, str]]:
@@ -35,11 +34,13 @@ def natural_key(text: str) -> list[tuple[int, str]]:
 @cache
 def release_key(name: str) -> tuple[object, ...]:
     """Sorts from oldest to newest, with names that are no version first."""
-    version = _VERSION.fullmatch(name)
-    if version is None:
-        return (0, natural_key(name), name)
-    numbers = [int(part) for part in version[1].split(".")]
-    return (1, numbers, _STAGES[(version[2] or "").lower()], int(version[3] or 0), name)
+    from packaging.version import InvalidVersion, Version
+
+    if not _DATE.match(name):
+        with suppress(InvalidVersion):
+            version = Version(re.sub("^[rR]", "v", name))
+            return (1, version.release, version, name)
+    return (0, natural_key(name), name)
 
 
 def newest_version(names: Iterable[str]) -> str | None:
