@@ -1,16 +1,14 @@
 """A log's bytes, whatever they were compressed or encoded with, in chunks of whole lines."""
 
-import bz2
 import codecs
-import gzip
 import io
-import lzma
+import re
 import stat
 import sys
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +18,13 @@ from perfdocs.util.findings import Finding, PerfdocsError, warning
 
 CHUNK_BYTES = 512 * 1024
 HEAD_BYTES = 256 * 1024
+# Not xopen, whose gzip reader drops the last block of a cut-off stream.
+_DECOMPRESSORS = {
+    rb"\x1f\x8b\x08": "gzip",
+    rb"\xfd7zXZ\0": "lzma",
+    rb"BZh.1AY&SY": "bz2",
+    rb"\x28\xb5\x2f\xfd": "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd",
+}
 
 
 @dataclass(frozen=True)
@@ -88,23 +93,6 @@ def _open(source: LogFile, stack: ExitStack) -> _Limited:
     return _Limited(stream, source.size)
 
 
-def _decompressor(stream: io.BufferedReader) -> tuple[Any, tuple[type[Exception], ...]]:
-    magic = stream.peek(10)
-    if magic.startswith(b"\x1f\x8b\x08"):
-        return gzip.GzipFile(fileobj=stream), (zlib.error,)
-    if magic.startswith(b"\xfd7zXZ\0"):
-        return lzma.LZMAFile(stream), (lzma.LZMAError, MemoryError)
-    if magic.startswith(b"BZh") and magic[4:10] == b"1AY&SY":
-        return bz2.BZ2File(stream), ()
-    if magic.startswith(b"\x28\xb5\x2f\xfd"):
-        import zstandard
-
-        return zstandard.ZstdDecompressor().stream_reader(stream, read_across_frames=True), (
-            zstandard.ZstdError,
-        )
-    return stream, ()
-
-
 class LogStream:
     """One pass over a source: decompressed, as UTF-8, with its head at hand to detect the format by."""
 
@@ -127,10 +115,12 @@ class LogStream:
     def _decompressed(self, source: LogFile) -> Iterator[bytes]:
         with ExitStack() as stack:
             raw, total = _open(source, stack), 0
-            errors: tuple[type[Exception], ...] = (OSError,)
+            stream = io.BufferedReader(raw)
             try:
-                stream, own_errors = _decompressor(io.BufferedReader(raw))
-                errors += own_errors
+                for magic, module in _DECOMPRESSORS.items():
+                    if re.match(magic, stream.peek(10)):
+                        stream = import_module(module).open(stream)
+                        break
                 if isinstance(stream, io.BufferedReader) and source.size is not None:
                     yield from raw.whole_lines(self._chunk_bytes)
                     return
@@ -144,7 +134,9 @@ class LogStream:
                     "The compressed stream is cut off; what precedes the cut was read. Copy the file again."
                 )
                 self.findings.append(warning("cut-off", message, self.name))
-            except errors as problem:
+            except PerfdocsError:
+                raise
+            except Exception as problem:  # Each decompressor has its own class.
                 message = f"The file is damaged ({problem or 'it needs too much memory'}). Copy it again."
                 raise PerfdocsError(message, self.name) from None
 
