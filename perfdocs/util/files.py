@@ -1,6 +1,5 @@
 """Reading text as people save it, and writing files whole or not at all."""
 
-import codecs
 import hashlib
 import json
 import os
@@ -12,24 +11,13 @@ from typing import Any
 from perfdocs.util import limits
 from perfdocs.util.findings import PerfdocsError
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-
 
 def wide_encoding(head: bytes) -> str | None:
     """The UTF-16 or UTF-32 codec that these first bytes call for, if any."""
-    for mark, encoding in _MARKS:
-        if head.startswith(mark):
-            return encoding
-    even, odd = head[0:400:2], head[1:400:2]
-    for zeros, letters, encoding in ((odd, even, "utf-16-le"), (even, odd, "utf-16-be")):
-        if len(zeros) >= 4 and zeros.count(0) > 0.8 * len(zeros) and letters.count(0) < 0.1 * len(letters):
-            return encoding
-    return None
+    found = json.detect_encoding(head)
+    # What looks like UTF-32 without a mark is a TensorBoard file, or a log that starts with NULs.
+    is_wide = found in ("utf-16", "utf-32", "utf-16-le") or (found == "utf-16-be" and head[2:3] == b"\0")
+    return found if is_wide else None
 
 
 def decode(data: bytes, file: str | Path) -> str:
