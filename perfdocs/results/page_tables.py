@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from perfdocs.util import limits
 from perfdocs.util.cells import DELIMITERS
 from perfdocs.util.findings import PerfdocsError
 
@@ -40,6 +41,13 @@ def _cells(line: str) -> list[str]:
     return re.split(r"(?<!\\)\|", inner)
 
 
+def _add(tables: list[PageTable], table: PageTable) -> None:
+    # Each table repeats what is said above it, so the work is the product of the two.
+    if len(tables) * sum(20 + len(value) for _, value in table.context) > limits.PAGE_BYTES:
+        raise PerfdocsError("The page is over the limit of tables under so much text. Split it.")
+    tables.append(table)
+
+
 def markdown_tables(text: str) -> list[PageTable]:
     lines = text.split("\n")
     footnotes = {found[1]: plain_text(found[2]) for line in lines if (found := _FOOTNOTE.match(line))}
@@ -64,7 +72,7 @@ def markdown_tables(text: str) -> list[PageTable]:
                 table.rows.pop()
             context = [statement for _, statements in sections for statement in statements]
             table = PageTable(previous[0], list(map(plain_text, _cells(previous[1]))), [], context, footnotes)
-            tables.append(table)
+            _add(tables, table)
         elif table and "|" in line and (line.lstrip().startswith("|") or previous[0] == number - 1):
             table.rows.append((number, list(map(plain_text, _cells(line)))))
         elif "|" not in line:
@@ -85,7 +93,7 @@ def csv_tables(text: str, file: str, is_header: Callable[[list[str]], bool]) -> 
                 row = [" ".join(cell.split()).removeprefix("'") for cell in raw]
                 filled = [cell for cell in row if cell]
                 if is_header(row):
-                    tables.append(PageTable(reader.line_num, row, context=list(context), delimiter=delimiter))
+                    _add(tables, PageTable(reader.line_num, row, context=list(context), delimiter=delimiter))
                 elif len(filled) == 1:
                     context.append(("", filled[0].lstrip("# ")))
                 elif tables and filled:
