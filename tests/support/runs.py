@@ -7,6 +7,16 @@ from support.sandbox import H100, tables
 # Each GPU trains on 1,000 tokens in a step.
 SIZE = {"gpus": 8, "seq_length": 1000, "global_batch_size": 8}
 JOB = H100 | SIZE
+# A model's Hugging Face config.json.
+TINY = {
+    "model_type": "llama",
+    "num_hidden_layers": 2,
+    "hidden_size": 64,
+    "num_attention_heads": 4,
+    "intermediate_size": 128,
+    "vocab_size": 256,
+    "max_position_embeddings": 4096,
+}
 NAN, INF = float("nan"), float("inf")
 
 
@@ -52,6 +62,11 @@ def store(project, release, seconds=1.0, *flags, recipe="job", status=0, **log):
     flags = (*flags, "--recipe", recipe) if recipe else flags
     (run,) = project.json("import", path, "--release", release, *flags, status=status)
     return run["id"]
+
+
+def record(project, run_id):
+    (path,) = project.root.glob(f"results/*/*/{run_id}/run.json")
+    return json.loads(path.read_text())
 
 
 def compared(project, *flags, old="v1", new="v2"):
