@@ -45,6 +45,7 @@ nav:
           - guides/release-build.md
           - guides/preview.md
           - guides/publish.md
+          - guides/write-a-reader.md
       - Reference:
           - reference/commands.md
           - reference/configuration.md
@@ -53,6 +54,7 @@ nav:
           - reference/log-formats.md
           - reference/results.md
           - reference/templates.md
+          - reference/plugins.md
           - reference/limits.md
       - Development:
           - code-map.md
