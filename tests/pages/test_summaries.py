@@ -138,10 +138,10 @@ def test_only_its_own_pages_are_replaced_or_removed(project):
 @pytest.mark.parametrize(
     ("settings", "words"),
     [
-        ("pages: [a]", "mapping"),
+        ("pages: [a]", "'pages' cannot be ['a']: it must be a mapping"),
         ("page: {}", "Did you mean 'pages'"),
         ("output: ../out", "inside the project"),
-        ("a: [", "YAML"),
+        ("a: [", "This is not valid YAML"),
         ("output:\xa0a\npages: {}", "no-break spaces"),
     ],
 )

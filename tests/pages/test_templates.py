@@ -33,9 +33,9 @@ def test_a_projects_template_of_the_same_name_wins(project):
     ("line", "words"),
     [
         ("{{ titel }}", "'titel' is undefined"),
-        ("{{ sections[0].nope }}", "nope"),
+        ("{{ sections[0].nope }}", "has no attribute 'nope'"),
         ("{{ results | table(['nope']) }}", "no column 'nope'"),
-        ("{{ results['nope'] }}", "nope"),
+        ("{{ results['nope'] }}", "has no attribute 'nope'"),
         ("{% if %}", "does not parse"),
         ("{% include 'absent.j2' %}", "no template 'absent.j2'"),
     ],

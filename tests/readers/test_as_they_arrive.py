@@ -54,7 +54,7 @@ def test_a_large_log_is_read_whole_and_its_damage_is_reported(nowhere):
     packed = gzip.compress((logs.noise(100_000) * 70 + LOG).encode(), 1)
     assert _figures(nowhere, packed) == (20, 1.25)
     damaged = nowhere.write("damaged.gz", packed[:-8] + bytes(8))
-    assert "damaged" in nowhere("parse", damaged, status=2).err
+    assert "The file is damaged (CRC check failed" in nowhere("parse", damaged, status=2).err
 
 
 @pytest.mark.parametrize(
@@ -148,9 +148,9 @@ def test_markers_beyond_one_search_all_arrive():
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (b"", "empty"),
+        (b"", "The file is empty"),
         (bytes(range(256)) * 9, "binary"),
-        (b"Dear diary\n", "unknown"),
+        (b"Dear diary\n", "The format is unknown"),
         (b'{"a": {"1": 2', "cut off"),
     ],
 )

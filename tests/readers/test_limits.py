@@ -51,7 +51,7 @@ def test_past_a_limit_the_answer_is_a_refusal(project, case):
     project.write(name, content())
     status, text = _capped(project, command, *([name] if command == "parse" else []))
     assert status == (2 if command == "parse" else 1)
-    assert name in text
+    assert f"error: {name}:" in text
     assert "limit" in text
 
 

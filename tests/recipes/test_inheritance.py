@@ -105,5 +105,5 @@ def test_a_run_that_fails_a_check_stays_out(project):
     done = project(
         "import", project.write("log", megatron_log()), "--release", "v1", "--recipe", "strict", status=1
     )
-    assert "fails" in done.err
+    assert 'The check mean(data["lm loss"]) < 1 fails: the value is 3.17989.' in done.err
     assert "no result to show" in project.page("index")

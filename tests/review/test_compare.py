@@ -56,7 +56,7 @@ def test_a_doubled_batch_is_judged_by_its_rate_and_named(project):
 
 
 def test_a_changed_flops_formula_is_noticed():
-    found = Sandbox(REPOSITORY).json("compare", "26.04.01", "26.06", status=None)
+    found = Sandbox(REPOSITORY).json("compare", "26.04.01", "26.06")
     changes = [
         one["flops_per_token_change"] for one in found if one["model"] == "gpt-oss-120b" and one["new"]
     ]

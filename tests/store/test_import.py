@@ -100,9 +100,12 @@ def test_a_note_about_nothing_is_an_error(project):
 @pytest.mark.parametrize(
     ("damage", "words"),
     [
-        (lambda text: text[:100], "cut off"),
-        (lambda text: json.dumps(json.loads(text) | {"figures": 3}), "damaged"),
-        (lambda text: json.dumps(json.loads(text) | {"format": 99}), "pgrade"),
+        (lambda text: text[:100], "The JSON is broken or cut off"),
+        (lambda text: json.dumps(json.loads(text) | {"figures": 3}), "The record is damaged: 'figures'"),
+        (
+            lambda text: json.dumps(json.loads(text) | {"format": 99}),
+            "version is 99, and this perfdocs reads up to 1. Upgrade perfdocs",
+        ),
     ],
 )
 def test_a_broken_record_is_named(project, damage, words):
@@ -113,15 +116,17 @@ def test_a_broken_record_is_named(project, damage, words):
 
 
 def test_no_name_leads_out_of_results(project, tmp_path):
+    run = project.add_run("v1", facts={"model": "../../../../out", "system": "/etc"})
+    assert run["name"].startswith("out-training-etc-bf16-")
+    assert "cannot name a release" in project("import", "logs/1.log", "--release", "../out", status=2).err
+    project("render")
     project.recipes(**{"../../../out": {}})
-    project.add_run("v1", facts={"model": "../../../../out", "system": "/etc"})
-    project("import", "logs/1.log", "--release", "v2", "--recipe", "../../../out", status=None)
-    project("import", "logs/1.log", "--release", "../out", status=2)
-    project("render", status=None)
+    refused = project("import", "logs/1.log", "--release", "v2", "--recipe", "../../../out", status=2)
+    assert "a name cannot be empty, hold a slash" in refused.err
     assert [path.name for path in tmp_path.iterdir()] == [project.root.name]
-    assert {path.relative_to(project.root).parts[0] for path in project.root.rglob("*out*")} <= {
-        "results",
-        "docs",
+    assert {path.relative_to(project.root).as_posix() for path in project.root.rglob("*out*")} == {
+        f"results/v1/{run['name']}",
+        f"docs/performance/evidence/v1/{run['name']}-{run['id']}.md",
     }
 
 
