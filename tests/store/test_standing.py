@@ -261,3 +261,11 @@ def test_a_row_carries_todays_notes_of_its_recipe(job):
     store(job, "v1")
     job.recipes(job=JOB | {"notes": "Tuned by hand."})
     assert shown(job) == (["1.00"], ["Tuned by hand."])
+
+
+def test_a_run_that_fails_a_later_check_is_no_evidence_in_a_diff(job):
+    run = store(job, "v1", 2)
+    job.commit()
+    job.recipes(job=JOB | {"checks": ["step_time_s < 1"]})
+    evidence = job.json("diff", "HEAD")["evidence"]["job"]
+    assert (evidence["before"]["id"], evidence["after"]) == (run, None)
