@@ -3,11 +3,10 @@
 from collections import Counter
 from typing import Any
 
-from perfdocs.pages.attachments import chart_links, download_links
 from perfdocs.pages.charts import model_history_charts
 from perfdocs.pages.comparisons import comparison_table, noise_note
 from perfdocs.pages.markdown import relative
-from perfdocs.pages.output import Files
+from perfdocs.pages.output import Files, chart_links, download_links
 from perfdocs.pages.paths import Paths
 from perfdocs.project.project import Project
 from perfdocs.results.editions import Page
@@ -32,9 +31,8 @@ def histories(page: Page) -> list[list[Row]]:
 def changes_of(project: Project, page: Page, lines: list[list[Row]], files: Files) -> dict[str, Any]:
     paths = Paths(project.settings.output)
     at, (new, old, *_) = paths.page("changes"), page.versions
-    comparisons = sorted(
-        compare_releases(old.rows, new.rows), key=lambda one: _VERDICT_ORDER.index(one.verdict)
-    )
+    comparisons = compare_releases(old.rows, new.rows)
+    comparisons.sort(key=lambda one: _VERDICT_ORDER.index(one.verdict))
     counts = Counter(comparison.verdict for comparison in comparisons)
     charts = model_history_charts(lines, [one.release for one in reversed(page.versions)], project.catalogue)
     stem = paths.download("changes", new.release, page.name)

@@ -53,8 +53,7 @@ def _labels(rows: Sequence[Row], catalogue: Catalogue) -> list[str]:
     labels = [setup_label(row.result, catalogue) for row in rows]
     for key, word in (("seq_length", "length"), ("global_batch_size", "batch"), ("name", "")):
         values = [
-            (row.run and row.run.recipe and row.name) if key == "name" else row.result.facts.get(key)
-            for row in rows
+            row.result.facts.get(key) if word else row.run and row.run.recipe and row.name for row in rows
         ]
         variety = Counter(label for label, _ in set(zip(labels, values, strict=True)))
         labels = [
@@ -104,9 +103,8 @@ def history_chart(title: str, histories: dict[str, History], releases: Sequence[
     points = {label: own for label, own in points.items() if len(own) > 1}
     if not points:
         return None
-    names = tuple(
-        release for release in releases if any(release == at for own in points.values() for at, _ in own)
-    )
+    shown = {at for own in points.values() for at, _ in own}
+    names = tuple(release for release in releases if release in shown)
     series = tuple(
         (label, tuple(float(names.index(at)) for at, _ in own), tuple(value for _, value in own))
         for label, own in points.items()
@@ -151,9 +149,8 @@ def run_charts(result: Measured, steps: Steps) -> Iterator[Chart]:
     for metric, values in speeds:
         if (series := _series("", numbers, values))[1]:
             label, unit = METRICS[metric].label, METRICS[metric].unit
-            description = (
-                f"{label} at each step, with the window shaded: steps {window['first']} to {window['last']}."
-            )
+            span = f"steps {window['first']} to {window['last']}"
+            description = f"{label} at each step, with the window shaded: {span}."
             yield Lines(label, description, "Step", unit, (series,), shaded=shaded)
             break
     for name in ("loss", "reward"):

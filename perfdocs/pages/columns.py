@@ -50,9 +50,8 @@ def _of(key: str, write: Callable[[Any], str]) -> Callable[[RowValues], str | No
 def _source(record: RowValues) -> Markup:
     numbers = record.get("note_numbers")
     marks = f" <sup>{','.join(map(str, numbers))}</sup>" if numbers else ""
-    return Markup(
-        f"{link(record['kind'], record['link'])}{' **stale**' if record.get('stale') else ''}{marks}"
-    )
+    stale = " **stale**" if record.get("stale") else ""
+    return Markup(f"{link(record['kind'], record['link'])}{stale}{marks}")
 
 
 _IN_WORDS: dict[str, Callable[[RowValues], str | None]] = {
@@ -113,9 +112,8 @@ DEFAULT_COLUMNS = {
 
 def columns_of(catalogue: Catalogue) -> dict[str, Column]:
     """With those of the project's own metrics, whose headings are users' text."""
-    return COLUMNS | {
-        name: Column(escape(one.heading), one.meaning) for name, one in catalogue.added_metrics.items()
-    }
+    added = catalogue.added_metrics.items()
+    return COLUMNS | {name: Column(escape(one.heading), one.meaning) for name, one in added}
 
 
 def cell(key: str, record: RowValues) -> str:

@@ -24,9 +24,7 @@ def comparison_headings(old: str, new: str) -> list[str]:
 
 def comparison_cells(comparison: Comparison, catalogue: Catalogue) -> list[str]:
     metric = comparison.shown_metric
-    differences = [
-        f"{key} {shown(old)} \u2192 {shown(new)}" for key, (old, new) in comparison.differences.items()
-    ]
+    differences = [f"{key} {shown(a)} \u2192 {shown(b)}" for key, (a, b) in comparison.differences.items()]
     if len(differences) > _MOST_DIFFERENCES:
         differences[_MOST_DIFFERENCES:] = [f"and {len(differences) - _MOST_DIFFERENCES} more"]
     kinds = "/".join(dict.fromkeys(row.result.kind for row in (comparison.old, comparison.new) if row))
@@ -41,17 +39,14 @@ def comparison_cells(comparison: Comparison, catalogue: Catalogue) -> list[str]:
 
 
 def _change(comparison: Comparison) -> str:
-    return (
-        "n/a" if comparison.change is None else f"{comparison.change:+.1%} \u00b1{comparison.uncertainty:.1%}"
-    )
+    change = comparison.change
+    return "n/a" if change is None else f"{change:+.1%} \u00b1{comparison.uncertainty:.1%}"
 
 
 def noise_note(comparisons: Sequence[Comparison]) -> str | None:
     """Said once for a whole table."""
     single = [note for comparison in comparisons if (note := comparison.single_run_note)]
-    if len(set(single)) == 1 and len(single) == sum(
-        comparison.metric is not None for comparison in comparisons
-    ):
+    if len(set(single)) == 1 and len(single) == sum(one.metric is not None for one in comparisons):
         return single[0]
     return f"In {counted(len(single), 'comparison')}, a side has only one run." if single else None
 

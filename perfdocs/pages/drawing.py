@@ -90,9 +90,8 @@ def _lines(chart: Lines) -> Figure:
         places = range((len(chart.x_names) - 1) % every, len(chart.x_names), every)
         axes.set_xticks(places, [_wrapped(chart.x_names[place], 12) for place in places])
     else:
-        axes.xaxis.set(
-            major_locator=MaxNLocator(6, steps=_ROUND, integer=True), major_formatter=FuncFormatter(_tick)
-        )
+        locator = MaxNLocator(6, steps=_ROUND, integer=True)
+        axes.xaxis.set(major_locator=locator, major_formatter=FuncFormatter(_tick))
     if chart.from_zero:
         axes.set_ylim(0, 1.1 * max(max(y) for _, _, y in chart.series) or 1)
     axes.yaxis.set(major_locator=MaxNLocator(5, steps=_ROUND), major_formatter=FuncFormatter(_tick))

@@ -12,13 +12,12 @@ from perfdocs.logs.console import BuiltinReader
 from perfdocs.logs.lines import plain
 from perfdocs.measure.window import Window
 from perfdocs.model.metrics import format_metric
-from perfdocs.pages.attachments import Link, chart_links
 from perfdocs.pages.charts import Chart, History, history_chart, run_charts
+from perfdocs.pages.frames import notes_of
 from perfdocs.pages.labels import model_label, setup_label
 from perfdocs.pages.markdown import relative
-from perfdocs.pages.output import Files
+from perfdocs.pages.output import Files, Link, chart_links
 from perfdocs.pages.paths import Paths
-from perfdocs.pages.row_notes import notes_of
 from perfdocs.project.plugins import built_in
 from perfdocs.project.project import Project
 from perfdocs.recipes.recipe import shown
@@ -46,10 +45,8 @@ def evidence_context(
         charts += run_charts(result, read_steps(folder / STEPS_FILE))
         releases = [one.result.release for one in history]
         charts.append(history_chart("Across releases", {row.name: history}, releases))
-    details = {
-        "Build": result.build,
-        **{key.title(): result.provenance.get(key) for key in ("container", "commit", "date")},
-    }
+    stated = {key.title(): result.provenance.get(key) for key in ("container", "commit", "date")}
+    details = {"Build": result.build, **stated}
     details |= result.provenance["environment"]
     context = {
         "name": row.name,

@@ -1,20 +1,23 @@
-"""The rows of a page as a part of the results' DataFrame, and a DataFrame as a table or a download."""
+"""A page's rows and their footnotes as a DataFrame, and a DataFrame as a table or a download."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 from markupsafe import Markup
+from pandas.api.types import is_numeric_dtype
 
 from perfdocs.model.catalogue import Catalogue
 from perfdocs.model.facts import FACT_KEYS
+from perfdocs.model.metrics import METRICS, format_number
 from perfdocs.pages import markdown
 from perfdocs.pages.columns import DEFAULT_COLUMNS, Column, cell
-from perfdocs.pages.labels import model_label, system_label
-from perfdocs.pages.row_notes import notes_of
+from perfdocs.pages.labels import counted, model_label, system_label
 from perfdocs.results.cited import Cited
+from perfdocs.results.editions import Results
 from perfdocs.results.load import Result
 from perfdocs.results.standing import Row
+from perfdocs.review.audit import audit_rows
 from perfdocs.util.findings import PerfdocsError, suggest
 
 
@@ -34,9 +37,8 @@ def downloaded(catalogue: Catalogue) -> list[str]:
 
 
 def rows_frame(
-    rows: Sequence[Row],
-    results: pd.DataFrame,
-    catalogue: Catalogue,
+    rows: list[Row],
+    results: Results,
     audited: Mapping[str, list[str]],
     evidence_link: Callable[[Result], str],
 ) -> pd.DataFrame:
@@ -45,7 +47,8 @@ def rows_frame(
     def each(value_of: Callable[[Row], object]) -> pd.Series:
         return pd.Series([value_of(row) for row in rows], dtype=object)
 
-    frame = results.loc[[row.result for row in rows]].reset_index(drop=True)
+    catalogue = results.project.catalogue
+    frame = results.frame.loc[[row.result for row in rows]].reset_index(drop=True)
     frame = frame.assign(
         name=each(lambda row: row.name),
         stale=each(lambda row: row.stale).astype(bool),
@@ -83,11 +86,46 @@ def frame_table(
             raise PerfdocsError(f"There is no column '{key}'. {suggest(str(key), map(str, choices))}")
     if has_results and "source" not in keys:
         keys.append("source")
-    return markdown.table(
-        [known[key].heading_for(family) if key in known else key for key in keys],
-        [[cell(key, record) for key in keys] for record in records_of(frame)],
-        [
-            known[key].is_numeric if key in known else pd.api.types.is_numeric_dtype(frame[key])
-            for key in keys
-        ],
-    )
+    headings = [known[key].heading_for(family) if key in known else key for key in keys]
+    numeric = [known[key].is_numeric if key in known else is_numeric_dtype(frame[key]) for key in keys]
+    return markdown.table(headings, [[cell(key, row) for key in keys] for row in records_of(frame)], numeric)
+
+
+def audit_notes(results: pd.DataFrame, catalogue: Catalogue) -> dict[str, list[str]]:
+    """By row id, what the arithmetic of each source's own table says."""
+    notes: dict[str, list[str]] = {}
+    for _, table in results[results.kind == "cited"].groupby("source"):
+        for row, finding in audit_rows(list(table.index), catalogue):
+            notes.setdefault(row.id, []).append(f"Shown as published. {finding.message}")
+    return notes
+
+
+def notes_of(row: Row) -> Iterator[str]:
+    result = row.result
+    if row.stale:
+        yield f"{row.name} is stale, as {row.stale}."
+    if result.admitted:
+        flaw = "fails a check" if row.run and row.run.failed_checks else f"is {result.status}"
+        despite = "" if flaw == "is ok" else f", though the run {flaw}"
+        yield f"Accepted{despite}: {result.admitted}"
+    if len(row.repeats) > 1:
+        yield f"The median of {len(row.repeats)} runs{repeat_range(row)}."
+    if row.later_failures:
+        later = counted(len(row.later_failures), "later run")
+        yield f"{later} of this recipe failed; the evidence gives the cause."
+    recipe = row.recipe.stored if row.recipe else row.run and row.run.recipe
+    written = (recipe["fields"].get("notes") if recipe else None) or []
+    yield from [written] if isinstance(written, str) else written
+    if result.note:
+        yield result.note
+    if isinstance(result, Cited) and result.footnote:
+        yield f"From the source: {result.footnote}"
+
+
+def repeat_range(row: Row) -> str:
+    for metric in ("tokens_per_s_per_gpu", "step_time_s"):
+        values = [value for result in row.repeats if (value := result.figures.get(metric))]
+        if len(values) == len(row.repeats):
+            low, high = format_number(min(values)), format_number(max(values))
+            return f", from {low} to {high} {METRICS[metric].unit}"
+    return ""

@@ -33,9 +33,8 @@ def model_label(result: Result, catalogue: Catalogue) -> str:
     """The catalogue's name, with any variant that a source gives in brackets."""
     if "model" not in result.facts:
         return "Unnamed model"
-    _, bracket, variant = (result.printed.get("model", "") if isinstance(result, Cited) else "").partition(
-        "("
-    )
+    printed = result.printed.get("model", "") if isinstance(result, Cited) else ""
+    _, bracket, variant = printed.partition("(")
     return f"{catalogue.model_label(result.facts['model'])} {bracket}{variant}".strip()
 
 
@@ -61,11 +60,9 @@ def setup_label(result: Result, catalogue: Catalogue) -> str:
 
 
 def benchmark_label(result: Result, catalogue: Catalogue) -> str:
-    return (
-        result.name
-        if not isinstance(result, Cited) and result.recipe
-        else f"{model_label(result, catalogue)}, {setup_label(result, catalogue)}"
-    )
+    if not isinstance(result, Cited) and result.recipe:
+        return result.name
+    return f"{model_label(result, catalogue)}, {setup_label(result, catalogue)}"
 
 
 def counted(count: int, noun: str) -> str:

@@ -34,9 +34,8 @@ def fill_regions(page: bytes, contents: dict[str, str], file: str) -> bytes:
             missing.discard(name)
             pieces.append(line)
         elif marker and not opened:
-            raise PerfdocsError(
-                "This region ends without beginning. Add its first marker.", file, number, "region"
-            )
+            message = "This region ends without beginning. Add its first marker."
+            raise PerfdocsError(message, file, number, "region")
         elif marker and opened:
             pieces += [f"\n{contents[opened[0]].strip()}\n\n".encode().replace(b"\n", opened[2]), line]
             opened = None
@@ -46,13 +45,9 @@ def fill_regions(page: bytes, contents: dict[str, str], file: str) -> bytes:
         raise _unclosed(opened[1], file)
     for name in sorted(missing):
         lines = f"'[//]: # (perfdocs:begin {name})' and '[//]: # (perfdocs:end)'"
-        raise PerfdocsError(
-            f"The page has no region for '{name}'. Add the lines {lines}.", file, code="region"
-        )
+        raise PerfdocsError(f"The page has no region for '{name}'. Add {lines}.", file, code="region")
     return b"".join(pieces)
 
 
 def _unclosed(line: int, file: str) -> PerfdocsError:
-    return PerfdocsError(
-        "This region never ends. Add the line '[//]: # (perfdocs:end)'.", file, line, "region"
-    )
+    return PerfdocsError("This region never ends. Add '[//]: # (perfdocs:end)'.", file, line, "region")

@@ -59,20 +59,15 @@ class Renderer:
 
     def findings(self) -> Iterator[Finding]:
         frame = self._results.frame
-        taken = [
-            result for page in self.pages for edition in page.editions for result in edition.results.index
-        ]
+        taken = [one for page in self.pages for edition in page.editions for one in edition.results.index]
         if self.shows_newest and len(left := frame.path[frame.passing & ~frame.index.isin(taken)]):
             message = f"No page takes {counted(len(left), 'result')}, such as {left.iloc[0]}."
             yield warning("on-no-page", f"{message} Widen a page's 'select'.", SETTINGS_FILE)
         for name, metric in self.project.catalogue.added_metrics.items():
             if self._by_name and frame[name].isna().all():
-                message = (
-                    f"No run has '{metric.tag}' in its window. Give a column of a run's steps.csv as 'tag'."
-                )
-                yield warning(
-                    "empty-metric", message, SETTINGS_FILE, self.project.document.line_of(("metrics", name))
-                )
+                message = f"No run has '{metric.tag}' in its window. Give a column of steps.csv as 'tag'."
+                line = self.project.document.line_of(("metrics", name))
+                yield warning("empty-metric", message, SETTINGS_FILE, line)
 
     def units(self) -> Iterator[Unit]:
         yield Unit("support", _ALWAYS, self._support, is_committed=False)
@@ -109,11 +104,7 @@ class Renderer:
         """What every file depends on: perfdocs itself, the templates and the settings."""
         known, trainers = self.project.catalogue, sorted(self._results.frame.trainer.dropna().unique())
         labels = [trainer_label(name, self.project.plugins) for name in trainers]
-        given = [
-            self.project.settings.model_dump(),
-            repr([*known.models.values(), *known.systems.values()]),
-            labels,
-        ]
+        given = repr([self.project.settings, *known.models.values(), *known.systems.values(), labels])
         return digest([renderer_version(), self._templates.fingerprint(), given])
 
     @cached_property
@@ -153,11 +144,9 @@ class Renderer:
 
     def _summary(self, page: Page, edition: Edition | None) -> Files:
         is_archived = edition is not None and edition is not page.head
-        at = (
-            self._paths.archive(page.name, edition.release)
-            if edition and is_archived
-            else self._paths.page(page.name)
-        )
+        at = self._paths.page(page.name)
+        if edition and is_archived:
+            at = self._paths.archive(page.name, edition.release)
         context, files = summary_context(self._results, page, edition, at)
         template = (None if page.settings.into else page.settings.template) or "summary.md.j2"
         return files | {at: self._page(template, context)}

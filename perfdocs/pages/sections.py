@@ -31,11 +31,8 @@ class Section:
 
 def platform_order(result: Result, catalogue: Catalogue) -> tuple[Any, ...]:
     """Systems as the catalogue lists them, which is by generation, and precisions likewise."""
-    systems, system, precision = (
-        list(catalogue.systems),
-        result.facts.get("system"),
-        result.facts.get("precision"),
-    )
+    systems, system = list(catalogue.systems), result.facts.get("system")
+    precision = result.facts.get("precision")
     return (
         systems.index(system) if system in systems else len(systems) + (system is None),
         str(system),
@@ -51,18 +48,14 @@ def grouped(rows: list[Row], settings: PageSettings, catalogue: Catalogue) -> di
 
     def order(row: Row) -> tuple[Any, ...]:
         platform = platform_order(row.result, catalogue)
-        return (
-            natural_key(model_label(row.result, catalogue)) if by_model else [],
-            row.result.family == "rl",
-            platform,
-        )
+        model = natural_key(model_label(row.result, catalogue)) if by_model else []
+        return model, row.result.family == "rl", platform
 
     groups: dict[str, list[Row]] = {}
     for row in sorted(rows, key=order):
         title = (model_label if by_model else platform_label)(row.result, catalogue)
-        groups.setdefault(f"{title} (RL)" if is_mixed and row.result.family == "rl" else title, []).append(
-            row
-        )
+        title += " (RL)" if is_mixed and row.result.family == "rl" else ""
+        groups.setdefault(title, []).append(row)
     return groups
 
 
@@ -75,9 +68,7 @@ def section_of(
     results = [row.result for row in rows]
     added = [name for name in project.catalogue.added_metrics if frame[name].notna().any()]
     columns = list(settings.columns) or [*_default_columns(results, settings), *added]
-    setup = [
-        (label, text) for label, values in _setup(results, columns, project) if (text := _listed(values))
-    ]
+    setup = [(label, text) for label, own in _setup(results, columns, project) if (text := _listed(own))]
     return Section(title, setup, columns, frame, notes)
 
 
@@ -102,10 +93,8 @@ def _setup(
     catalogue = project.catalogue
     yield "System", (_system(result, catalogue) for result in results)
     yield "Precision", map(_precision, results)
-    yield (
-        "Trainer",
-        (trainer_label(one.facts["trainer"], project.plugins) for one in results if "trainer" in one.facts),
-    )
+    trainers = dict.fromkeys(result.facts["trainer"] for result in results if "trainer" in result.facts)
+    yield "Trainer", (trainer_label(name, project.plugins) for name in trainers)
     yield "Training backend", (result.facts.get("backend") for result in results)
     yield "Dataset", (result.facts.get("dataset") for result in results)
     yield "Build", (result.build for result in results)
@@ -119,12 +108,8 @@ def _setup(
 
 
 def _system(result: Result, catalogue: Catalogue) -> str | None:
-    stated = (
-        result.printed.get("system")
-        if isinstance(result, Cited)
-        else result.provenance["environment"].get("device")
-    )
-    return stated or system_label(result, catalogue)
+    stated = result.printed if isinstance(result, Cited) else result.provenance["environment"]
+    return stated.get("system" if isinstance(result, Cited) else "device") or system_label(result, catalogue)
 
 
 def _precision(result: Result) -> str:

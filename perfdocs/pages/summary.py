@@ -6,14 +6,12 @@ import pandas as pd
 
 from perfdocs.measure.window import Window
 from perfdocs.model.releases import is_version
-from perfdocs.pages.attachments import Link, chart_links, download_links
 from perfdocs.pages.charts import model_charts
 from perfdocs.pages.columns import Column, columns_of
-from perfdocs.pages.frames import downloaded, family_of, records_of, rows_frame
+from perfdocs.pages.frames import audit_notes, downloaded, family_of, records_of, rows_frame
 from perfdocs.pages.markdown import relative
-from perfdocs.pages.output import Files
+from perfdocs.pages.output import Files, Link, chart_links, download_links
 from perfdocs.pages.paths import Paths, UniqueNames
-from perfdocs.pages.row_notes import audit_notes
 from perfdocs.pages.sections import Section, grouped, section_of
 from perfdocs.results.cited import Cited
 from perfdocs.results.editions import Edition, Page, Results
@@ -32,19 +30,15 @@ def summary_context(
     files: Files = {}
     groups = grouped(rows, page.settings, catalogue)
     ordered = [row for own in groups.values() for row in own]
-    frame = rows_frame(
-        ordered, results.frame, catalogue, audited, lambda one: relative(paths.evidence(one), at)
-    )
+    frame = rows_frame(ordered, results, audited, lambda one: relative(paths.evidence(one), at))
     sections, keys = [], downloaded(catalogue)
-    for title, part in frame.groupby(
-        pd.Series([title for title, own in groups.items() for _ in own]), sort=False
-    ):
+    titles = pd.Series([title for title, own in groups.items() for _ in own])
+    for title, part in frame.groupby(titles, sort=False):
         sections.append(section := section_of(str(title), groups[str(title)], part, page.settings, project))
         stem = paths.download(page.name, release, names(section.title))
         section.csv, section.json = download_links(records_of(part[keys]), keys, stem, at, files)
-    frame["note_numbers"] = pd.Series(
-        [one for section in sections for one in section.results.note_numbers], dtype=object
-    )
+    numbers = [one for section in sections for one in section.results.note_numbers]
+    frame["note_numbers"] = pd.Series(numbers, dtype=object)
     is_archive = edition is not page.head
     charts = () if is_archive else model_charts(rows, catalogue)
     archive = [] if is_archive else page.archive

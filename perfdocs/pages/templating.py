@@ -75,14 +75,11 @@ class Templates:
         except Exception as problem:
             frames = traceback.extract_tb(problem.__traceback__)
             ours = [frame for frame in frames if any(map(Path(frame.filename).is_relative_to, self._folders))]
-            file, line = (
-                (self._project.shown(Path(ours[-1].filename)), ours[-1].lineno) if ours else (None, None)
-            )
+            file = self._project.shown(Path(ours[-1].filename)) if ours else "perfdocs.yml"
             if isinstance(problem, PerfdocsError) and problem.finding.file:
                 raise
-            raise PerfdocsError(
-                self._explained(problem, context), file or "perfdocs.yml", line, "template"
-            ) from None
+            line = ours[-1].lineno if ours else None
+            raise PerfdocsError(self._explained(problem, context), file, line, "template") from None
 
     def _explained(self, problem: Exception, context: dict[str, Any]) -> str:
         if isinstance(problem, TemplateNotFound):
@@ -92,6 +89,5 @@ class Templates:
             return f"{problem.message}. This template is given: {', '.join(context)}."
         if isinstance(problem, PerfdocsError):
             return problem.finding.message
-        return (
-            f"The template fails with {type(problem).__name__}: {str(problem)[:300].rstrip('.')}. Correct it."
-        )
+        cause = f"{type(problem).__name__}: {str(problem)[:300].rstrip('.')}"
+        return f"The template fails with {cause}. Correct it."

@@ -41,9 +41,8 @@ def write_pages(renderer: Renderer, root: Path | None = None) -> Written:
     project = renderer.project
     name = digest(project.shown(root) if root else "")
     with FileLock(project.scratch("locks") / f"render-{name}.lock"):
-        return _Writer(project, root or project.root, project.scratch("render") / f"{name}.json").write(
-            renderer
-        )
+        manifest = project.scratch("render") / f"{name}.json"
+        return _Writer(project, root or project.root, manifest).write(renderer)
 
 
 class _Writer:
@@ -73,9 +72,8 @@ class _Writer:
         self._write_files(fresh)
         self._written.changed += [file for file, data in regions.items() if self._write_region(file, data)]
         current = dict.fromkeys(file for _, files in units.values() for file in files)
-        self._remove(
-            {*filter(self._is_untouched, self._stamps.keys() - current.keys()), *self._obsolete(current)}
-        )
+        unused = filter(self._is_untouched, self._stamps.keys() - current.keys())
+        self._remove({*unused, *self._obsolete(current)})
         stamps = {file: self._stamps[file] for file in current}
         write_if_changed(self._manifest, json.dumps([units, stamps]))
         self._written.files = [*current, *regions]
@@ -97,7 +95,7 @@ class _Writer:
             is_text = file.endswith((".md", "/.gitignore"))
             if is_text and file not in self._stamps and path.is_file() and not is_generated(path):
                 message = (
-                    "perfdocs did not write this file, and will not replace it. Move it, or change 'output'."
+                    "perfdocs did not write this file, so will not replace it. Move it, or change 'output'."
                 )
                 raise PerfdocsError(message, file, code="in-the-way")
 
@@ -111,9 +109,8 @@ class _Writer:
         if charts:
             from perfdocs.pages.drawing import draw
 
-            for (file, chart), svg in zip(
-                charts.items(), parallel_map(draw, [*charts.values()]), strict=True
-            ):
+            drawn = parallel_map(draw, [*charts.values()])
+            for (file, chart), svg in zip(charts.items(), drawn, strict=True):
                 self._save(file, svg, _chart_key(chart))
         self._written.charts_drawn = len(charts)
 
@@ -155,21 +152,15 @@ def outdated_pages(renderer: Renderer) -> dict[str, str]:
     """A diff for each page or region that a render would change, add or remove. Writes nothing."""
     project = renderer.project
     made = (unit.make() for unit in renderer.units() if unit.is_committed)
-    wanted = {
-        file: _bytes_of(page, project)
-        for files in made
-        for file, page in files.items()
-        if file.endswith(".md")
-    }
+    pages = {file: page for files in made for file, page in files.items() if file.endswith(".md")}
+    wanted = {file: _bytes_of(page, project) for file, page in pages.items()}
     wanted = dict.fromkeys(generated_pages(project, project.root), b"") | wanted | renderer.regions()
     diffs = {}
     for file, data in wanted.items():
         path = project.root / file
         # git may check a page out with other line ends.
-        old, new = (
-            one.decode(errors="replace").splitlines()
-            for one in (path.read_bytes() if path.is_file() else b"", data)
-        )
+        old = path.read_text("utf-8", "replace").splitlines() if path.is_file() else []
+        new = data.decode(errors="replace").splitlines()
         if old != new:
             diffs[file] = "\n".join(unified_diff(old, new, f"a/{file}", f"b/{file}", lineterm="")) + "\n"
     return diffs

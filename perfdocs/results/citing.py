@@ -18,9 +18,7 @@ from perfdocs.util.secrets import redact
 def cite(project: Project, page: Path, source: str, release: str | None) -> list[dict[str, Any]]:
     """Returns what was written for each release."""
     if not re.fullmatch(r"https?://[^\s/?#\[\]]+\S*", source):
-        raise PerfdocsError(
-            f"--source {source!r} is no web address. Give the page's, starting with https://."
-        )
+        raise PerfdocsError(f"--source {source!r} is no web address. Give one that starts with https://.")
     source = redact(source)
     rows, problems = read_published(page, project.catalogue)
     for problem in problems:
@@ -44,17 +42,13 @@ def _by_release(rows: list[Cited], release: str | None, page: Path) -> dict[str,
     named = list(dict.fromkeys(row.release for row in rows if row.release))
     if release and len(named) > 1:
         if release not in named:
-            message = (
-                f"The page covers releases {', '.join(named)}. Give one of them, or leave out --release."
-            )
+            message = f"The page covers releases {', '.join(named)}. Give one, or leave out --release."
             raise PerfdocsError(message, page)
         rows = [row for row in rows if row.release == release]
     grouped: dict[str, list[Cited]] = {}
     for row in rows:
         if not (name := release or row.release):
-            raise PerfdocsError(
-                "No heading above this row names a release. Give it with --release.", page, row.line
-            )
+            raise PerfdocsError("No heading above this row names a release. Give --release.", page, row.line)
         grouped.setdefault(checked_release(name), []).append(row)
     return grouped
 

@@ -54,10 +54,8 @@ class ImportOptions:
         """Equal options and an equal log make an import a repeat that needs no reading."""
         method, job = self.method, self.launched and self.launched.job_id
         choices = (method.window.spec, method.statistic, method.given, self.reader, self.build, self.accept)
-        catalogue = (
-            list(map(vars, self.catalogue.models.values())),
-            list(map(vars, self.catalogue.systems.values())),
-        )
+        models, systems = self.catalogue.models.values(), self.catalogue.systems.values()
+        catalogue = list(map(vars, models)), list(map(vars, systems))
         return digest([choices, self.recipe, job, catalogue])
 
 
@@ -97,13 +95,8 @@ def _runs_of(job: JobLogs, options: ImportOptions) -> list[Reading]:
         # A job that failed is history worth keeping, even with nothing to measure.
         finding = error(problem.finding.code, problem.finding.message, job.name)
         sources = [source for source in job.sources if source.size is not None]
-        run = Reading(
-            {"step": column({}, "step")},
-            reader=_NO_READER,
-            name=job.name,
-            findings=[finding],
-            sources=sources,
-        )
+        run = Reading({"step": column({}, "step")}, findings=[finding], sources=sources)
+        run.reader, run.name = _NO_READER, job.name
     ending = options.launched.failure
     if ending and (run.failure is None or ending.code != "failed"):
         run.failure = ending
@@ -126,23 +119,14 @@ def _draft(reading: Reading, options: ImportOptions, staging: Path) -> Draft:
     run.name = options.recipe["name"] if options.recipe else result_name(run.facts)
     run.recipe, run.accepted = options.recipe, options.accept
     record = run.record()
-    record["provenance"] = {
-        **run.provenance,
-        **{
-            key: run.provenance.get(key) or value
-            for key, value in (launched.provenance if launched else {}).items()
-        },
-        "source": Path(reading.name).resolve().name if reading.name != "-" else "standard input",
-        "sha256": raw_sha256(reading.sources),
-    }
+    known = launched.provenance if launched else {}
+    record["provenance"] |= {key: value for key, value in known.items() if not run.provenance.get(key)}
+    source = Path(reading.name).resolve().name if reading.name != "-" else "standard input"
+    record["provenance"] |= {"source": source, "sha256": raw_sha256(reading.sources)}
     record["build"] = options.build or record["provenance"]["container"]
     scrubbed = _scrubbed(redact_data({key: record[key] for key in _WITH_USERS_TEXT}), options.known_secrets)
-    return Draft(
-        RECORD.validate_python(record | scrubbed | {"figures": run.figures}),
-        folder,
-        reading.sources,
-        run.findings,
-    )
+    stored = RECORD.validate_python(record | scrubbed | {"figures": run.figures})
+    return Draft(stored, folder, reading.sources, run.findings)
 
 
 def _scrubbed(value: Any, secrets: list[str]) -> Any:

@@ -100,9 +100,8 @@ class Results:
         if unseen := [expression for expression in wanted if expression not in run.outcomes]:
             steps = read_steps(self.project.root / run.path / STEPS_FILE)
             for expression in unseen:
-                run.outcomes[expression] = run_check(expression, steps, run.figures, self.project.plugins)[
-                    "passed"
-                ]
+                outcome = run_check(expression, steps, run.figures, self.project.plugins)
+                run.outcomes[expression] = outcome["passed"]
         return [expression for expression in wanted if not run.outcomes[expression]]
 
     def of_release(self, release: str) -> pd.DataFrame:
@@ -110,19 +109,14 @@ class Results:
 
     def rows(self, release: str) -> list[Row]:
         results = self.of_release(release)
-        return [
-            *standing(results[~results.history], self.book.recipes),
-            *standing(results[results.history], None),
-        ]
+        held, history = results[~results.history], results[results.history]
+        return standing(held, self.book.recipes) + standing(history, None)
 
     def evidence(self, recipe: Recipe, among: pd.DataFrame) -> list[Measured]:
         """The current, passing runs of a recipe, under whatever name they were run. Its own come first."""
-        found = [
-            run
-            for run in among.index[among.passing & (among.kind == "measured")]
-            if run.fingerprint == recipe.fingerprint
-            and (run.admitted or not self._failed_checks(run, recipe))
-        ]
+        runs = among.index[among.passing & (among.kind == "measured")]
+        current = [run for run in runs if run.fingerprint == recipe.fingerprint]
+        found = [run for run in current if run.admitted or not self._failed_checks(run, recipe)]
         return [run for run in found if run.name == recipe.name] or found
 
     def pages(self, as_of: str | None = None) -> list[Page]:
@@ -140,9 +134,7 @@ class Results:
                 if head == newest or release_key(release) <= release_key(head)
             }
             if editions or self.project.settings.pages:
-                pages.append(
-                    Page(name, settings, editions.pop(head) if head else None, list(editions.values()))
-                )
+                pages.append(Page(name, settings, editions.pop(head or "", None), list(editions.values())))
         return pages
 
 

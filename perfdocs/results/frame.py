@@ -22,13 +22,11 @@ def results_frame(results: Sequence[Result], catalogue: Catalogue) -> pd.DataFra
     columns["superseded"] = typed([one.superseded for one in results], "bool")
     columns["withdrawn"] = typed([bool(one.withdrawn) for one in results], "bool")
     for key in FACT_KEYS:
-        columns[key] = typed(
-            [one.facts.get(key) for one in results], "Int64" if key in COUNT_KEYS else "object"
-        )
+        dtype = "Int64" if key in COUNT_KEYS else "object"
+        columns[key] = typed([one.facts.get(key) for one in results], dtype)
     columns["generation.batch_size"] = typed([generation_batch(one.facts) for one in results], "Int64")
-    columns |= {
-        name: typed([one.figures.get(name) for one in results], "float64") for name in catalogue.metrics
-    }
+    for name in catalogue.metrics:
+        columns[name] = typed([one.figures.get(name) for one in results], "float64")
     return pd.DataFrame(columns).set_axis(pd.Index(results, dtype=object))
 
 
@@ -38,8 +36,6 @@ def selected(frame: pd.DataFrame, selection: Selection, catalogue: Catalogue) ->
         given = [wanted] if isinstance(wanted, str) else wanted
         patterns = [canonical.get(key, str)(pattern).lower() for pattern in given]
         values = frame[key].fillna("").str.lower()
-        matching = [
-            text for text in values.unique() if any(text == p or fnmatchcase(text, p) for p in patterns)
-        ]
+        matching = [v for v in values.unique() if any(v == one or fnmatchcase(v, one) for one in patterns)]
         frame = frame[values.isin(matching)]
     return frame

@@ -58,9 +58,8 @@ def import_options(
         method = replace(own, window=window, statistic=method.statistic, given=method.given)
     secrets = secret_values(recipe.section("env") if recipe else {})
     stored = recipe.stored if recipe else None
-    return ImportOptions(
-        method, project.catalogue, project.plugins, reader, stored, build, accept, None, secrets
-    )
+    known = (project.catalogue, project.plugins)
+    return ImportOptions(method, *known, reader, stored, build, accept, known_secrets=secrets)
 
 
 def import_jobs(
@@ -92,9 +91,7 @@ def import_jobs(
 
 
 def _stored_errors(run: Measured, job: JobLogs) -> list[Finding]:
-    return [
-        replace(one, file=job.name) for one in run.findings if one.severity == "error" and not run.is_passing
-    ]
+    return [replace(f, file=job.name) for f in run.findings if f.severity == "error" and not run.is_passing]
 
 
 def _store(project: Project, release: str, draft: Draft, stored: "_StoredRuns") -> Imported:
@@ -113,11 +110,8 @@ def _store(project: Project, release: str, draft: Draft, stored: "_StoredRuns") 
 
 def _essence(run: Measured) -> list[object]:
     record = run.record()
-    return [
-        run.digests.get(STEPS_FILE),
-        *map(run.provenance.get, PROVENANCE_KEYS),
-        *map(record.get, _ESSENCE),
-    ]
+    stated = map(run.provenance.get, PROVENANCE_KEYS)
+    return [run.digests.get(STEPS_FILE), *stated, *map(record.get, _ESSENCE)]
 
 
 class _StoredRuns:
@@ -154,6 +148,4 @@ class _StoredRuns:
                 beginnings[size] = text_sha256(draft.sources, size)[0]
             return beginnings[size] == run.log.text_sha256
 
-        return sorted(
-            (run for run in candidates if not run.superseded and is_beginning(run)), key=lambda run: run.id
-        )
+        return sorted((r for r in candidates if not r.superseded and is_beginning(r)), key=lambda r: r.id)

@@ -97,13 +97,10 @@ class Measured(Described):
 
     def record(self) -> dict[str, Any]:
         """The content of run.json. A project's own metrics are worked out from the steps on loading."""
-        return {key: getattr(self, key) for key in STORED_KEYS} | {
-            "figures": {name: value for name, value in self.figures.items() if name in METRICS},
-            "findings": [
-                {"severity": f.severity, "code": f.code, "message": f.message} for f in self.findings
-            ],
-            "log": vars(self.log),
-        }
+        figures = {name: value for name, value in self.figures.items() if name in METRICS}
+        findings = [{"severity": f.severity, "code": f.code, "message": f.message} for f in self.findings]
+        stored = {key: getattr(self, key) for key in STORED_KEYS}
+        return stored | {"figures": figures, "findings": findings, "log": vars(self.log)}
 
     def summary(self) -> dict[str, Any]:
         """What `parse --format json` prints."""
@@ -131,27 +128,21 @@ class Measured(Described):
     @property
     def failure(self) -> str | None:
         """Why this run is in no table, if it is in none."""
-        if not self.is_live:
-            return (
-                f"Withdrawn: {self.withdrawn}"
-                if self.withdrawn
-                else "Superseded by a later import of its log."
-            )
+        if self.withdrawn:
+            return f"Withdrawn: {self.withdrawn}"
+        if self.superseded:
+            return "Superseded by a later import of its log."
         causes = (finding.message for finding in self.findings if finding.code == self.status)
-        return (
-            None if self.is_passing else next(causes, f"It fails the check {'; '.join(self.failed_checks)}.")
-        )
+        failed = f"It fails the check {'; '.join(self.failed_checks)}."
+        return None if self.is_passing else next(causes, failed)
 
     @cached_property
     def as_run(self) -> StoredRecipe | None:
         """The stored recipe, corrected wherever the run is known to have done something else."""
         if self.recipe is None:
             return None
-        corrections = {
-            key: self.facts.get(key)
-            for key, planned in facts_of(self.recipe).items()
-            if FIELDS[key].defining and self.facts.get(key, planned) != planned
-        }
+        planned = {key: value for key, value in facts_of(self.recipe).items() if FIELDS[key].defining}
+        corrections = {key: value for key, value in self.facts.items() if planned.get(key, value) != value}
         return self.recipe | {"fields": self.recipe["fields"] | corrections}
 
     @cached_property

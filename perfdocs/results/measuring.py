@@ -42,20 +42,14 @@ def measure(run: Reading, method: Method, catalogue: Catalogue, plugins: Plugins
         figures = compute_figures(window, facts, constants, method.statistic)
         figures.values |= added_figures(window, catalogue, plugins)
         memory = column(run.rows, "peak_memory_gib")
-        figures.values["peak_memory_gib"] = (
-            float(memory[usable(memory)].max(initial=run.peak_memory_gib or 0)) or None
-        )
+        peak = float(memory[usable(memory)].max(initial=run.peak_memory_gib or 0))
+        figures.values["peak_memory_gib"] = peak or None
         findings += _doubts(run.name, reports, in_window, method, figures)
     planned = method.given.get("steps") or run.last_planned_step
     status, verdict = judge(run, method.window, length(window), planned)
     checks = [run_check(expression, run.rows, figures.values, plugins) for expression in method.checks]
-    failed = [
-        error(
-            "check-failed", f"The check {check['expression']} fails: {check['detail'].rstrip('.')}.", run.name
-        )
-        for check in checks
-        if not check["passed"]
-    ]
+    failures = [f"{c['expression']} fails: {c['detail'].rstrip('.')}" for c in checks if not c["passed"]]
+    failed = [error("check-failed", f"The check {failure}.", run.name) for failure in failures]
     first, last = (int(window["step"][edge]) if length(window) else None for edge in (0, -1))
     measured = Measured(
         facts=clean_facts({key: facts.get(key) for key in FACT_KEYS}),
@@ -108,10 +102,8 @@ def _settle_facts(run: Reading, method: Method, catalogue: Catalogue) -> tuple[F
             if key not in facts:
                 facts[key], origins[key] = value, origin
             elif facts[key] != value and key not in _FREE_FORM:
-                message = (
-                    f"{key} is {facts[key]} by {origins[key]} and {value} by {origin}; the first is used. "
-                    "Correct whichever is wrong."
-                )
+                both = f"{facts[key]} by {origins[key]} and {value} by {origin}"
+                message = f"{key} is {both}; the first is used. Correct whichever is wrong."
                 findings.append(warning("fact-conflict", message, run.name))
     return clean_facts(facts), findings
 
@@ -119,12 +111,10 @@ def _settle_facts(run: Reading, method: Method, catalogue: Catalogue) -> tuple[F
 def _model_of(facts: Facts, method: Method, catalogue: Catalogue) -> Model | None:
     given = method.given.get("model", "")
     if given.endswith(".json"):
-        return model_from_hf_config(
-            given, parse_json(read_text(Path(given), limits.YAML_BYTES), given), given
-        )
-    if method.recipe_model and facts.get("model") == catalogue.model_name(
-        method.recipe_facts.get("model", "")
-    ):
+        config = parse_json(read_text(Path(given), limits.YAML_BYTES), given)
+        return model_from_hf_config(given, config, given)
+    planned = catalogue.model_name(method.recipe_facts.get("model", ""))
+    if method.recipe_model and facts.get("model") == planned:
         return method.recipe_model
     return catalogue.model(facts.get("model")) or (None if given else method.recipe_model)
 
@@ -132,9 +122,8 @@ def _model_of(facts: Facts, method: Method, catalogue: Catalogue) -> Model | Non
 def _doubts(file: str, reports: Steps, in_window: Mask, method: Method, figures: Figures) -> list[Finding]:
     findings = []
     if not method.window.is_default and (positions_in_launch(reports)[0][in_window] < 2).any():
-        message = (
-            "The window holds one of a launch's first two reports, which include warm-up. Start it later."
-        )
+        message = "The window holds one of a launch's first two reports, which include warm-up."
+        message += " Start it later."
         findings.append(warning("warm-up-in-window", message, file))
     if (variation := figures.spread.get("cv") or 0) > WIDE_SPREAD:
         message = (

@@ -53,9 +53,8 @@ def _precisions(text: str) -> dict[str, str]:
     precisions = {}
     for part in re.split(r"[,;/]| and ", text):
         for word in [word for word in _WORDS.findall(part) if precision_name(word)][:1]:
-            precisions[
-                "generation.precision" if re.search("generation|rollout", part, re.I) else "precision"
-            ] = word
+            is_generation = re.search("generation|rollout", part, re.I)
+            precisions["generation.precision" if is_generation else "precision"] = word
     return precisions
 
 

@@ -63,10 +63,8 @@ def markdown_tables(text: str) -> list[PageTable]:
         heading = _HEADING.match(line) if "|" not in line or re.match(r" {0,3}#{1,6} [^|]", line) else None
         if heading:
             level, table = len(heading[1]), None
-            sections = [
-                *(one for one in sections if one[0] < level),
-                (level, [("", plain_text(heading[2]).rstrip(" #"))]),
-            ]
+            sections = [one for one in sections if one[0] < level]
+            sections.append((level, [("", plain_text(heading[2]).rstrip(" #"))]))
         elif "|" in line and "|" in previous[1] and all(map(_RULE_CELL.fullmatch, _cells(line))):
             if table and table.rows and table.rows[-1][0] == previous[0]:
                 table.rows.pop()
@@ -99,9 +97,8 @@ def csv_tables(text: str, file: str, is_header: Callable[[list[str]], bool]) -> 
                 elif tables and filled:
                     tables[-1].rows.append((reader.line_num, row))
         except csv.Error as problem:
-            raise PerfdocsError(
-                f"The CSV is broken: {problem}. Check its quotes.", file, reader.line_num
-            ) from None
+            message = f"The CSV is broken: {problem}. Check its quotes."
+            raise PerfdocsError(message, file, reader.line_num) from None
         if tables:
             return tables
     return []

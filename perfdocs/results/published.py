@@ -38,6 +38,7 @@ _HEADINGS = {spelling_free(name): name for name in (*FACT_KEYS, *METRICS, "relea
     }.items()
     for spelling in spellings.split()
 }
+_UNKNOWN_NOTE = "The source attaches a note to this row."
 _SUMMARY_ROWS = ("total", "totals", "grandtotal", "sum", "average", "mean", "median")
 _LIST_HEADING = re.compile(r"(generation|training)\W{0,4}?[\[(]([\w ,]{1,60})[\])]", re.I)
 _MARK = re.compile(r"\[\^([^\]\s]{1,80})\]|<sup>([^<]{0,20})</sup>|([*\u2020\u2021\xb9\xb2\xb3]{1,3})$")
@@ -63,12 +64,8 @@ def read_published(path: Path, catalogue: Catalogue) -> tuple[list[Cited], list[
     rows = [row for reader in readers for row in reader.rows()]
     if not rows:
         found = "Its tables have no row with a speed" if tables else "It holds no table"
-        raise PerfdocsError(
-            f"{found}. Give a Markdown or CSV table with a column such as 'Tokens / sec / GPU' or "
-            "'Step time (s)'.",
-            file,
-            code="no-table",
-        )
+        wanted = "a Markdown or CSV table with a column such as 'Tokens / sec / GPU' or 'Step time (s)'"
+        raise PerfdocsError(f"{found}. Give {wanted}.", file, code="no-table")
     return rows, [problem for reader in readers for problem in reader.problems]
 
 
@@ -85,6 +82,7 @@ class _TableReader:
         pairs = (pair for _, row in table.rows for pair in zip(self._fields, row, strict=False))
         numbers = [_MARK.sub("", cell).partition("(")[0] for name, cell in pairs if name in METRICS]
         self._mark = cells.decimal_mark(numbers)
+        self._is_mark_in_doubt = not self._mark and table.delimiter == ";"
 
     def rows(self) -> list[Cited]:
         has_words = [(line, row) for line, row in self._table.rows if sum(map(bool, row)) > 1]
@@ -103,9 +101,7 @@ class _TableReader:
         stated, notes = dict(self._context), []
         for name, cell in zip(self._fields, given, strict=False):
             marks = [next(filter(None, groups), "") for groups in _MARK.findall(cell)] if name else []
-            notes += [
-                self._table.footnotes.get(mark, "The source attaches a note to this row.") for mark in marks
-            ]
+            notes += [self._table.footnotes.get(mark, _UNKNOWN_NOTE) for mark in marks]
             if name and not cells.is_blank(cell := _MARK.sub("", cell).strip()):
                 stated[name] = cell
         row.footnote = " ".join(dict.fromkeys(notes))
@@ -143,18 +139,14 @@ class _TableReader:
         mark = self._mark or "."
         if name not in METRICS:
             mark = "," if cells.could_be_grouped(text, ".") else "."
-        elif (
-            not self._mark
-            and self._table.delimiter == ";"
-            and any(cells.could_be_grouped(text, m) for m in ".,")
-        ):
+        elif self._is_mark_in_doubt and any(cells.could_be_grouped(text, one) for one in ".,"):
             raise cells.ambiguous_number(cell, self._file, row.line or 0)
         value = cells.parse_number(text, mark)
         is_sound = value is not None and math.isfinite(value) and value < 1e15
         if value is None or not is_sound or (value <= 0 if name in METRICS else value < 0 or value % 1):
             heading = self._table.header[self._fields.index(name)]
             message = (
-                f"'{cell[:40]}' under '{heading}' is not a number that it can hold. Correct it, or write n/a."
+                f"'{cell[:40]}' under '{heading}' is not a number that it can hold. Correct it or write n/a."
             )
             self.problems.append(error("not-a-number", message, self._file, row.line))
         elif name in METRICS:
@@ -173,8 +165,6 @@ def _list_facts(heading: str, cell: str) -> dict[str, str]:
     stage, _, names = heading.rstrip("]").partition("[")
     keys, entries = names.lower().replace("vpp", "vp").split(","), list_entries(cell)
     group = "parallel" if stage == "training" else "generation"
-    return (
-        {f"{group}.{key}": entry for key, entry in zip(keys, entries, strict=True)}
-        if len(keys) == len(entries)
-        else {}
-    )
+    if len(keys) != len(entries):
+        return {}
+    return {f"{group}.{key}": entry for key, entry in zip(keys, entries, strict=True)}

@@ -13,6 +13,7 @@ from perfdocs.results.load import Result
 from perfdocs.results.measured import Measured
 
 _MOST_CHANGES = 6
+_NO_RECIPE = "its recipe no longer exists"
 
 
 @dataclass(eq=False)
@@ -44,10 +45,8 @@ def standing(results: pd.DataFrame, recipes: Mapping[str, Recipe] | None) -> lis
     names = [(recipe_of(run) or run).name for run in runs.index] if recipes else runs.name.tolist()
     groups = runs.index.to_series().groupby(names, sort=False).agg(list) if names else pd.Series()
     rows = (_row(str(name), group, recipes) for name, group in groups.items())
-    return [
-        *(Row(one.name, [one]) for one in cited),
-        *sorted(filter(None, rows), key=lambda r: natural_key(r.name)),
-    ]
+    measured = sorted(filter(None, rows), key=lambda row: natural_key(row.name))
+    return [*(Row(one.name, [one]) for one in cited), *measured]
 
 
 class RecipeFinder:
@@ -84,19 +83,15 @@ def _row(name: str, group: list[Measured], recipes: Mapping[str, Recipe] | None)
         return None
     recipe, latest = recipes.get(name) if recipes else None, passing[-1]
     current = [run for run in passing if recipe and run.fingerprint == recipe.fingerprint]
-    repeats = latest_build(
-        current or [run for run in passing if run is latest or run.fingerprint == latest.fingerprint]
-    )
+    alike = current or [run for run in passing if run is latest or run.fingerprint == latest.fingerprint]
+    repeats = latest_build(alike)
     # An accepted run may have no figure, and must not hide one that has.
     repeats = [run for run in repeats if any(run.figures.values())] or repeats
     newest = max(run.stored_at for run in repeats)
-    row = Row(
-        name, repeats, recipe, None, [run for run in group if run.stored_at > newest and not run.is_passing]
-    )
+    row = Row(name, repeats, recipe)
+    row.later_failures = [run for run in group if run.stored_at > newest and not run.is_passing]
     if recipes is not None and not current and latest.recipe and latest.as_run:
-        row.stale = (
-            _why_stale(latest.recipe, latest.as_run, recipe) if recipe else "its recipe no longer exists"
-        )
+        row.stale = _why_stale(latest.recipe, latest.as_run, recipe) if recipe else _NO_RECIPE
     return row
 
 

@@ -33,29 +33,18 @@ def verify_run(shown: str, root: Path, plugins: Plugins) -> list[Finding]:
         if not (folder / name).is_file():
             findings.append(error("missing-file", f"The file is missing. {_RESTORE}", f"{shown}/{name}"))
         elif file_sha256(folder / name) != record.digests.get(name):
-            findings.append(
-                error("edited", f"The file does not match its digest. {_RESTORE}", f"{shown}/{name}")
-            )
-    if not findings:
-        findings += [
-            error("edited", f"{one} {_RESTORE}", f"{shown}/{RECORD_FILE}") for one in _drift(folder, record)
-        ]
-    if not findings and not (run_id(raw) == record.id == folder.name):
-        findings.append(
-            error("edited", f"The record does not match its id. {_RESTORE}", f"{shown}/{RECORD_FILE}")
-        )
-    if not findings and record.versions.get("perfdocs") != __version__:
-        findings += [
-            warning("reader-disagrees", one, f"{shown}/{LOG_FILE}")
-            for one in _reread(folder, record, plugins)
-        ]
-    return findings
+            findings.append(error("edited", f"It does not match its digest. {_RESTORE}", f"{shown}/{name}"))
+    if findings:
+        return findings
+    is_renamed = not (run_id(raw) == record.id == folder.name)
+    if edits := list(_drift(folder, record)) or ["The record does not match its id."] * is_renamed:
+        return [error("edited", f"{edit} {_RESTORE}", f"{shown}/{RECORD_FILE}") for edit in edits]
+    doubts = _reread(folder, record, plugins) if record.versions.get("perfdocs") != __version__ else ()
+    return [warning("reader-disagrees", doubt, f"{shown}/{LOG_FILE}") for doubt in doubts]
 
 
 def _differ(stored: float | None, found: float | None) -> bool:
-    return (
-        stored != found if stored is None or found is None else not math.isclose(stored, found, rel_tol=1e-6)
-    )
+    return not math.isclose(stored, found, rel_tol=1e-6) if stored and found else stored != found
 
 
 def _drift(folder: Path, record: Measured) -> Iterator[str]:
@@ -69,9 +58,7 @@ def _drift(folder: Path, record: Measured) -> Iterator[str]:
     if [*edges, length(window)] != [record.window["first"], record.window["last"], record.window["reports"]]:
         yield "The stored window is not the one that steps.csv marks."
     elif length(window) < FEWEST_WINDOW_REPORTS:
-        yield from (
-            f"{name} has no window to follow from." for name, value in record.figures.items() if value
-        )
+        yield from (f"{name} has no window to follow from." for name, one in record.figures.items() if one)
     elif record.versions.get("method") == METHOD_VERSION:
         constants = Constants(record.flops_per_token, record.peak_tflops)
         found = compute_figures(window, record.facts, constants, record.window["statistic"]).values
@@ -90,6 +77,4 @@ def _reread(folder: Path, record: Measured, plugins: Plugins) -> Iterator[str]:
         yield f"This version of perfdocs cannot read the stored log: {problem.finding.message} {advice}"
         return
     if all(_differ(record.figures.get("step_time_s"), seconds) for seconds in times):
-        yield (
-            f"This version reads a step time of {times[0]}, not {record.figures.get('step_time_s')}. {advice}"
-        )
+        yield f"This version reads a step time of {times[0]}, not {record.figures['step_time_s']}. {advice}"

@@ -1,20 +1,20 @@
-"""What a published table's own arithmetic says about its rows."""
+"""What a published table's own arithmetic, and the project's recipes, say about its rows."""
 
 import statistics
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from perfdocs.model.catalogue import Catalogue, builtin_catalogue, spelling_free
-from perfdocs.model.facts import clean_facts, generation_batch, is_rl
+from perfdocs.model.facts import DEFAULTS, Facts, clean_facts, generation_batch, is_rl
 from perfdocs.model.metrics import METRICS, format_number
 from perfdocs.model.releases import newest_version
 from perfdocs.project.project import Project
 from perfdocs.recipes.book import load_book
 from perfdocs.recipes.layout import Layout
+from perfdocs.recipes.recipe import Recipe, facts_of
 from perfdocs.results.cited import Cited
 from perfdocs.results.published import list_entries, read_published
-from perfdocs.review.against_recipes import audit_against_recipes
 from perfdocs.util import cells
 from perfdocs.util.findings import Finding, error, warning
 
@@ -53,25 +53,18 @@ def audit_rows(
 
 
 def _second_configuration(row: Cited) -> Cited:
-    numbers = {
-        key: value for key, text in row.bracketed.items() if (value := cells.parse_number(text)) is not None
-    }
-    return replace(
-        row,
-        facts=row.facts | clean_facts(numbers),
-        figures=row.figures | {key: value for key, value in numbers.items() if key in METRICS and value > 0},
-        printed=row.printed | row.bracketed,
-    )
+    parsed = {key: cells.parse_number(text) for key, text in row.bracketed.items()}
+    figures = row.figures | {key: one for key, one in parsed.items() if key in METRICS and one and one > 0}
+    facts, printed = row.facts | clean_facts(parsed), row.printed | row.bracketed
+    return replace(row, facts=facts, figures=figures, printed=printed)
 
 
 def _list_lengths(row: Cited) -> Iterator[Finding]:
     for heading, cell in row.printed.items():
         stage, bracket, names = heading.partition("[")
         if bracket and (given := len(list_entries(cell))) != (wanted := len(list_entries(names))):
-            message = (
-                f"{cell} has {given} entries under the heading {stage.title()} [{names}, "
-                f"which names {wanted}."
-            )
+            named = f"{stage.title()} [{names}"
+            message = f"{cell} has {given} entries under the heading {named}, which names {wanted}."
             yield error("list-length", message)
 
 
@@ -79,10 +72,8 @@ def _throughput(row: Cited, prompt_tokens: float) -> Iterator[Finding]:
     rate, seconds = row.figures.get("tokens_per_s_per_gpu"), row.figures.get("step_time_s")
     if is_rl(row.facts):
         batch, generated = generation_batch(row.facts), row.figures.get("mean_seq_length")
-        length, shown = (
-            generated and generated + prompt_tokens,
-            f"({generated or 0:,.0f} + {prompt_tokens:g} prompt)",
-        )
+        length = generated and generated + prompt_tokens
+        shown = f"({generated or 0:,.0f} + {prompt_tokens:g} prompt)"
     else:
         batch, length = row.facts.get("global_batch_size"), row.facts.get("seq_length")
         shown = f"{length or 0:,}"
@@ -144,10 +135,47 @@ def _duplicates(rows: Sequence[Cited]) -> Iterator[tuple[Cited, Finding]]:
     for row in rows:
         lists = tuple(cell for heading, cell in row.printed.items() if "[" in heading)
         precision = spelling_free(row.printed.get("precision", ""))
-        earlier = first.setdefault(
-            (row.release, _label(row), precision, lists, *sorted(row.facts.items())), row
-        )
+        configuration = (row.release, _label(row), precision, lists, *sorted(row.facts.items()))
+        earlier = first.setdefault(configuration, row)
         if earlier is not row and row.facts:
             figures = "the same" if earlier.figures == row.figures else "other"
             message = f"The row repeats the configuration of line {earlier.line}, with {figures} figures."
             yield row, error("duplicate-row", message)
+
+
+# These say which benchmark a row is. The rest says how it was set up, and must then agree.
+_IDENTITY = ("task", "system", "precision", "gpus", "generation.off_policy_steps")
+_SETUP = (
+    *("seq_length", "global_batch_size", "micro_batch_size", "generation.batch_size", "generation.precision"),
+    *(f"parallel.{key}" for key in ("tp", "cp", "ep", "pp", "vp")),
+    *("generation.tp", "generation.pp"),
+)
+
+
+def audit_against_recipes(rows: list[Cited], recipes: Iterable[Recipe]) -> Iterator[tuple[Cited, Finding]]:
+    by_model: dict[str, list[tuple[Recipe, Facts]]] = {}
+    for recipe in recipes:
+        own = facts_of(recipe.stored)
+        implied = {"parallel.vp": 1, "generation.batch_size": generation_batch(own)}
+        facts = clean_facts({**DEFAULTS, **implied, **own})
+        by_model.setdefault(spelling_free(facts.get("model", "")), []).append((recipe, facts))
+    by_model.pop("", None)
+    for row in rows:
+        candidates = [
+            (recipe, _differences(row.facts, facts, _SETUP))
+            for recipe, facts in by_model.get(spelling_free(row.facts.get("model", "")), ())
+            if "gpus" in row.facts and not _differences(row.facts, facts, _IDENTITY)
+        ]
+        if not candidates:
+            continue
+        # Another length is more likely another recipe than a slip.
+        recipe, wrong = min(candidates, key=lambda pair: ("seq_length" in pair[1], len(pair[1])))
+        if wrong:
+            details = "; ".join(f"{key} is {page} here and {own} there" for key, (page, own) in wrong.items())
+            message = f"The row differs from the recipe {recipe.origin}: {details}."
+            yield row, error("recipe-mismatch", message)
+
+
+def _differences(page: Facts, recipe: Facts, keys: Iterable[str]) -> dict[str, tuple[object, object]]:
+    pairs = {key: (page.get(key), recipe.get(key)) for key in keys if key in page and key in recipe}
+    return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}

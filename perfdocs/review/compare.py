@@ -29,12 +29,8 @@ def workload_key(result: Result) -> tuple[Hashable, ...]:
 
 def _with_batch(result: Result) -> Hashable:
     facts = result.facts
-    return (
-        workload_key(result),
-        facts.get("seq_length"),
-        facts.get("global_batch_size"),
-        generation_batch(facts),
-    )
+    batches = facts.get("global_batch_size"), generation_batch(facts)
+    return workload_key(result), facts.get("seq_length"), batches
 
 
 # From the surest way to tell that two rows are the same benchmark to the loosest.
@@ -72,9 +68,7 @@ def compare_sides(
     """Each side is a release, or RELEASE@BUILD."""
     frames, rows = [_side(results, side) for side in (old, new)], []
     for side, frame in zip((old, new), frames, strict=True):
-        rows.append(
-            [replace(row, recipe=results.book.recipes.get(row.name)) for row in standing(frame, None)]
-        )
+        rows.append([replace(r, recipe=results.book.recipes.get(r.name)) for r in standing(frame, None)])
         if not rows[-1]:
             raise PerfdocsError(f"{side} has no passing result to compare. Run its recipes again.")
     comparisons = compare_releases(rows[0], rows[1], tolerance)
@@ -100,10 +94,8 @@ def _side(results: Results, side: str) -> pd.DataFrame:
 
 def compare_releases(old: list[Row], new: list[Row], tolerance: float | None = None) -> list[Comparison]:
     comparisons = [
-        compare_rows(before, after, tolerance)
-        if before and after
-        else Comparison("added" if after else "removed", before, after)
-        for before, after in pair_rows(old, new)
+        compare_rows(a, b, tolerance) if a and b else Comparison("added" if b else "removed", a, b)
+        for a, b in pair_rows(old, new)
     ]
     # FLOPs per token do not depend on system or precision, so even a new row can be compared.
     earlier: dict[Hashable, list[Result]] = {}

@@ -32,9 +32,8 @@ class RecipeDiff:
 
     @property
     def comparison(self) -> Comparison | None:
-        return (
-            compare_rows(self.before, self.after) if self.before and self.after and self.affects_run else None
-        )
+        before, after = self.before, self.after
+        return compare_rows(before, after) if before and after and self.affects_run else None
 
 
 def book_at(project: Project, ref: str) -> Book:
@@ -70,9 +69,7 @@ def diff_recipes(project: Project, ref: str) -> list[RecipeDiff]:
 
 def changed_since(project: Project, ref: str, among: list[str] | None) -> list[str]:
     """The recipes that now run something else."""
-    changed = [
-        diff.name for diff in diff_recipes(project, ref) if diff.kind != "removed" and diff.affects_run
-    ]
+    changed = [one.name for one in diff_recipes(project, ref) if one.kind != "removed" and one.affects_run]
     return changed if among is None else [name for name in among if name in changed]
 
 
@@ -94,9 +91,8 @@ def _origin(key: str, before: Recipe, after: Recipe, new: Book) -> str:
         return f"own edit ({now.place})"
     if was and was.recipe == after.name:
         return f"own edit: its value was removed{f', so it inherits from {now}' if now else ''}"
-    source = (
-        f"inherited from {now}" if now else f"no longer inherited from {was.recipe if was else 'a parent'}"
-    )
+    earlier = was.recipe if was else "a parent"
+    source = f"inherited from {now}" if now else f"no longer inherited from {earlier}"
     if before.parents != after.parents:
         return f"{source}, as it now extends {', '.join(after.parents) or 'nothing'}"
     if was and now and was.recipe != now.recipe and _no_longer_sets(was.recipe, key, new):

@@ -54,15 +54,12 @@ def compare_rows(old: Row, new: Row, tolerance: float | None = None) -> Comparis
     stored = (new.run and new.run.recipe) or {"fields": {}}
     own = new.recipe.get("tolerance") if new.recipe else stored["fields"].get("tolerance")
     limit = next(value for value in (own, tolerance, DEFAULT_TOLERANCE) if value is not None)
-    comparison = Comparison(
-        "inconclusive", old, new, tolerance=limit, differences=_differences(old.result, new.result)
-    )
+    differences = _differences(old.result, new.result)
+    comparison = Comparison("inconclusive", old, new, tolerance=limit, differences=differences)
     _judge_speed(comparison, old, new, limit)
     before, after = old.result, new.result
     note_flops_change(comparison, before, after)
-    comparison.memory_change = _ratio(
-        before.figures.get("peak_memory_gib"), after.figures.get("peak_memory_gib")
-    )
+    comparison.memory_change = _ratio(*(one.figures.get("peak_memory_gib") for one in (before, after)))
     if comparison.memory_change and abs(comparison.memory_change) >= 0.02:
         comparison.notes.append(f"Peak memory changed by {comparison.memory_change:+.0%}.")
     return comparison
@@ -93,17 +90,13 @@ def _judge_speed(comparison: Comparison, old: Row, new: Row, tolerance: float) -
     power = 1 if metric == "step_time_s" else -1
     sides = [[_sample(result, metric, power) for result in row.repeats] for row in (old, new)]
     judgement = judge(sides[0], sides[1], tolerance)
-    comparison.verdict, comparison.metric, comparison.uncertainty = (
-        judgement.verdict,
-        metric,
-        judgement.uncertainty,
-    )
+    comparison.verdict, comparison.uncertainty = judgement.verdict, judgement.uncertainty
+    comparison.metric = metric
     comparison.change = (1 + judgement.slowdown) ** power - 1
     if single := [name for name, side in zip(("old", "new"), sides, strict=True) if len(side) == 1]:
         where = "each side" if len(single) == 2 else f"the {single[0]} side"
-        comparison.single_run_note = (
-            f"Only one run on {where}: noise between runs is taken as {RUN_TO_RUN_NOISE:.0%}."
-        )
+        note = f"Only one run on {where}: noise between runs is taken as {RUN_TO_RUN_NOISE:.0%}."
+        comparison.single_run_note = note
 
 
 def _sample(result: Result, metric: str, power: int) -> Sample:
@@ -138,18 +131,14 @@ def _settings(result: Result) -> dict[str, object]:
 
 def _differences(old: Result, new: Result) -> dict[str, Change]:
     before, after = _settings(old), _settings(new)
-    found = {
-        key: (value, after[key])
-        for key, value in before.items()
-        if value is not None and after.get(key) is not None and value != after[key]
-    }
+    pairs = {key: (value, after.get(key)) for key, value in before.items()}
+    found = {key: pair for key, pair in pairs.items() if None not in pair and pair[0] != pair[1]}
     lengths = [result.figures.get("mean_seq_length") for result in (old, new)]
     if abs(_ratio(*lengths) or 0) > _LENGTH_CHANGE:
         found["mean_seq_length"] = (round(lengths[0] or 0), round(lengths[1] or 0))
     if isinstance(old, Measured) and isinstance(new, Measured) and old.as_run and new.as_run:
-        found = {
-            key: pair for key, pair in changes(old.as_run, new.as_run).items() if affects_run(key, *pair)
-        } | found
+        edits = changes(old.as_run, new.as_run)
+        found = {key: pair for key, pair in edits.items() if affects_run(key, *pair)} | found
     if "container" in found and found.get("build") == found["container"]:
         del found["build"]
     return found
