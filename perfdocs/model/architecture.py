@@ -68,13 +68,16 @@ class Model:
     def head_size(self) -> int:
         return self.head_dim or self.hidden // self.heads
 
+    @property
+    def is_plain_transformer(self) -> bool:
+        """Gated, with full grouped-query attention, and with all its layers alike."""
+        layers_differ = self.hybrid_pattern or self.moe_layers not in (None, 0, self.layers)
+        return self.gated and self.attention == "gqa" and not self.window_layers and not layers_differ
+
     def architecture(self) -> dict[str, Any]:
         """The values that shape the model, without defaults, so that a new field changes nothing."""
-        return {
-            field.name: getattr(self, field.name)
-            for field in fields(self)
-            if field.name not in _DESCRIPTIVE and getattr(self, field.name) != field.default
-        }
+        shaping = (one for one in fields(self) if one.name not in _DESCRIPTIVE)
+        return {one.name: value for one in shaping if (value := getattr(self, one.name)) != one.default}
 
 
 _UNGATED_TYPES = ("gpt2", "gpt_neox", "gptj", "opt", "falcon", "phi", "starcoder2", "nemotron", "nemotron_h")
@@ -84,11 +87,9 @@ def model_from_hf_config(name: str, config: Any, file: str) -> Model:
     try:
         return _from_hf_config(name, config.get("text_config", config))
     except (AttributeError, TypeError, ValueError) as problem:
-        raise PerfdocsError(
-            f"This is no Hugging Face model config that perfdocs can size ({problem}). "
-            "Describe the model under 'models' in perfdocs.yml instead.",
-            file,
-        ) from None
+        cause = f"This is no Hugging Face model config that perfdocs can size ({problem})."
+        advice = "Describe the model under 'models' in perfdocs.yml instead."
+        raise PerfdocsError(f"{cause} {advice}", file) from None
 
 
 def _from_hf_config(name: str, config: dict[str, Any]) -> Model:

@@ -31,53 +31,44 @@ def _system_key(name: str) -> str:
     return spelling_free(_BRANDS.sub("", name.strip().lower()))
 
 
+@dataclass(eq=False)
 class Catalogue:
-    def __init__(
-        self,
-        models: dict[str, Model],
-        systems: dict[str, System],
-        metrics: dict[str, ProjectMetric] | None = None,
-    ) -> None:
-        self.models, self.systems, self.added_metrics = models, systems, metrics or {}
+    models: dict[str, Model]
+    systems: dict[str, System]
+    added_metrics: dict[str, ProjectMetric] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
         self.metrics: dict[str, Metric] = {**METRICS, **self.added_metrics}
         self._models = {
             spelling_free(alias): model
-            for model in models.values()
+            for model in self.models.values()
             for alias in (*model.aliases, model.label, model.hf_name, model.name)
             if alias
         }
-        self._systems = {
-            _system_key(alias): system
-            for system in systems.values()
-            for alias in (*system.aliases, system.name)
-        }
+        systems = self.systems.values()
+        self._systems = {_system_key(alias): one for one in systems for alias in (*one.aliases, one.name)}
 
     def model(self, name: str | None) -> Model | None:
         if not name:
             return None
-        return self._models.get(spelling_free(name)) or self._models.get(
-            spelling_free(name.rpartition("/")[2])
-        )
+        whole, last_part = spelling_free(name), spelling_free(name.rpartition("/")[2])
+        return self._models.get(whole) or self._models.get(last_part)
 
     def system(self, name: str | None) -> System | None:
         """Whole names only: B200 is a part of GB200, and another GPU."""
         return self._systems.get(_system_key(name)) if name else None
 
     def model_name(self, name: str) -> str:
-        model = self.model(name)
-        return model.name if model else name
+        return model.name if (model := self.model(name)) else name
 
     def system_name(self, name: str) -> str:
-        system = self.system(name)
-        return system.name if system else name
+        return system.name if (system := self.system(name)) else name
 
     def model_label(self, name: str) -> str:
-        model = self.model(name)
-        return (model.label or model.name) if model else name
+        return (model.label or model.name) if (model := self.model(name)) else name
 
     def system_label(self, name: str) -> str:
-        system = self.system(name)
-        return system.label if system else name
+        return system.label if (system := self.system(name)) else name
 
     def peak_tflops(self, system_name: str | None, precision: str | None) -> float | None:
         system = self.system(system_name)
@@ -91,7 +82,6 @@ def _entries(file: str) -> dict[str, dict[str, Any]]:
 
 @cache
 def builtin_catalogue() -> Catalogue:
-    return Catalogue(
-        {name: Model(name, **entry) for name, entry in _entries("models.toml").items()},
-        {name: System(name, **entry) for name, entry in _entries("systems.toml").items()},
-    )
+    models = {name: Model(name, **entry) for name, entry in _entries("models.toml").items()}
+    systems = {name: System(name, **entry) for name, entry in _entries("systems.toml").items()}
+    return Catalogue(models, systems)

@@ -24,6 +24,9 @@ def _size(heading: str, meaning: str, default: int | None = None, rl_heading: st
     return Field(heading, meaning, default, True, rl_heading)
 
 
+_LENGTH = _size("Sequence Length", "The most tokens in one training sequence.", None, "T-Max Sequence Length")
+_OFF_POLICY = "Whether samples come from the current weights, or from weights up to that many steps old."
+
 Facts = TypedDict(
     "Facts",
     {
@@ -36,12 +39,7 @@ Facts = TypedDict(
         "generation.precision": Annotated[str, Field("Generation precision")],
         "dataset": Annotated[str, Field("Dataset")],
         "gpus": Annotated[int, _size("#-GPUs", "The number of devices, including any that only generate.")],
-        "seq_length": Annotated[
-            int,
-            _size(
-                "Sequence Length", "The most tokens in one training sequence.", None, "T-Max Sequence Length"
-            ),
-        ],
+        "seq_length": Annotated[int, _LENGTH],
         "global_batch_size": Annotated[
             int, _size("GBS", "Global batch size: sequences in one optimizer step.", None, "T-GBS")
         ],
@@ -64,14 +62,7 @@ Facts = TypedDict(
         "generation.tp": Annotated[int, Field("Generation TP", default=1)],
         "generation.pp": Annotated[int, Field("Generation PP", default=1)],
         "generation.gpus": Annotated[int, Field("Generation GPUs", "The devices that only generate.")],
-        "generation.off_policy_steps": Annotated[
-            int,
-            Field(
-                "On/Off policy",
-                "Whether samples come from the current weights, or from weights up to that many steps old.",
-                default=0,
-            ),
-        ],
+        "generation.off_policy_steps": Annotated[int, Field("On/Off policy", _OFF_POLICY, default=0)],
         # Where a run came from. These are no fields of a recipe.
         "container": str,
         "commit": str,
@@ -94,14 +85,9 @@ SUPERVISED_TASKS = ("pretrain", "sft", "lora", "dpo")
 KNOWN_TASKS = (*SUPERVISED_TASKS, *RL_TASKS, "distillation")
 PRECISIONS = ("bf16", "fp8", "mxfp8", "nvfp4", "fp16", "fp32")
 
-_PRECISION_SPELLINGS = {name: name for name in PRECISIONS} | {
-    "bfloat16": "bf16",
-    "float16": "fp16",
-    "float32": "fp32",
-    "fp8mx": "mxfp8",
-    "fp4": "nvfp4",
-    **dict.fromkeys(("float8", "fp8cs", "fp8sc", "fp8ds"), "fp8"),
-}
+_PRECISION_SPELLINGS = {name: name for name in PRECISIONS}
+_PRECISION_SPELLINGS |= {"bfloat16": "bf16", "float16": "fp16", "float32": "fp32", "fp8mx": "mxfp8"}
+_PRECISION_SPELLINGS |= {"fp4": "nvfp4"} | dict.fromkeys(("float8", "fp8cs", "fp8sc", "fp8ds"), "fp8")
 
 
 def precision_name(text: str) -> str | None:

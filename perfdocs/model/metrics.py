@@ -22,7 +22,14 @@ class ProjectMetric(Metric):
     statistic: Literal["mean", "median", "min", "max"]
 
 
+def _stage_rate(stage: str) -> Metric:
+    meaning = f"The rate of the {stage.lower()} stage alone."
+    return Metric(f"{stage}-stage throughput", _RATE, f"{stage} tokens / sec / GPU", meaning)
+
+
 _RATE = "tokens/s/GPU"
+_FLOP_RATE = "Trillions of floating-point operations that the model needs, in a second, for each device."
+_UTILIZATION = "Model FLOPs utilization: that rate over the dense peak of the GPU at that precision."
 METRICS = {
     "step_time_s": Metric(
         "Step time", "s", "Step time (s)", "Seconds for one whole step.", "Total Step time(s)"
@@ -33,30 +40,10 @@ METRICS = {
     "valid_tokens_per_s_per_gpu": Metric(
         "Loss-bearing throughput", _RATE, "Valid tokens / sec / GPU", "The same, for tokens that bear loss."
     ),
-    "training_tokens_per_s_per_gpu": Metric(
-        "Training-stage throughput",
-        _RATE,
-        "Training tokens / sec / GPU",
-        "The rate of the training stage alone.",
-    ),
-    "generation_tokens_per_s_per_gpu": Metric(
-        "Generation-stage throughput",
-        _RATE,
-        "Generation tokens / sec / GPU",
-        "The rate of the generation stage alone.",
-    ),
-    "tflops_per_gpu": Metric(
-        "Model FLOP rate",
-        "TFLOP/s/GPU",
-        "Model TFLOP / sec / GPU",
-        "Trillions of floating-point operations that the model needs, in a second, for each device.",
-    ),
-    "mfu": Metric(
-        "MFU",
-        "%",
-        "MFU",
-        "Model FLOPs utilization: that rate over the dense peak of the GPU at that precision.",
-    ),
+    "training_tokens_per_s_per_gpu": _stage_rate("Training"),
+    "generation_tokens_per_s_per_gpu": _stage_rate("Generation"),
+    "tflops_per_gpu": Metric("Model FLOP rate", "TFLOP/s/GPU", "Model TFLOP / sec / GPU", _FLOP_RATE),
+    "mfu": Metric("MFU", "%", "MFU", _UTILIZATION),
     "peak_memory_gib": Metric(
         "Peak memory", "GiB", "Peak memory (GiB)", "The most memory that one device held."
     ),
@@ -77,9 +64,7 @@ def format_number(value: float) -> str:
     size = abs(value)
     if size >= 99.95 or value == 0:
         return f"{value:,.0f}"
-    if size < 1e-4:
-        return f"{value:.2e}"
-    return f"{value:#.3g}"
+    return f"{value:.2e}" if size < 1e-4 else f"{value:#.3g}"
 
 
 def format_metric(name: str, value: float | None) -> str:

@@ -26,9 +26,8 @@ def is_version(name: str) -> bool:
 
 
 def natural_key(text: str) -> list[tuple[int, str]]:
-    return [
-        (int(digits or -1), other) for digits, other in re.findall(r"([0-9]{1,18})|([^0-9]+)", text.lower())
-    ]
+    parts = re.findall(r"([0-9]{1,18})|([^0-9]+)", text.lower())
+    return [(int(digits or -1), other) for digits, other in parts]
 
 
 @cache

@@ -46,6 +46,16 @@ def set_column(table: Steps, name: str, values: Values, logged: Mask) -> None:
         table[NAN_FLAG + name] = flagged.astype(float)
 
 
+def adopt_columns(table: Steps, other: Steps) -> None:
+    """Add the columns that only the other table has, at the steps that both have."""
+    _, here, there = np.intersect1d(table["step"], other["step"], return_indices=True)
+    for name in logged_names(other):
+        if name not in table and (theirs := was_logged(other, name)[there]).any():
+            values, logged = np.full(length(table), np.nan), np.zeros(length(table), bool)
+            values[here], logged[here] = other[name][there], theirs
+            set_column(table, name, values, logged)
+
+
 def usable(values: Values) -> Mask:
     return np.asarray(np.isfinite(values) & (values > 0))
 
@@ -100,11 +110,9 @@ def numbers_in(entry: Mapping[str, Any], column_of: Callable[[str], tuple[str, f
 
 def require_size(rows: int, columns: int) -> None:
     if columns > limits.TABLE_COLUMNS or rows * columns > limits.TABLE_CELLS:
-        raise PerfdocsError(
-            f"The log has {columns:,} fields over {rows:,} steps, which is past the limit of "
-            f"{limits.TABLE_COLUMNS:,} fields or {limits.TABLE_CELLS:,} values. Split it, "
-            "or log fewer fields."
-        )
+        size = f"The log has {columns:,} fields over {rows:,} steps"
+        limit = f"{limits.TABLE_COLUMNS:,} fields or {limits.TABLE_CELLS:,} values"
+        raise PerfdocsError(f"{size}, which is past the limit of {limit}. Split it, or log fewer fields.")
 
 
 def column_name(tag: str, tags: Tags) -> tuple[str, float]:
