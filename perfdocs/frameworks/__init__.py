@@ -5,7 +5,7 @@ BUILT_IN = {
     "reader.tensorboard": "perfdocs.logs.tensorboard:TensorBoardReader",
     "reader.megatron-golden": "perfdocs.frameworks.megatron.golden:MegatronGolden",
     "reader.bridge-golden": "perfdocs.frameworks.megatron.golden:BridgeGolden",
-    "reader.nemo-rl-metrics": "perfdocs.frameworks.nemo_rl.metrics_file:MetricsReader",
+    "reader.nemo-rl-metrics": "perfdocs.frameworks.nemo_rl.console:MetricsReader",
     "reader.csv": "perfdocs.frameworks.generic.csv_table:CsvReader",
     "reader.mlperf": "perfdocs.frameworks.refused:MlperfLog",
     "reader.nemo-rl": "perfdocs.frameworks.nemo_rl.console:NemoRlReader",

@@ -1,15 +1,15 @@
 """Console logs of NeMo 2."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from perfdocs.logs.console import RATE_TAGS, ConsoleReader
 from perfdocs.logs.launches import Launch
-from perfdocs.logs.lines import NUMBER, rank_spans
-from perfdocs.logs.scanner import Handler, Locator, Spans, StepLines
+from perfdocs.logs.lines import NUMBER
+from perfdocs.logs.scanner import Handler, Locator, Spans, StepLines, reports_in
 from perfdocs.model.facts import clean_facts
 from perfdocs.model.steps import Steps, Tags, column, length, take, usable, valid_steps
 
@@ -19,23 +19,18 @@ TAGS: Tags = {
     "reduced_train_loss": "loss",
     "max_memory_allocated": ("peak_memory_gib", 2**-30),
 }
-_PROGRESS = re.compile(r"Training epoch \d{1,9}+, iteration (\d{1,15}+)/(\d{1,15}+) ")
+_IN_EPOCH = r"iteration (?P<_in_epoch>\d{1,15}+)/(?P<_planned>\d{1,15}+) "
+_PROGRESS = re.compile(r"Training epoch \d{1,9}+, " + _IN_EPOCH)
 # Nothing closes the line, so a number is whole only if something follows it.
 _FIELD = re.compile(rf"\| ([^:|]{{1,100}}+): ({NUMBER})(?=[ \n\[]|Training epoch)")
 _DELTA = re.compile(rf"Step (\d{{1,15}}+): train_step_timing(?: in s){{1,2}}=({NUMBER})\s")
 
 
-def _progress_spans(text: str) -> list[Spans]:
-    starts = list(_PROGRESS.finditer(text))
-    records = []
-    for start, end in zip(starts, [*(later.end() for later in starts[1:]), len(text)], strict=False):
-        ranks = rank_spans(text[: min(300, starts[0].start())])
-        record = Spans({"_in_epoch": start.span(1), "_planned": start.span(2), **ranks})
-        for field in _FIELD.finditer(text, start.end(), end):
+def _progress_spans(text: str) -> Iterator[Spans]:
+    for record, start, end in reports_in(text, _PROGRESS):
+        for field in _FIELD.finditer(text, start, end + len("Training epoch")):
             record.add(field[1], field.span(2), TAGS)
-        record.constants["_ended"] = text.endswith("\n")
-        records.append(record)
-    return records
+        yield record
 
 
 def _delta_spans(text: str) -> list[Spans]:
@@ -47,9 +42,7 @@ class NemoReader(ConsoleReader):
     trainer = "nemo"
     tags = TAGS
     rounding = (0.0, 0.00051)
-
-    def owns(self, tags: Collection[str]) -> bool:
-        return "train_step_timing in s" in tags or "reduced_train_loss" in tags
+    telltale_tags = ("train_step_timing in s", "reduced_train_loss")
 
     def step_shift(self, first: int, last: int, facts: Mapping[str, Any]) -> int:
         return 1
@@ -79,9 +72,8 @@ class NemoReader(ConsoleReader):
             times = dict(zip(deltas["step"].tolist(), deltas["step_time_s"].tolist(), strict=True))
             rows["step_time_s"] = np.array([times.get(step, np.nan) for step in rows["step"].tolist()])
         if "step_time_s" not in rows and length(rows):
-            message = (
-                "The progress lines have no 'train_step_timing in s'. Add NeMo's TimingCallback to the run."
-            )
+            advice = "Add NeMo's TimingCallback to the run."
+            message = f"The progress lines have no 'train_step_timing in s'. {advice}"
             self.warn_once("renamed-field", message, rows["_line"][0])
         return rows
 

@@ -11,10 +11,16 @@ from perfdocs.util.findings import PerfdocsError
 class _Refused(ConsoleReader):
     only_refuses = True
     reason: ClassVar[str]
+    # If there are any, a marked line must also hold one of these.
+    signs: ClassVar[tuple[str, ...]] = ()
     _seen_at: int | None = None
 
+    def handlers(self) -> dict[str, Handler]:
+        return dict.fromkeys(self.markers, self._see)
+
     def _see(self, text: str, number: int) -> None:
-        self._seen_at = self._seen_at or number
+        if not self.signs or any(sign in text for sign in self.signs):
+            self._seen_at = self._seen_at or number
 
     def rows(self, step_lines: StepLines) -> Steps:
         if self._seen_at:
@@ -28,9 +34,7 @@ class MlperfLog(_Refused):
         "This is an MLPerf log, which times training to a target and which perfdocs does not read. "
         "If it also holds a trainer's own step lines, name their format with --reader."
     )
-
-    def handlers(self) -> dict[str, Handler]:
-        return {":::MLL": self._see}
+    markers = (":::MLL",)
 
 
 class ProgressBars(_Refused):
@@ -39,10 +43,5 @@ class ProgressBars(_Refused):
         "These are NeMo 1 progress bars, whose step times are rounded rolling means, so perfdocs does "
         "not read them. Write each step's own time to a CSV table instead."
     )
-
-    def handlers(self) -> dict[str, Handler]:
-        return {"timing in s=": self._bar, "timing in s : ": self._bar}
-
-    def _bar(self, text: str, number: int) -> None:
-        if any(sign in text for sign in ("%|", "DLL ", "it/s", "s/it")):
-            self._see(text, number)
+    markers = ("timing in s=", "timing in s : ")
+    signs = ("%|", "DLL ", "it/s", "s/it")

@@ -2,14 +2,14 @@
 
 import math
 import re
-from collections.abc import Collection
+from collections.abc import Iterator
 
 import numpy as np
 
 from perfdocs.logs.console import RATE_TAGS, ConsoleReader, whole_lines
 from perfdocs.logs.launches import Launch
-from perfdocs.logs.lines import NUMBER, rank_spans
-from perfdocs.logs.scanner import Handler, Locator, Spans, StepLines
+from perfdocs.logs.lines import NUMBER
+from perfdocs.logs.scanner import Handler, Locator, Spans, StepLines, reports_in
 from perfdocs.model.steps import Steps, Tags, column, is_report, length
 
 TAGS: Tags = {
@@ -20,7 +20,7 @@ TAGS: Tags = {
     "memory/max_reserved(GiB)": "peak_memory_gib",
 }
 # "validate step:" and a fork's "final step:" are summaries, not training steps.
-_STEP = re.compile(r"(?<![\w/])(?<![a-z] )step: {1,12}+(\d{1,15}+),? {1,4}+(?=(?:current )?loss: )")
+_STEP = re.compile(r"(?<![\w/])(?<![a-z] )step: {1,12}+(?P<step>\d{1,15}+),? {1,4}+(?=(?:current )?loss: )")
 _FIELD = re.compile(rf"((?:current )?[A-Za-z][\w/()]{{0,40}}+): {{1,12}}+({NUMBER})(GiB|%|,? |\n)")
 _NAMES = {"iter": "step_time_s", "memory": "peak_memory_gib", "mfu": "logged_mfu_percent"}
 _SETTINGS = {
@@ -33,46 +33,34 @@ _SETTINGS = {
 _DATA_DIMENSIONS = ("dp", "dp_replicate", "dp_shard", "dp_shard_mod_ep", "dp_shard_in_ep")
 
 
-def _step_spans(text: str) -> list[Spans]:
-    starts = list(_STEP.finditer(text))
-    records = []
-    for start, end in zip(starts, [*(later.start() for later in starts[1:]), len(text)], strict=False):
-        record = Spans({"step": start.span(1), **rank_spans(text[: min(300, starts[0].start())])})
-        for field in _FIELD.finditer(text, start.end(), end):
+def _step_spans(text: str) -> Iterator[Spans]:
+    for record, start, end in reports_in(text, _STEP):
+        for field in _FIELD.finditer(text, start, end):
             record.add(_NAMES.get(field[1], field[1]), field.span(2), TAGS)
             if field[1] == "mfu":
                 break
-        if "logged_mfu_percent" in record.spans or "mfu: N/A" in text[start.end() : end]:
+        if "logged_mfu_percent" in record.spans or "mfu: N/A" in text[start:end]:
             record.constants["_closed"] = 1
-        if text.endswith("\n"):
-            record.constants["_ended"] = 1
-        records.append(record)
-    return records
+        yield record
 
 
 class TorchtitanReader(ConsoleReader):
     name = trainer = "torchtitan"
     tags = TAGS
-
-    def owns(self, tags: Collection[str]) -> bool:
-        return any(tag.startswith("loss_metrics/") for tag in tags)
+    telltale_tags = ("loss_metrics/*",)
 
     def locators(self) -> dict[str, Locator]:
         return {"step: ": _step_spans}
 
     def handlers(self) -> dict[str, Handler]:
+        formats = ("8Linear", "Float8 tensorwise", "Float8 training active", "] nvfp4_")
         return {
-            "Starting job: ": self._job_starts,
-            "torchtitan version": self._job_starts,
+            **dict.fromkeys(("Starting job: ", "torchtitan version"), self._job_starts),
             "device mesh with": self._mesh,
             "CUDA capacity: ": self._device,
             " total parameters": self._model,
-            "Trainer is initialized": self._settings,
-            "Training starts at step": self._settings,
-            "8Linear": self._quantised,
-            "Float8 tensorwise": self._quantised,
-            "Float8 training active": self._quantised,
-            "] nvfp4_": self._quantised,
+            **dict.fromkeys(("Trainer is initialized", "Training starts at step"), self._settings),
+            **dict.fromkeys(formats, self._quantised),
         }
 
     def _job_starts(self, text: str, number: int) -> None:
@@ -118,8 +106,6 @@ class TorchtitanReader(ConsoleReader):
 
     def rows(self, step_lines: StepLines) -> Steps:
         rows = whole_lines(step_lines.table(_step_spans))
-        if not length(rows):
-            return rows
         # Pipeline stages that do not hold the loss print a negative whole number in its place.
         loss = column(rows, "loss")
         placeholder = np.isfinite(loss) & (loss < 0) & (loss == np.floor(loss))
@@ -130,8 +116,5 @@ class TorchtitanReader(ConsoleReader):
 
     def finish(self, launch: Launch) -> None:
         if length(launch.rows) and not is_report(launch.rows).any():
-            message = (
-                "The step lines have no 'tps', 'wps' or 'iter' field, so there is no speed. "
-                "Convert them to CSV."
-            )
-            self.warn_once("renamed-field", message, launch.rows["_line"][0])
+            cause = "The step lines have no 'tps', 'wps' or 'iter' field, so there is no speed."
+            self.warn_once("renamed-field", f"{cause} Convert them to CSV.", launch.rows["_line"][0])

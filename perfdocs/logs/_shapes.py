@@ -6,24 +6,15 @@ then gathered and converted together. A million lines have a few dozen shapes.
 """
 
 import math
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
-from perfdocs.logs.lines import COLOUR
-from perfdocs.model.steps import (
-    NAN_FLAG,
-    Steps,
-    Tags,
-    Values,
-    column_name,
-    concat,
-    require_size,
-    take,
-    valid_steps,
-)
+from perfdocs.logs.lines import COLOUR, rank_spans
+from perfdocs.model.steps import NAN_FLAG, Steps, Tags, column_name, concat, require_size, take, valid_steps
 
 Bytes = NDArray[np.uint8]
 Indices = NDArray[np.int64]
@@ -44,53 +35,57 @@ class Spans:
 
     spans: dict[str, tuple[int, int]] = field(default_factory=dict)
     constants: dict[str, float] = field(default_factory=dict)
-    powers_of_ten: dict[str, int] = field(default_factory=dict)
+    factors: dict[str, float] = field(default_factory=dict)
 
     def add(self, label: str, span: tuple[int, int], tags: Tags) -> None:
         name, factor = column_name(label, tags)
         if name not in self.spans:
-            self.spans[name] = span
-            if factor == 1e-3:
-                self.powers_of_ten[name] = -3
-            elif factor != 1:
-                self.constants[f"_factor/{name}"] = factor
+            self.spans[name], self.factors[name] = span, factor
 
 
-Locator = Callable[[str], list[Spans]]
+Locator = Callable[[str], Iterable[Spans]]
+
+
+def reports_in(text: str, opening: re.Pattern[str]) -> Iterator[tuple[Spans, int, int]]:
+    """Each report of a line: its rank and its opening's named groups, and where the rest of it stands."""
+    starts = list(opening.finditer(text))
+    for start, end in zip(starts, [*(later.start() for later in starts[1:]), len(text)], strict=False):
+        ranks = rank_spans(text[: min(300, starts[0].start())])
+        spans = {name: start.span(name) for name in opening.groupindex} | ranks
+        yield Spans(spans, {"_ended": float(text.endswith("\n"))}), start.end(), end
 
 
 class _Number:
     """One number of a shape, as rows of the shape's digit matrix."""
 
-    def __init__(self, text: str, places: list[int], rows: list[int], power: int) -> None:
+    def __init__(self, text: str, places: list[int], rows: list[int], factor: float) -> None:
         mantissa, _, exponent = text.lower().partition("e")
         self.sign = -1.0 if text.startswith("-") else 1.0
         self.exponent_sign = -1 if exponent.startswith("-") else 1
+        # Milliseconds become seconds by the exponent, which adds no rounding.
+        power, self.factor = (-3, 1.0) if factor == 1e-3 else (0, factor)
         self.power = power - len(mantissa.partition(".")[2])
         first = len(rows)
         rows += [place for place, character in zip(places, text, strict=True) if character.isdigit()]
         split = first + sum(character.isdigit() for character in mantissa)
         self.mantissa, self.exponent = slice(first, split), slice(split, len(rows))
 
-    def values(self, digits: Bytes) -> Values:
+    def values(self, digits: Bytes) -> NDArray[np.float64]:
         mantissa, exponent = digits[self.mantissa], digits[self.exponent]
         if digits.shape[1] > _FEW_ROWS and len(mantissa) <= _EXACT_DIGITS:
-            power = self.power + (
-                self.exponent_sign * _whole(exponent) if len(exponent) else np.zeros(1, int)
-            )
+            power = self.power + self.exponent_sign * _whole(exponent)
             if np.abs(power).max() < len(_POWERS):
                 scaled = _whole(mantissa) * (self.sign * _POWERS[np.maximum(power, 0)])
-                return np.asarray(scaled / _POWERS[np.maximum(-power, 0)])
+                return np.asarray(scaled / _POWERS[np.maximum(-power, 0)] * self.factor)
         texts = [(row + 48).tobytes() for row in digits[self.mantissa.start : self.exponent.stop].T]
         size = len(mantissa)
         powers = [self.power + self.exponent_sign * int(text[size:] or 0) for text in texts]
-        return np.array(
-            [self.sign * float(b"%se%d" % (t[:size], p)) for t, p in zip(texts, powers, strict=True)]
-        )
+        amounts = [float(b"%se%d" % (text[:size], power)) for text, power in zip(texts, powers, strict=True)]
+        return np.array([self.sign * amount * self.factor for amount in amounts])
 
 
 def _whole(digits: Bytes) -> Indices:
-    total: Indices = digits[0].astype(np.int64)
+    total: Indices = digits[0].astype(np.int64) if len(digits) else np.zeros(1, np.int64)
     for row in digits[1:]:
         total *= 10
         total += row
@@ -111,14 +106,12 @@ class _Shape:
             for record in locator(text):
                 numbers, constants = {}, dict(record.constants)
                 for name, (start, end) in record.spans.items():
-                    token = text[start:end]
+                    token, factor = text[start:end], record.factors.get(name, 1)
                     if token[-1] in "nNfF":
                         constants[name] = float(token)
                         constants |= {NAN_FLAG + name: 1} if math.isnan(constants[name]) else {}
                     else:
-                        numbers[name] = _Number(
-                            token, places[start:end], rows, record.powers_of_ten.get(name, 0)
-                        )
+                        numbers[name] = _Number(token, places[start:end], rows, factor)
                 self.records.append((locator, numbers, constants))
         self._digit_places = np.array(rows, dtype=np.int64)
 
@@ -132,24 +125,17 @@ class _Shape:
             self.gather(np.array(self.numbers), matrix - self.masked)
             self.lines, self.numbers = [], []
 
-    def tables(self) -> list[tuple[Locator, Steps]]:
+    def tables(self) -> Iterator[tuple[Locator, Steps]]:
         self.gather_lines()
         if not self._gathered:
-            return []
+            return
         lines = np.concatenate([numbers for numbers, _ in self._gathered])
         digits = np.concatenate([matrix.T for _, matrix in self._gathered], axis=1)
         self._gathered = []
-        tables = []
         for glued, (locator, numbers, constants) in enumerate(self.records):
             table = {name: number.values(digits) for name, number in numbers.items()}
-            for name, value in constants.items():
-                if not name.startswith("_factor/"):
-                    table[name] = np.broadcast_to(value, len(lines))
-                elif (scaled := name.removeprefix("_factor/")) in numbers:
-                    table[scaled] = table[scaled] * value
-            table["_line"] = lines + glued / (2 * len(self.records))
-            tables.append((locator, table))
-        return tables
+            table |= {name: np.broadcast_to(value, len(lines)) for name, value in constants.items()}
+            yield locator, table | {"_line": lines + glued / (2 * len(self.records))}
 
 
 def _without_colours(line: bytes) -> tuple[str, list[int]]:
@@ -175,8 +161,7 @@ class StepLines:
     def add(self, line: bytes, number: int, locators: Iterable[Locator], *, nothing_else: bool) -> bool:
         """Returns whether the line is a step line. With `nothing_else`, its like may skip the search."""
         masked = line.translate(_MASK_DIGITS)
-        shape = self._shapes.get(masked)
-        if shape is None:
+        if (shape := self._shapes.get(masked)) is None:
             if self._cached_bytes > _CACHED_BYTES:
                 self._convert()
             shape = self._shapes[masked] = _Shape(line, locators)
@@ -203,9 +188,8 @@ class StepLines:
         sizes = np.diff(ends, prepend=0)
         starts = ends - sizes
         left = np.ones(len(ends), bool)
-        for size in self._by_length.keys() & set(
-            np.flatnonzero(np.bincount(np.minimum(sizes, 4096))).tolist()
-        ):
+        present = np.flatnonzero(np.bincount(np.minimum(sizes, 4096))).tolist()
+        for size in self._by_length.keys() & set(present):
             rows = np.flatnonzero(sizes == size)
             if not len(rows):
                 continue
@@ -226,11 +210,8 @@ class StepLines:
                 shape.gather(rows[fits] + first_line, offsets[fits])
                 rows, matrix = rows[~fits], matrix[~fits]
         others = zip(starts[left].tolist(), ends[left].tolist(), strict=True)
-        return (
-            b"".join([chunk[start:end] for start, end in others]),
-            np.flatnonzero(left) + first_line,
-            len(ends),
-        )
+        rest = b"".join([chunk[start:end] for start, end in others])
+        return rest, np.flatnonzero(left) + first_line, len(ends)
 
     def _convert(self) -> None:
         fresh: dict[Locator, list[Steps]] = {}
@@ -255,11 +236,8 @@ def _in_line_order(tables: list[Steps]) -> Steps:
     sizes = [len(table["_line"]) for table in tables]
     require_size(sum(sizes), len(names))
     order = np.argsort(np.concatenate([table["_line"] for table in tables]), kind="stable")
-    merged = {}
+    merged, sized = {}, list(zip(tables, sizes, strict=True))
     for name in names:
-        parts = [
-            table.pop(name) if name in table else np.full(size, math.nan)
-            for table, size in zip(tables, sizes, strict=True)
-        ]
+        parts = [table.pop(name) if name in table else np.full(size, math.nan) for table, size in sized]
         merged[name] = np.concatenate(parts)[order]
     return merged

@@ -1,6 +1,7 @@
 """What the built-in readers have beyond the Reader protocol, and cutting a console log into launches."""
 
-from bisect import bisect_left
+import fnmatch
+from bisect import bisect_right
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -15,23 +16,12 @@ from perfdocs.logs.opening import LogStream
 from perfdocs.logs.reader import Reader
 from perfdocs.logs.scanner import Listener, StepLines
 from perfdocs.model.facts import clean_facts
-from perfdocs.model.steps import (
-    Steps,
-    Tags,
-    Values,
-    column,
-    column_name,
-    length,
-    set_column,
-    take,
-    usable,
-    was_logged,
-)
+from perfdocs.model.steps import Steps, Values, column, column_name, length, set_column, take, was_logged
 from perfdocs.project.plugins import Plugins, built_in
 from perfdocs.util.findings import Finding, PerfdocsError, warning
 
 # Forks of any trainer print these.
-RATE_TAGS: Tags = {
+RATE_TAGS = {
     **dict.fromkeys(("tps", "tokens_per_sec_per_gpu"), "tokens_per_s_per_gpu"),
     **dict.fromkeys(("tflops", "TFLOPs", "TFLOPS_per_GPU"), "tflops_per_gpu"),
 }
@@ -85,6 +75,8 @@ class ConsoleReader(BuiltinReader, Listener):
     trainer: str | None = None
     # False where seq_length is only an upper limit, so that batch x length is no count of tokens.
     has_fixed_length: ClassVar[bool] = True
+    # Wildcards for the tags that only this framework writes.
+    telltale_tags: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, file: str) -> None:
         super().__init__(file)
@@ -108,7 +100,7 @@ class ConsoleReader(BuiltinReader, Listener):
 
     def owns(self, tags: Collection[str]) -> bool:
         """Whether a container with these series was written by this framework."""
-        return False
+        return any(fnmatch.filter(tags, pattern) for pattern in self.telltale_tags)
 
     def step_shift(self, first: int, last: int, facts: Mapping[str, Any]) -> int:
         """In a container, step 0 holds values from before training."""
@@ -148,9 +140,8 @@ class ConsoleReader(BuiltinReader, Listener):
             launch = self._launch(one_row_a_step(take(rows, slice(first, end))), previous, opening)
             launch.failure = failures.between(np.floor(closing), until)
             since = min(opening, starts[starts > previous][:1].min(initial=np.inf))
-            launch.peak_memory_gib = max(
-                (gib for at, gib in self.memory_gib if since <= at < until), default=None
-            )
+            peaks = (gib for at, gib in self.memory_gib if since <= at < until)
+            launch.peak_memory_gib = max(peaks, default=None)
             self.finish(launch)
             launches.append(launch)
         for launch in launches:
@@ -160,12 +151,10 @@ class ConsoleReader(BuiltinReader, Listener):
     def settings_between(self, start: float, end: float) -> tuple[dict[str, Any], dict[str, str]]:
         values: dict[str, Any] = {}
         environment: dict[str, str] = {}
-        for banner in self.banners[bisect_left(self.banners, start, key=lambda banner: banner.line) :]:
-            if banner.line > end:
-                break
-            if banner.line > start:
-                values = dict(banner.values) if banner.replaces else values | banner.values
-                environment |= banner.environment
+        first, stop = (bisect_right(self.banners, line, key=lambda one: one.line) for line in (start, end))
+        for banner in self.banners[first:stop]:
+            values = dict(banner.values) if banner.replaces else values | banner.values
+            environment |= banner.environment
         return values, environment
 
     def _launch(self, rows: Steps, previous: float, opening: float) -> Launch:
@@ -173,8 +162,7 @@ class ConsoleReader(BuiltinReader, Listener):
         stated = {"trainer": self.trainer, **self.facts(values)}
         facts = clean_facts(stated)
         planned = column(rows, "_planned")
-        planned = planned[usable(planned) & (planned < 1e15)]
-        if len(planned):
+        if len(planned := planned[(planned > 0) & (planned < 1e15)]):
             facts["steps"] = int(planned[-1])
         interval = clean_facts({"steps": stated.get("log_interval")}).get("steps")
         return Launch(rows, facts, environment, facts.get("steps"), interval)
@@ -196,8 +184,7 @@ def _ranks(rows: Steps) -> Values:
 
 def _launch_starts(rows: Steps, after_banners: Any) -> list[int]:
     """Row indices: after a banner, and where one rank's step goes backwards."""
-    count = length(rows)
-    if not count:
+    if not (count := length(rows)):
         return []
     starts = {0, *after_banners[after_banners < count].tolist()}
     backwards = set((np.flatnonzero(np.diff(rows["step"]) < 0) + 1).tolist())

@@ -14,15 +14,14 @@ from perfdocs.logs.console import BuiltinReader, ConsoleReader
 from perfdocs.logs.failures import Failures
 from perfdocs.logs.json_files import is_one_document, opens_as_json
 from perfdocs.logs.launches import Launch
-from perfdocs.logs.opening import CHUNK_BYTES, LogFile, LogStream, raw_blocks
+from perfdocs.logs.opening import CHUNK_BYTES, LogFile, LogStream, raw_blocks, read_ahead
 from perfdocs.logs.plain import PlainReader
-from perfdocs.logs.read_ahead import read_ahead
 from perfdocs.logs.reader import Reader
 from perfdocs.logs.scanner import Scanner
 from perfdocs.model.steps import column_name, is_report, length
 from perfdocs.project.plugins import Plugins, blaming, built_in
 from perfdocs.util.files import parse_json
-from perfdocs.util.findings import PerfdocsError
+from perfdocs.util.findings import PerfdocsError, noting
 
 # A reader's name, and what it found.
 Found = tuple[str, list[Launch]]
@@ -69,18 +68,15 @@ def _read(log: LogFile, plugins: Plugins, wanted: str | None, chunk_bytes: int) 
         if problem.finding.code not in _UNCLAIMED:
             raise
         outcome = problem
-    if wanted not in built_in(BuiltinReader) and (
-        isinstance(outcome, Exception) or not _has_reports(outcome[1])
-    ):
+    is_read = not isinstance(outcome, PerfdocsError) and _has_reports(outcome[1])
+    if not is_read and wanted not in built_in(BuiltinReader):
         readers, problems = plugins.added(Reader)
         for reader in (one for one in readers if wanted in (None, one.name)):
-            try:
+            with noting(problems):
                 again = LogStream(log, chunk_bytes)
                 if _has_reports(launches := _by_added_reader(again, reader)):
                     stream, outcome = again, (reader.name, launches)
                     break
-            except PerfdocsError as problem:
-                problems.append(problem.finding)
         if problems and isinstance(outcome, PerfdocsError):
             messages = dict.fromkeys(one.message for one in (outcome.finding, *problems))
             raise PerfdocsError(" ".join(messages), log.name, outcome.finding.line, "plugin")

@@ -19,12 +19,8 @@ _CAUSES = (
     ("early stop", r"\[exiting program (?!after consuming)|Exiting program due to"),
     ("error", r"Traceback \(most recent call last\)|srun: error: "),
 )
-_PATTERNS = [
-    re.compile(
-        "|".join(filter(None, [own, *(sign for one in ENDINGS if one.cause == cause for sign in one.signs)]))
-    )
-    for cause, own in _CAUSES
-]
+_SIGNS = {name: [sign for one in ENDINGS if one.cause == name for sign in one.signs] for name, _ in _CAUSES}
+_PATTERNS = [re.compile("|".join(filter(None, [own, *_SIGNS[cause]]))) for cause, own in _CAUSES]
 _MARKERS = (
     # One marker serves all of Slurm's "DUE TO" signs, since the fast search takes only so many.
     *("DUE TO " if sign.startswith("DUE TO ") else sign for ending in ENDINGS for sign in ending.signs),

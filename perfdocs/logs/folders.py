@@ -31,10 +31,7 @@ class JobLogs:
 
     @property
     def sources(self) -> list[LogFile]:
-        return [
-            *(source for chain in self.chains for source in chain),
-            *(file for _, file in self.side_files),
-        ]
+        return [source for chain in self.chains for source in chain] + [file for _, file in self.side_files]
 
     def may_pass_over(self, problem: PerfdocsError) -> bool:
         return self.optional and problem.finding.code in NOT_A_LOG
@@ -66,10 +63,9 @@ class JobFolder:
 def jobs_in(path: Path, launchers: Sequence[JobFolder]) -> list[JobLogs]:
     if not path.is_dir():
         return [JobLogs(str(path), [[LogFile.of(path)]])]
-    jobs = list(_jobs_below(path, launchers))
-    if not jobs:
-        raise PerfdocsError("The folder holds no log. Give the folder that the job wrote to.", path)
-    return jobs
+    if jobs := list(_jobs_below(path, launchers)):
+        return jobs
+    raise PerfdocsError("The folder holds no log. Give the folder that the job wrote to.", path)
 
 
 def plain_name(path: Path) -> str:
@@ -81,15 +77,11 @@ def is_events(path: Path) -> bool:
 
 
 def _listing(folder: Path) -> tuple[list[Path], list[Path]]:
-    _, folders, files = next(os.walk(folder), ("", [], []))
-    return (
-        [
-            folder / name
-            for name in sorted(folders, key=natural_key)
-            if name not in _SKIPPED_FOLDERS and not name.startswith(".") and not (folder / name).is_symlink()
-        ],
-        [folder / name for name in sorted(files, key=natural_key) if (folder / name).is_file()],
-    )
+    _, folder_names, file_names = next(os.walk(folder), ("", [], []))
+    wanted = (name for name in folder_names if name not in _SKIPPED_FOLDERS and not name.startswith("."))
+    folders = (folder / name for name in sorted(wanted, key=natural_key))
+    files = (folder / name for name in sorted(file_names, key=natural_key))
+    return [one for one in folders if not one.is_symlink()], [one for one in files if one.is_file()]
 
 
 def all_files(folder: Path) -> list[Path]:
@@ -111,12 +103,12 @@ def _jobs_below(folder: Path, launchers: Sequence[JobFolder]) -> Iterator[JobLog
         logs = list(filter(may_be_log, all_files(folder)))
     if logs is not None:
         yield _job(folder, logs, launchers)
-    else:
-        for file in filter(may_be_log, files):
-            promised = plain_name(file).endswith((".log", ".out")) or plain_name(file) == "metrics.json"
-            yield JobLogs(str(file), [[LogFile.of(file)]], optional=not promised)
-        for child in folders:
-            yield from _jobs_below(child, launchers)
+        return
+    for file in filter(may_be_log, files):
+        promised = plain_name(file).endswith((".log", ".out")) or plain_name(file) == "metrics.json"
+        yield JobLogs(str(file), [[LogFile.of(file)]], optional=not promised)
+    for child in folders:
+        yield from _jobs_below(child, launchers)
 
 
 def _job(folder: Path, files: list[Path], launchers: Sequence[JobFolder]) -> JobLogs:
@@ -132,7 +124,5 @@ def _job(folder: Path, files: list[Path], launchers: Sequence[JobFolder]) -> Job
         named = next(filter(None, (launcher.chain_of(file) for launcher in launchers)), None)
         chain = named or ((file.parent, "events") if is_events(file) else file)
         chains.setdefault(chain, []).append(LogFile.of(file))
-    beside = [
-        (one, LogFile.of(file)) for one in launchers for file in one.side_files(folder) if file.is_file()
-    ]
-    return JobLogs(str(folder), list(chains.values()), beside)
+    side = [(one, LogFile.of(file)) for one in launchers for file in one.side_files(folder) if file.is_file()]
+    return JobLogs(str(folder), list(chains.values()), side)

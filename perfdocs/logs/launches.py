@@ -1,13 +1,13 @@
 """Launches, and how they join into runs."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from perfdocs.logs.opening import LogFile
-from perfdocs.model.facts import PROVENANCE_KEYS, Facts
-from perfdocs.model.steps import NAN_FLAG, Steps, column, concat, is_report, length, take, was_logged
+from perfdocs.model.facts import PROVENANCE_KEYS, Facts, clean_facts
+from perfdocs.model.steps import NAN_FLAG, Steps, column, concat, is_report, last_usable, take, was_logged
 from perfdocs.util.findings import Finding, warning
 
 
@@ -27,6 +27,10 @@ class Launch:
     findings: list[Finding] = field(default_factory=list)
     sources: list[LogFile] = field(default_factory=list)
 
+    def default_to_column(self, key: str, name: str) -> None:
+        """Where nothing states this fact, the column's last value does."""
+        self.facts = clean_facts({key: last_usable(self.rows, name)}) | self.facts
+
 
 @dataclass
 class Reading(Launch):
@@ -43,8 +47,7 @@ class Reading(Launch):
 def join_launches(launches: list[Launch], reader: str, name: str) -> list[Reading]:
     groups: list[list[Launch]] = []
     for launch in launches:
-        first = _first_report(launch)
-        if first is None:
+        if (first := _first_report(launch)) is None:
             continue
         if groups and first > (_first_report(groups[-1][0]) or 0) and _agree(groups[-1], launch):
             groups[-1].append(launch)
@@ -54,9 +57,8 @@ def join_launches(launches: list[Launch], reader: str, name: str) -> list[Readin
         return [_joined(launches[-1:], reader, name)] if launches else []
     runs = [_joined(group, reader, name) for group in groups]
     if launches[-1] is not groups[-1][-1] and (failure := launches[-1].failure):
-        message = (
-            f"A later launch logged no step and ended in: {failure.message}. Run it again if it was needed."
-        )
+        cause = f"A later launch logged no step and ended in: {failure.message}."
+        message = f"{cause} Run it again if it was needed."
         runs[-1].findings.append(warning("launch-without-steps", message, failure.file, failure.line))
     return runs
 
@@ -83,14 +85,12 @@ def _joined(group: list[Launch], reader: str, name: str) -> Reading:
         replaced_from = min(replaced_from, steps[steps > 0].min(initial=np.inf))
     rows = concat(parts[::-1])
     last = group[-1]
-    merged: dict[str, Any] = {
-        "facts": {key: value for launch in group for key, value in launch.facts.items()},
-        "environment": {key: value for launch in group for key, value in launch.environment.items()},
-        "findings": list(dict.fromkeys(finding for launch in group for finding in launch.findings)),
-        "sources": list(dict.fromkeys(source for launch in group for source in launch.sources)),
-    }
     return Reading(
         {name: values for name, values in rows.items() if name == "step" or _is_kept(rows, name)},
+        facts=cast(Facts, {key: value for launch in group for key, value in launch.facts.items()}),
+        environment={key: value for launch in group for key, value in launch.environment.items()},
+        findings=list(dict.fromkeys(finding for launch in group for finding in launch.findings)),
+        sources=list(dict.fromkeys(source for launch in group for source in launch.sources)),
         last_planned_step=next((one.last_planned_step for one in group[::-1] if one.last_planned_step), None),
         log_interval=_interval(last),
         peak_memory_gib=max((one.peak_memory_gib for one in group if one.peak_memory_gib), default=None),
@@ -98,7 +98,6 @@ def _joined(group: list[Launch], reader: str, name: str) -> Reading:
         omits_nan_loss=last.omits_nan_loss,
         reader=reader,
         name=name,
-        **merged,
     )
 
 
@@ -109,16 +108,16 @@ def _is_kept(rows: Steps, name: str) -> bool:
 
 
 def _interval(launch: Launch) -> int:
-    if launch.log_interval or not length(launch.rows):
-        return launch.log_interval or 1
-    gaps = np.diff(launch.rows["step"][is_report(launch.rows)][-7:])
+    if launch.log_interval:
+        return launch.log_interval
+    gaps = np.diff(column(launch.rows, "step")[is_report(launch.rows)][-7:])
     return int(np.sort(gaps)[len(gaps) // 2]) if len(gaps) else 1
 
 
 def _covers(launch: Launch) -> Any:
     """A report covers the steps since the one before; the first, one log interval at most."""
-    covers = np.full(length(launch.rows), np.nan)
     reports = is_report(launch.rows)
+    covers = np.full(len(reports), np.nan)
     if reports.any():
         steps = launch.rows["step"][reports]
         covers[reports] = np.diff(steps, prepend=max(0, steps[0] - _interval(launch)))

@@ -5,10 +5,13 @@ import io
 import re
 import stat
 import sys
+from collections import deque
 from collections.abc import Iterator
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from importlib import import_module
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +21,7 @@ from perfdocs.util.findings import Finding, PerfdocsError, warning
 
 CHUNK_BYTES = 512 * 1024
 HEAD_BYTES = 256 * 1024
+_CHUNKS_BEFORE_THREAD, _CHUNKS_AHEAD = 8, 4
 # Not xopen, whose gzip reader drops the last block of a cut-off stream.
 _DECOMPRESSORS = {
     rb"\x1f\x8b\x08": "gzip",
@@ -39,25 +43,21 @@ class LogFile:
     def of(cls, path: Path) -> "LogFile":
         if str(path) == "-":
             return cls("-", None)
-        try:
-            status = path.stat()
-        except OSError:
-            return cls(str(path), path)
-        return cls(str(path), path, status.st_size if stat.S_ISREG(status.st_mode) else None)
+        with suppress(OSError):
+            if stat.S_ISREG((status := path.stat()).st_mode):
+                return cls(str(path), path, status.st_size)
+        return cls(str(path), path)
 
 
 class _Limited(io.RawIOBase):
     def __init__(self, stream: Any, size: int | None) -> None:
-        self._stream, self._size = stream, size
-        self.consumed = 0
+        self._stream, self._size, self.consumed = stream, size, 0
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        view = memoryview(buffer)
-        if self._size is not None:
-            view = view[: self._size - self.consumed]
+        view = memoryview(buffer)[: None if self._size is None else self._size - self.consumed]
         count = 0
         # A pipe gives what it has, which may be too little to recognise a format by.
         while count < len(view) and (more := self._stream.readinto(view[count:])):
@@ -130,10 +130,8 @@ class LogStream:
                     self._require_modest(total, raw.consumed)
                     yield block
             except EOFError:
-                message = (
-                    "The compressed stream is cut off; what precedes the cut was read. Copy the file again."
-                )
-                self.findings.append(warning("cut-off", message, self.name))
+                cause = "The compressed stream is cut off; what precedes the cut was read."
+                self.findings.append(warning("cut-off", f"{cause} Copy the file again.", self.name))
             except PerfdocsError:
                 raise
             except Exception as problem:  # Each decompressor has its own class.
@@ -141,13 +139,11 @@ class LogStream:
                 raise PerfdocsError(message, self.name) from None
 
     def _require_modest(self, total: int, consumed: int) -> None:
-        bomb = total > limits.EXPANSION_FREE_BYTES and total > limits.EXPANSION_RATIO * consumed
-        if bomb or (total > limits.DECOMPRESSED_BYTES and total > consumed):
-            raise PerfdocsError(
-                f"It decompresses past the limit ({limits.DECOMPRESSED_BYTES // limits.GIB} GiB, or "
-                f"{limits.EXPANSION_RATIO} times its size). If it is a real log, decompress it first.",
-                self.name,
-            )
+        most, ratio = limits.DECOMPRESSED_BYTES, limits.EXPANSION_RATIO
+        if total > max(limits.EXPANSION_FREE_BYTES, ratio * consumed) or total > max(most, consumed):
+            limit = f"{most // limits.GIB} GiB, or {ratio} times its size"
+            message = f"It decompresses past the limit ({limit}). If it is a real log, decompress it first."
+            raise PerfdocsError(message, self.name)
 
     def blocks(self) -> Iterator[bytes]:
         for start in range(0, len(self._first), self._chunk_bytes):
@@ -166,22 +162,16 @@ class LogStream:
     def chunks(self) -> Iterator[bytes]:
         """Whole lines that end in a newline. Only the file's last line may lack one."""
         carry, after_return = b"", False
-        for block in self.blocks():
-            if not block:
-                continue
-            ends_in_return = block.endswith(b"\r")
-            if after_return:
-                block = block.removeprefix(b"\n")
-            after_return = ends_in_return
+        for raw in filter(None, self.blocks()):
+            block = raw.removeprefix(b"\n") if after_return else raw
+            after_return = raw.endswith(b"\r")
             if b"\r" in block:
                 block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
             cut = block.rfind(b"\n") + 1
             if len(carry) + (block.find(b"\n") if cut else len(block)) > limits.LINE_BYTES:
-                raise PerfdocsError(
-                    f"A line is longer than the limit of {limits.LINE_BYTES // limits.MIB} MiB, "
-                    "so this is no text log. Give the trainer's console output.",
-                    self.name,
-                )
+                cause = f"A line is longer than the limit of {limits.LINE_BYTES // limits.MIB} MiB"
+                message = f"{cause}, so this is no text log. Give the trainer's console output."
+                raise PerfdocsError(message, self.name)
             if cut:
                 yield _plain_blanks(b"".join((carry, memoryview(block)[:cut])) if carry else block[:cut])
                 carry = block[cut:]
@@ -189,6 +179,19 @@ class LogStream:
                 carry += block
         if carry:
             yield _plain_blanks(carry)
+
+
+def read_ahead(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """The same chunks and errors, from a second thread. A small log is over before a thread would pay."""
+    yield from islice(chunks, _CHUNKS_BEFORE_THREAD)
+    if (chunk := next(chunks, None)) is None:
+        return
+    with ThreadPoolExecutor(1) as thread:
+        ahead = deque(thread.submit(next, chunks, None) for _ in range(_CHUNKS_AHEAD))
+        while chunk is not None:
+            yield chunk
+            chunk = ahead.popleft().result()
+            ahead.append(thread.submit(next, chunks, None))
 
 
 def _plain_blanks(chunk: bytes) -> bytes:

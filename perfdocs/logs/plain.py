@@ -23,7 +23,7 @@ class PlainReader(ConsoleReader):
         with blaming(f"reader.{plugin.name}"):
             self.plugin = plugin()
             self._speeds = [tag for tag in plugin.tags if self.column_of(tag)[0] in SPEEDS]
-        self._reports: list[dict[str, float]] = []
+        self.records: list[dict[str, float]] = []
         self._markers = [plugin.markers] if isinstance(plugin.markers, str) else list(plugin.markers)
 
     def column_of(self, tag: str) -> tuple[str, float]:
@@ -57,15 +57,13 @@ class PlainReader(ConsoleReader):
         with suppress(ValueError):
             for entry in [found] if found else objects_in(text) if _JSON_STEP in text else ():
                 if "step" in (report := numbers_in(flatten(entry), self.column_of)):
-                    self._reports.append({"_line": number} | ranks | report)
+                    self.records.append({"_line": number} | ranks | report)
 
     def rows(self, step_lines: StepLines) -> Steps:
-        rows = valid_steps(from_records(self._reports))
+        rows = valid_steps(from_records(self.records))
         if length(rows):
             facts = clean_facts(self.facts(self.settings_between(0, rows["_line"][-1])[0]))
-            rows["step"] = rows["step"] + self.step_shift(
-                int(rows["step"].min()), int(rows["step"][-1]), facts
-            )
+            rows["step"] += self.step_shift(int(rows["step"].min()), int(rows["step"][-1]), facts)
         return rows
 
     def recognised(self) -> bool:

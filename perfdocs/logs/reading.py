@@ -9,20 +9,9 @@ from perfdocs.logs.console import BuiltinReader, ConsoleReader
 from perfdocs.logs.detect import read_file
 from perfdocs.logs.folders import NOT_A_LOG, JobLogs, jobs_in
 from perfdocs.logs.launches import Launch, Reading, join_launches
-from perfdocs.model.steps import (
-    Values,
-    column,
-    concat,
-    is_report,
-    length,
-    logged_names,
-    set_column,
-    take,
-    usable,
-    was_logged,
-)
+from perfdocs.model.steps import Values, adopt_columns, column, concat, is_report, length, take, usable
 from perfdocs.project.plugins import Plugins, built_in
-from perfdocs.util.findings import Finding, PerfdocsError
+from perfdocs.util.findings import Finding, PerfdocsError, noting
 
 
 def find_jobs(path: Path) -> list[JobLogs]:
@@ -31,65 +20,48 @@ def find_jobs(path: Path) -> list[JobLogs]:
 
 def read_job(job: JobLogs, plugins: Plugins, reader: str | None = None) -> list[Reading]:
     runs: list[Reading] = []
-    problems: list[PerfdocsError] = []
+    problems: list[Finding] = []
     for chain in job.chains:
         launches: dict[str, list[Launch]] = {}
         for source in chain:
-            try:
+            with noting(problems):
                 name, found = read_file(source, plugins, reader)
-            except PerfdocsError as problem:
-                problems.append(problem)
-            else:
                 launches.setdefault(name, []).extend(found)
         for name, found in launches.items():
             runs += join_launches(found, name, job.name)
     if not runs:
-        telling = [problem for problem in problems if problem.finding.code != "unknown-format"]
-        raise next(iter(telling or problems), PerfdocsError("The folder holds no log.", job.name))
+        telling = [problem for problem in problems if problem.code != "unknown-format"] or problems
+        raise PerfdocsError.of(telling[0]) if telling else PerfdocsError("The folder holds no log.", job.name)
     if len(job.sources) == 1:
         return runs
     runs = _without_twins([run for run in runs if is_report(run.rows).any()] or runs[-1:])
-    _add_side_facts(job, runs, problems)
-    passed_over = [_as_warning(problem) for problem in problems if problem.finding.code not in NOT_A_LOG]
+    for launcher, source in job.side_files:
+        with noting(problems):
+            facts = launcher.side_facts(source)
+            for run in runs:
+                run.facts = facts | run.facts
+                run.last_planned_step = run.last_planned_step or facts.get("steps")
+    passed_over = [replace(one, severity="warning") for one in problems if one.code not in NOT_A_LOG]
     for run in runs:
         run.findings += passed_over if reader is None else []
         run.name = run.sources[0].name if len(runs) > 1 else job.name
     return runs
 
 
-def _as_warning(problem: PerfdocsError) -> Finding:
-    return replace(problem.finding, severity="warning")
-
-
-def _add_side_facts(job: JobLogs, runs: list[Reading], problems: list[PerfdocsError]) -> None:
-    for launcher, source in job.side_files:
-        try:
-            facts = launcher.side_facts(source)
-        except PerfdocsError as problem:
-            problems.append(problem)
-            continue
-        for run in runs:
-            run.facts = facts | run.facts
-            run.last_planned_step = run.last_planned_step or facts.get("steps")
-
-
 def _without_twins(runs: list[Reading]) -> list[Reading]:
     """A console log leads, since it alone shows launches and endings; its twins add tags and facts."""
     kept: list[Reading] = []
-    ranked = sorted(
-        runs, key=lambda run: (not _is_console(run.reader), -length(run.reports), run.reader != "tensorboard")
-    )
-    for run in ranked:
-        twin = next((other for other in kept if _same_job(other, run)), None)
-        if twin:
+    for run in sorted(runs, key=_precedence):
+        if twin := next((other for other in kept if _same_job(other, run)), None):
             _absorb(twin, run)
         else:
             kept.append(run)
     return [run for run in runs if any(run is other for other in kept)]
 
 
-def _is_console(reader: str) -> bool:
-    return reader in built_in(ConsoleReader) or reader not in built_in(BuiltinReader)
+def _precedence(run: Reading) -> tuple[bool, int, bool]:
+    is_console = run.reader in built_in(ConsoleReader) or run.reader not in built_in(BuiltinReader)
+    return not is_console, -length(run.reports), run.reader != "tensorboard"
 
 
 def _rounding(reader: str, seconds: Values) -> tuple[float, float]:
@@ -121,12 +93,7 @@ def _absorb(lead: Reading, other: Reading) -> None:
     lead.facts = other.facts | lead.facts
     lead.peak_memory_gib = lead.peak_memory_gib or other.peak_memory_gib
     lead.findings += [finding for finding in other.findings if finding.code == "damaged-record"]
-    _, here, there = np.intersect1d(lead.rows["step"], other.rows["step"], return_indices=True)
-    for name in logged_names(other.rows):
-        if name not in lead.rows and (theirs := was_logged(other.rows, name)[there]).any():
-            values, logged = np.full(length(lead.rows), np.nan), np.zeros(length(lead.rows), bool)
-            values[here], logged[here] = other.rows[name][there], theirs
-            set_column(lead.rows, name, values, logged)
+    adopt_columns(lead.rows, other.rows)
     earlier = take(other.rows, other.rows["step"] < lead.rows["step"][0])
     if length(earlier):
         launches = earlier["launch"].max() if is_report(earlier).any() else 0

@@ -10,10 +10,10 @@ from functools import cache
 import numpy as np
 from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
 
-from perfdocs.logs._shapes import Locator, Spans, StepLines
+from perfdocs.logs._shapes import Locator, Spans, StepLines, reports_in
 from perfdocs.logs.lines import plain
 
-__all__ = ["Block", "Handler", "Listener", "Locator", "Scanner", "Spans", "StepLines"]
+__all__ = ["Block", "Handler", "Listener", "Locator", "Scanner", "Spans", "StepLines", "reports_in"]
 
 # Takes a line of a block and its number, and says whether the block goes on.
 Block = Callable[[str, int], bool]
@@ -22,8 +22,6 @@ Handler = Callable[[str, int], Block | None]
 
 _BLOCK_LINES = 200_000
 _DENSE_SHARE = 0.1
-# With more patterns than this, the library drops its SIMD search and is several times slower.
-_SIMD_MARKERS = 64
 
 
 class Listener:
@@ -39,17 +37,9 @@ class Listener:
 @cache
 def _searcher(markers: tuple[str, ...]) -> Callable[[bytes], list[tuple[int, int, int]]]:
     """Gives each match as its marker's index, start and end."""
-    patterns = [marker.encode() for marker in markers[:_SIMD_MARKERS]]
-    search = BytesAhoCorasick(patterns, MatchKind.LeftmostLongest, Implementation.DFA).find_matches_as_indexes
-    if len(markers) <= _SIMD_MARKERS:
-        return search
-    rest = _searcher(markers[_SIMD_MARKERS:])
-
-    def search_all(chunk: bytes) -> list[tuple[int, int, int]]:
-        others = [(marker + _SIMD_MARKERS, start, end) for marker, start, end in rest(chunk)]
-        return sorted([*search(chunk), *others], key=lambda match: match[1])
-
-    return search_all
+    # With more than 64 patterns, the library drops its SIMD search and is several times slower.
+    patterns = [marker.encode() for marker in markers]
+    return BytesAhoCorasick(patterns, MatchKind.LeftmostLongest, Implementation.DFA).find_matches_as_indexes
 
 
 class Scanner:

@@ -10,11 +10,12 @@ from perfdocs.logs.plain import PlainReader
 from perfdocs.logs.reader import Reader
 from perfdocs.model.facts import clean_facts
 from perfdocs.model.metrics import SPEEDS
-from perfdocs.model.steps import Steps, last_usable, require_size, set_column
+from perfdocs.model.steps import Steps, require_size, set_column
 from perfdocs.project.plugins import Plugins, built_in
 from perfdocs.util import limits
 
-TaggedPoints = dict[str, dict[int, float]]
+# Values by tag and step.
+Series = dict[str, dict[int, float]]
 
 
 def is_keyed_by_step(tag: str) -> bool:
@@ -32,23 +33,20 @@ def owner_of(tags: Collection[str], file: str, plugins: Plugins) -> ConsoleReade
     return next((reader for reader in added if reader.owns(tags)), readers["jsonl"])
 
 
-def launch_from_series(
-    series: TaggedPoints, owner: ConsoleReader, settings: Mapping[str, str] = {}
-) -> Launch:
+def launch_from_series(series: Series, owner: ConsoleReader, settings: Mapping[str, str] = {}) -> Launch:
     series = {tag: points for tag, points in series.items() if is_keyed_by_step(tag)}
     steps = sorted({step for points in series.values() for step in points if 0 <= step < limits.LARGEST_STEP})
     require_size(len(steps), len(series))
     facts = clean_facts({"trainer": owner.trainer, **owner.container_facts(settings)})
-    rows: Steps = {
-        "step": np.array(steps, float) + (owner.step_shift(steps[0], steps[-1], facts) if steps else 0)
-    }
+    shift = owner.step_shift(steps[0], steps[-1], facts) if steps else 0
+    rows: Steps = {"step": np.array(steps, float) + shift}
     for tag, points in series.items():
         name, factor = owner.column_of(tag)
         if name in rows:
             name, factor = tag if tag not in rows else f"log/{tag}", 1
         values = np.array([points.get(step, np.nan) for step in steps]) * factor
         set_column(rows, name, values, np.array([step in points for step in steps], bool))
-    launch = Launch(rows, clean_facts({"global_batch_size": last_usable(rows, "global_batch_size")}) | facts)
-    launch.last_planned_step = facts.get("steps")
+    launch = Launch(rows, facts, last_planned_step=facts.get("steps"))
+    launch.default_to_column("global_batch_size", "global_batch_size")
     owner.interpret(launch)
     return launch

@@ -9,7 +9,7 @@ from typing import Any
 from perfdocs.logs.console import BuiltinReader
 from perfdocs.logs.launches import Launch
 from perfdocs.logs.opening import LogStream
-from perfdocs.logs.series import TaggedPoints, is_keyed_by_step, launch_from_series, owner_of
+from perfdocs.logs.series import Series, is_keyed_by_step, launch_from_series, owner_of
 from perfdocs.project.plugins import Plugins
 from perfdocs.util import limits
 from perfdocs.util.findings import PerfdocsError, warning
@@ -17,12 +17,7 @@ from perfdocs.util.findings import PerfdocsError, warning
 _HEADER = struct.Struct("<QI")
 _CHECKSUM = struct.Struct("<I")
 # TensorFlow's DataType numbers, with the struct code and the proto field for each.
-_TENSOR_TYPES = {
-    1: ("<f", "float_val"),
-    2: ("<d", "double_val"),
-    3: ("<i", "int_val"),
-    9: ("<q", "int64_val"),
-}
+_DATA_TYPES = {1: ("<f", "float_val"), 2: ("<d", "double_val"), 3: ("<i", "int_val"), 9: ("<q", "int64_val")}
 
 
 def _masked(crc: int) -> int:
@@ -57,10 +52,8 @@ def _records(content: LogStream) -> Iterator[bytes]:
             end = position + _HEADER.size + size
             if end + _CHECKSUM.size > len(buffer):
                 break
-            if (
-                _masked(crc32c(buffer[position + _HEADER.size : end]))
-                == _CHECKSUM.unpack_from(buffer, end)[0]
-            ):
+            (checksum,) = _CHECKSUM.unpack_from(buffer, end)
+            if _masked(crc32c(buffer[position + _HEADER.size : end])) == checksum:
                 yield buffer[position : end + _CHECKSUM.size]
             else:
                 damaged_at = damaged_at or [offset + position]
@@ -81,17 +74,16 @@ def events(content: LogStream) -> Iterator[tuple[bytes, Any]]:
             yield record, Event.FromString(record[_HEADER.size : -_CHECKSUM.size])
         except DecodeError:
             message = "A record is no TensorBoard event and was passed over. Check where the file came from."
-            content.findings[:] = dict.fromkeys(
-                [*content.findings, warning("damaged-record", message, content.name)]
-            )
+            if (finding := warning("damaged-record", message, content.name)) not in content.findings:
+                content.findings.append(finding)
 
 
 def scalar(value: Any) -> float | None:
     if value.HasField("simple_value"):
         return float(value.simple_value)
-    if value.tensor.dtype not in _TENSOR_TYPES:
+    if value.tensor.dtype not in _DATA_TYPES:
         return None
-    code, field = _TENSOR_TYPES[value.tensor.dtype]
+    code, field = _DATA_TYPES[value.tensor.dtype]
     if len(value.tensor.tensor_content) == struct.calcsize(code):
         return float(struct.unpack(code, value.tensor.tensor_content)[0])
     numbers = getattr(value.tensor, field)
@@ -129,9 +121,9 @@ class TensorBoardReader(BuiltinReader):
         return launches
 
 
-def _segments(points: list[tuple[str, int, float]], first_step: int) -> list[TaggedPoints]:
+def _segments(points: list[tuple[str, int, float]], first_step: int) -> list[Series]:
     """A step that goes back begins a launch. Values from before the first step may come late."""
-    segments: list[TaggedPoints] = [{}]
+    segments: list[Series] = [{}]
     for tag, step, number in points:
         if (earlier := segments[-1].get(tag)) and first_step <= step < next(reversed(earlier)):
             segments.append({})

@@ -3,14 +3,9 @@
 import csv
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from perfdocs.frameworks.generic.steps_table import (
-    KNOWN_COLUMNS,
-    TableReader,
-    no_speed_column,
-    table_column,
-)
+from perfdocs.frameworks.generic.steps_table import KNOWN_COLUMNS, TableReader, no_speed_column, table_column
 from perfdocs.logs.console import BuiltinReader
 from perfdocs.logs.failures import Failures
 from perfdocs.logs.launches import Launch
@@ -23,13 +18,10 @@ from perfdocs.project.plugins import Plugins
 from perfdocs.util import cells
 from perfdocs.util.findings import PerfdocsError
 
-_STEP_HEADING = re.compile(
-    r"""(?:^|[,;\t|: ])["']?(?:step|iteration)["']?[ \xa0]{0,40}+(?:[,;\t|]|$)""", re.I
-)
+_STEP_HEADING = re.compile(r"""(?i)(?:^|[,;\t|: ])["']?(?:step|iteration)["']?[ \xa0]{0,40}+(?:[,;\t|]|$)""")
 
 
-@dataclass(frozen=True)
-class Header:
+class Header(NamedTuple):
     line: int
     delimiter: str
     columns: list[tuple[str, float]]
@@ -87,7 +79,11 @@ def _read_table(content: LogStream, header: Header) -> list[Launch]:
         if names.count(name) > 1:
             raise PerfdocsError(f"Two columns give '{name}'. Remove one.", content.name, header.line)
     reader, failures = TableReader(content.name), Failures(content.name)
-    rows = list(_data_rows(content, header, reader, Scanner([failures])))
+    scanner, lines = Scanner([failures]), list[str]()
+    for chunk in content.chunks():
+        scanner.scan([chunk])
+        lines += (line.decode(errors="replace") for line in chunk.splitlines(keepends=True))
+    rows = list(_data_rows(lines, header, reader))
     require_size(len(rows), len(names))
     mark = _decimal_mark(rows, header, content.name)
     for number, row in rows:
@@ -95,41 +91,24 @@ def _read_table(content: LogStream, header: Header) -> list[Launch]:
         for (name, factor), cell in zip(header.columns, row, strict=False):
             if not name or cells.is_blank(cell):
                 continue
-            value = _parse(cell, mark)
-            if value is not None:
+            if (value := _parse(cell, mark)) is not None:
                 record[name] = value * factor
             elif name in KNOWN_COLUMNS:
-                message = (
-                    f"'{cell.strip()[:40]}' under {name} is not a number. Give a bare number, "
-                    "or leave it empty."
-                )
-                raise PerfdocsError(message, content.name, number)
+                cause = f"'{cell.strip()[:40]}' under {name} is not a number."
+                raise PerfdocsError(f"{cause} Give a bare number, or leave it empty.", content.name, number)
         reader.records.append(record)
-    launches = reader.launches(StepLines(), failures)
-    if not launches:
-        raise no_speed_column(content.name, header.line)
-    return launches
+    if launches := reader.launches(StepLines(), failures):
+        return launches
+    raise no_speed_column(content.name, header.line)
 
 
 def _parse(cell: str, mark: str) -> float | None:
     text = cell.strip().lower().lstrip("'")
-    if text in ("true", "false"):
-        return float(text == "true")
-    return cells.parse_number(text, mark)
+    return float(text == "true") if text in ("true", "false") else cells.parse_number(text, mark)
 
 
-def _data_rows(
-    content: LogStream, header: Header, reader: TableReader, scanner: Scanner
-) -> Iterator[tuple[int, list[str]]]:
+def _data_rows(lines: list[str], header: Header, reader: TableReader) -> Iterator[tuple[int, list[str]]]:
     """Rows whose step is a number. Titles, blank rows, totals and stray output are not."""
-    lines: list[str] = []
-
-    def chunks() -> Iterator[bytes]:
-        for chunk in content.chunks():
-            lines.extend(line.decode(errors="replace") for line in chunk.splitlines(keepends=True))
-            yield chunk
-
-    scanner.scan(chunks())
     width, step_at = len(header.columns), header.columns.index(("step", 1))
     recent: list[str] = []
     for number, line in enumerate(lines[header.line :], header.line + 1):
@@ -137,32 +116,24 @@ def _data_rows(
         if len(row) <= step_at or not re.fullmatch(r"'?[0-9][0-9.,\s']{0,24}", row[step_at].strip()):
             continue
         if any(cell.strip() for cell in row[width:]):
-            raise PerfdocsError(
-                f"The row has {len(row)} cells under {width} headings. If its numbers hold commas, "
-                "quote them or separate the cells with semicolons.",
-                content.name,
-                number,
-            )
-        if not line.endswith("\n") and _looks_cut(row, header, recent):
-            reader.warn_once(
-                "cut-off", "The last row looks cut off and was left out. End it with a newline.", number
-            )
+            cause = f"The row has {len(row)} cells under {width} headings."
+            advice = "If its numbers hold commas, quote them or separate the cells with semicolons."
+            raise PerfdocsError(f"{cause} {advice}", reader.file, number)
+        if not line.endswith("\n") and _looks_cut(row, width, recent):
+            message = "The last row looks cut off and was left out. End it with a newline."
+            reader.warn_once("cut-off", message, number)
             continue
         recent = [*recent[-4:], row[min(width, len(row)) - 1].strip()]
         yield number, row
 
 
-def _looks_cut(row: list[str], header: Header, recent: list[str]) -> bool:
+def _looks_cut(row: list[str], width: int, recent: list[str]) -> bool:
     """Editors often save no final newline, so only a row shorter than those above it counts as cut."""
-    if len(row) < len(header.columns):
-        return True
-    last = row[len(header.columns) - 1].strip()
-    return not recent or len(last) < min(map(len, recent))
+    return len(row) < width or not recent or len(row[width - 1].strip()) < min(map(len, recent))
 
 
 def _decimal_mark(rows: list[tuple[int, list[str]]], header: Header, file: str) -> str:
-    mark = cells.decimal_mark(cell for _, row in rows[:2000] for cell in row)
-    if mark:
+    if mark := cells.decimal_mark(cell for _, row in rows[:2000] for cell in row):
         return mark
     for number, row in rows:
         for cell in row:

@@ -11,7 +11,7 @@ from perfdocs.frameworks.megatron import console as megatron
 from perfdocs.frameworks.nemo_rl import tags as nemo_rl
 from perfdocs.logs.console import ConsoleReader
 from perfdocs.logs.failures import Failures
-from perfdocs.logs.json_files import objects_in
+from perfdocs.logs.json_files import objects_in, sections_of
 from perfdocs.logs.launches import Launch
 from perfdocs.logs.scanner import Handler, StepLines
 from perfdocs.model.facts import COUNT_KEYS, clean_facts, flatten
@@ -26,11 +26,8 @@ _SPELLINGS: dict[str, tuple[str, float]] = {re.sub("_", "", name): (name, 1) for
     "iteration": ("step", 1),
     "rank": ("_rank", 1),
     "steptimems": ("step_time_s", 1e-3),
-    "steptimesec": ("step_time_s", 1),
-    "steptimeseconds": ("step_time_s", 1),
-    "tokenssgpu": ("tokens_per_s_per_gpu", 1),
-    "tokenssecgpu": ("tokens_per_s_per_gpu", 1),
-    "tokenspersecpergpu": ("tokens_per_s_per_gpu", 1),
+    **dict.fromkeys(("steptimesec", "steptimeseconds"), ("step_time_s", 1)),
+    **dict.fromkeys(("tokenssgpu", "tokenssecgpu", "tokenspersecpergpu"), ("tokens_per_s_per_gpu", 1)),
     "tflopsgpu": ("tflops_per_gpu", 1),
 }
 
@@ -76,9 +73,8 @@ class JsonLinesReader(TableReader):
                     self.add(entry, number)
         except ValueError:
             if text.endswith("\n") and self.records and text.lstrip().startswith("{"):
-                self.warn_once(
-                    "broken-line", "A line is not whole JSON and was passed over. Mend it.", number
-                )
+                message = "A line is not whole JSON and was passed over. Mend it."
+                self.warn_once("broken-line", message, number)
 
     def read_document(self, document: Any) -> list[Launch] | None:
         if isinstance(document, dict) and "step" not in document:
@@ -95,13 +91,10 @@ class JsonLinesReader(TableReader):
 
     def add(self, entry: dict[str, Any], number: int) -> None:
         if isinstance(entry.get("config"), dict) and "step" not in entry:
-            stated = entry.get("environment")
-            environment = (
-                {str(key): str(item) for key, item in stated.items()} if isinstance(stated, dict) else {}
-            )
+            stated = sections_of(entry).get("environment", {})
+            environment = {key: str(item) for key, item in stated.items()}
             self.note(number, values=flatten(entry["config"]), environment=environment, replaces=True)
-            return
-        if "step" in (record := numbers_in(flatten(entry), table_column)):
+        elif "step" in (record := numbers_in(flatten(entry), table_column)):
             self.records.append({"_line": number} | record)
 
     def recognised(self) -> bool:
@@ -109,10 +102,6 @@ class JsonLinesReader(TableReader):
 
 
 def no_speed_column(file: str, line: int | None) -> PerfdocsError:
-    return PerfdocsError(
-        "The table has no step with a time or a rate. It needs 'step', and 'step_time_s', 'step_time_ms' "
-        "or 'tokens_per_s_per_gpu'.",
-        file,
-        line,
-        "no-steps",
-    )
+    needs = "'step', and 'step_time_s', 'step_time_ms' or 'tokens_per_s_per_gpu'"
+    message = f"The table has no step with a time or a rate. It needs {needs}."
+    return PerfdocsError(message, file, line, "no-steps")

@@ -9,9 +9,7 @@ from perfdocs.logs.scanner import Block
 
 _FACTS = {
     "gpus": "world_size",
-    "seq_length": "seq_length",
-    "global_batch_size": "global_batch_size",
-    "micro_batch_size": "micro_batch_size",
+    **{name: name for name in ("seq_length", "global_batch_size", "micro_batch_size")},
     "steps": "train_iters",
     "log_interval": "log_interval",
     "parallel.tp": "tensor_model_parallel_size",
@@ -24,6 +22,7 @@ _FACTS = {
     "trainer": "trainer",
     "date": "date",
 }
+_WANTED = {*_FACTS.values(), "bf16", "fp16", "fp8", "fp8_recipe", "fp4"}
 # Where Bridge repeats a name in several sections, the later section here wins.
 _SECTIONS = ("dataset", "optimizer", "logger", "train", "model", "mixed_precision")
 _ARGUMENT = re.compile(r"(?:^|[ \]:]) {1,2}([a-z][a-z0-9_]{1,80}+) \.{1,60}+ (.*)")
@@ -89,8 +88,7 @@ def bridge_settings(values: dict[str, Any], first_line: str, *, is_summary: bool
     section = ""
     if is_summary:
         # The summary leaves out what is at its default.
-        sizes = ("tp", "pp", "cp", "ep")
-        config["model"] = {_FACTS[f"parallel.{size}"]: 1 for size in sizes}
+        config["model"] = {_FACTS[f"parallel.{size}"]: 1 for size in ("tp", "pp", "cp", "ep")}
 
     def line(text: str, number: int) -> bool:
         nonlocal section
@@ -107,9 +105,8 @@ def bridge_settings(values: dict[str, Any], first_line: str, *, is_summary: bool
                     section = section if value and value != "null" else key
                     return True
                 config[key] = value
-            elif section in _SECTIONS and (is_summary or depth == 2) and _is_wanted(key):
-                entries = config.setdefault(section, {})
-                if isinstance(entries, dict):
+            elif section in _SECTIONS and (is_summary or depth == 2) and key in _WANTED:
+                if isinstance(entries := config.setdefault(section, {}), dict):
                     entries[key] = value
             else:
                 return True
@@ -118,7 +115,3 @@ def bridge_settings(values: dict[str, Any], first_line: str, *, is_summary: bool
         return True
 
     return line
-
-
-def _is_wanted(key: str) -> bool:
-    return key in _FACTS.values() or key in ("bf16", "fp16", "fp8", "fp8_recipe", "fp4")

@@ -1,7 +1,7 @@
 """Console logs of Megatron-LM, its forks and Megatron-Bridge."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import Any
 
@@ -11,21 +11,10 @@ from perfdocs.frameworks.megatron.arguments import argument_rows, bridge_setting
 from perfdocs.frameworks.megatron.job_folder import NemoRunFolder
 from perfdocs.logs.console import RATE_TAGS, ConsoleReader, whole_lines
 from perfdocs.logs.launches import Launch
-from perfdocs.logs.lines import NUMBER, rank_spans
-from perfdocs.logs.scanner import Block, Handler, Locator, Spans, StepLines
+from perfdocs.logs.lines import NUMBER
+from perfdocs.logs.scanner import Block, Handler, Locator, Spans, StepLines, reports_in
 from perfdocs.model.facts import clean_facts
-from perfdocs.model.steps import (
-    Steps,
-    Tags,
-    column,
-    last_usable,
-    length,
-    logged_names,
-    set_column,
-    take,
-    usable,
-    was_logged,
-)
+from perfdocs.model.steps import Steps, Tags, column, length, logged_names, set_column, usable, was_logged
 
 TAGS: Tags = {
     **RATE_TAGS,
@@ -40,26 +29,20 @@ TAGS: Tags = {
     "mem-max-allocated-bytes": ("peak_memory_gib", 2**-30),
     "memory/mem-max-allocated-gigabytes": ("peak_memory_gib", 1e9 / 2**30),
 }
-_ITERATION = re.compile(r"iteration {1,12}+(\d{1,15}+)/ {0,12}+(\d{1,15}+) {0,4}+\|")
+_ITERATION = re.compile(r"iteration {1,12}+(?P<step>\d{1,15}+)/ {0,12}+(?P<_planned>\d{1,15}+) {0,4}+\|")
 # Primus prints current/average pairs, and forks add units: the first number is the value.
 _FIELD = re.compile(rf" {{0,8}}+([^:|]{{1,100}}+): {{0,20}}+({NUMBER})(?![\d.,])")
 _STEP_TIME = re.compile(
     rf"Step Time : {{1,8}}+({NUMBER})s GPU utilization: {{1,8}}+({NUMBER})(?:MODEL_)?TFLOP"
 )
-_PEAK_MEMORY = re.compile(
-    r"\| (?:max allocated: (\d{1,12}\.?\d{0,20}+) |mem-max-allocated-gigabytes: (\d{1,12}\.?\d{0,20}+) )"
-)
+_AMOUNT = r"(\d{1,12}\.?\d{0,20}+)"
+_PEAK_MEMORY = re.compile(rf"\| (?:max allocated: {_AMOUNT} |mem-max-allocated-gigabytes: {_AMOUNT} )")
 _FORK_RATE = re.compile(r"tokens? ?(?:/|per)(?=.{0,30}gpu)(?=.{0,30}(?:/s|sec))", re.I)
 _AUXILIARY_LOSS = re.compile(r"scale|balanc|z.loss|mtp|aux|indexer|kl", re.I)
 
 
-def _iteration_spans(text: str) -> list[Spans]:
-    starts = list(_ITERATION.finditer(text))
-    records = []
-    for start, end in zip(starts, [*(later.start() for later in starts[1:]), len(text)], strict=False):
-        ranks = rank_spans(text[: starts[0].start()][:300])
-        record = Spans({"step": start.span(1), "_planned": start.span(2), **ranks})
-        position = start.end()
+def _iteration_spans(text: str) -> Iterator[Spans]:
+    for record, position, end in reports_in(text, _ITERATION):
         # Only a field with its closing bar is whole.
         while (bar := text.find("|", position, end)) >= 0:
             if field := _FIELD.match(text, position, bar):
@@ -69,10 +52,9 @@ def _iteration_spans(text: str) -> list[Spans]:
                 if label.endswith("nan iterations"):
                     record.constants["_closed"] = 1
             position = bar + 1
-        if text.endswith("\n") and not text[position:end].strip():
-            record.constants["_ended"] = 1
-        records.append(record)
-    return records
+        if text[position:end].strip():
+            record.constants["_ended"] = 0
+        yield record
 
 
 def _step_time_spans(text: str) -> list[Spans]:
@@ -84,39 +66,33 @@ class MegatronReader(ConsoleReader):
     tags = TAGS
     rounding = (0.000051, 0.0)
     job_folder = NemoRunFolder()
-
-    def __init__(self, file: str) -> None:
-        super().__init__(file)
-        self._step_times: Steps = {}
-        self._world: dict[str, Any] = {}
+    telltale_tags = ("iteration-time", "lm loss", "learning-rate")
+    # From the line before the arguments.
+    _world_size: str | None = None
 
     def locators(self) -> dict[str, Locator]:
-        return {
-            "consumed samples": _iteration_spans,
-            "elapsed time per": _iteration_spans,
-            "Step Time :": _step_time_spans,
-        }
+        iterations = dict.fromkeys(("consumed samples", "elapsed time per"), _iteration_spans)
+        return {**iterations, "Step Time :": _step_time_spans}
 
     def handlers(self) -> dict[str, Handler]:
         return {
-            "using world size": self._world_size,
+            "using world size": self._world,
             "- arguments -": self._arguments,
-            "config.ConfigContainer": self._bridge_dump,
-            "Configuration Summary (Non": self._bridge_dump,
+            **dict.fromkeys(("config.ConfigContainer", "Configuration Summary (Non"), self._bridge_dump),
             "before the start of training step]": self._training_starts,
             "Starting training loop at": self._training_starts,
             "iterations) memory (": self._memory,
         }
 
-    def _world_size(self, text: str, number: int) -> None:
+    def _world(self, text: str, number: int) -> None:
         if size := re.search(r"using world size: (\d{1,9}),", text):
-            self._world = {"world_size": size[1]}
-            self.note(number, values=dict(self._world))
+            self._world_size = size[1]
+            self.note(number, values={"world_size": size[1]})
 
     def _arguments(self, text: str, number: int) -> Block | None:
         if "--- arguments ---" not in text:
             return None
-        values, self._world = {"trainer": "megatron-lm"} | self._world, {}
+        values, self._world_size = {"trainer": "megatron-lm", "world_size": self._world_size}, None
         return argument_rows(self.note(number, values=values, replaces=True).values)
 
     def _bridge_dump(self, text: str, number: int) -> Block | None:
@@ -136,65 +112,52 @@ class MegatronReader(ConsoleReader):
     def _memory(self, text: str, number: int) -> None:
         if peak := _PEAK_MEMORY.search(text):
             # Megatron's "MB" are MiB; Bridge's gigabytes are decimal.
-            self.memory_gib.append(
-                (number, float(peak[1]) / 1024 if peak[1] else float(peak[2]) * 1e9 / 2**30)
-            )
+            gib = float(peak[1]) / 1024 if peak[1] else float(peak[2]) * 1e9 / 2**30
+            self.memory_gib.append((number, gib))
 
     def facts(self, settings: Mapping[str, Any]) -> Mapping[str, Any]:
         return facts_from_arguments(settings)
-
-    def owns(self, tags: Collection[str]) -> bool:
-        return any(tag in tags for tag in ("iteration-time", "lm loss", "learning-rate"))
 
     def container_facts(self, settings: Mapping[str, str]) -> Mapping[str, Any]:
         # Only Megatron-LM writes its arguments to TensorBoard.
         return self.facts({**settings, "trainer": "megatron-lm"}) if "world_size" in settings else {}
 
     def interpret(self, launch: Launch) -> None:
-        launch.facts = clean_facts({"gpus": last_usable(launch.rows, "world-size")}) | launch.facts
+        launch.default_to_column("gpus", "world-size")
 
     def rows(self, step_lines: StepLines) -> Steps:
         rows = whole_lines(step_lines.table(_iteration_spans))
-        self._step_times = step_lines.table(_step_time_spans)
+        step_times = step_lines.table(_step_time_spans)
+        if length(step_times):
+            self.trainer = "megatron-bridge"
         if not length(rows):
-            return self._numbered_step_times()
+            return self._numbered(step_times)
         self._warn_of_renamed_fields(rows)
-        if "loss" not in rows:
-            self._adopt_renamed_loss(rows)
+        loss = "loss" if "loss" in rows else self._renamed_loss(rows)
         # Megatron leaves a NaN loss out of the line.
-        set_column(
-            rows, "loss", column(rows, "loss"), was_logged(rows, "loss") | ~(column(rows, "skipped") > 0)
-        )
-        if length(self._step_times) and "tflops_per_gpu" not in rows and "step_time_s" in rows:
-            rows["tflops_per_gpu"] = _matched_tflops(rows, self._step_times)
+        set_column(rows, "loss", column(rows, loss), was_logged(rows, loss) | ~(column(rows, "skipped") > 0))
+        if length(step_times) and "tflops_per_gpu" not in rows and "step_time_s" in rows:
+            rows["tflops_per_gpu"] = _matched_tflops(rows, step_times)
         return rows
 
     def _warn_of_renamed_fields(self, rows: Steps) -> None:
-        for name, hint, what in (
-            ("step_time_s", "time", "step time"),
-            ("tflops_per_gpu", "tflop", "TFLOP/s"),
-        ):
+        for name, hint, what in ("step_time_s", "time", "step time"), ("tflops_per_gpu", "tflop", "TFLOP/s"):
             lookalikes = [label for label in logged_names(rows) if hint in label.lower() and label != name]
             if name not in rows and (lookalikes or name == "step_time_s"):
                 seen = f"; '{lookalikes[0]}' may be it under another name" if lookalikes else ""
-                message = (
-                    f"The iteration lines have no known field for the {what}{seen}. Convert them to CSV."
-                )
+                cause = f"The iteration lines have no known field for the {what}{seen}."
+                self.warn_once("renamed-field", f"{cause} Convert them to CSV.", rows["_line"][0])
+
+    def _renamed_loss(self, rows: Steps) -> str:
+        for label in logged_names(rows):
+            if "loss" in label.lower() and not _AUXILIARY_LOSS.search(label):
+                message = f"The lines have no 'lm loss', so '{label}' is taken as the loss. Check that it is."
                 self.warn_once("renamed-field", message, rows["_line"][0])
+                return label
+        return "loss"
 
-    def _adopt_renamed_loss(self, rows: Steps) -> None:
-        for label in [
-            label
-            for label in logged_names(rows)
-            if "loss" in label.lower() and not _AUXILIARY_LOSS.search(label)
-        ][:1]:
-            set_column(rows, "loss", rows[label], was_logged(rows, label))
-            message = f"The lines have no 'lm loss', so '{label}' is taken as the loss. Check that it is."
-            self.warn_once("renamed-field", message, rows["_line"][0])
-
-    def _numbered_step_times(self) -> Steps:
+    def _numbered(self, rows: Steps) -> Steps:
         """Rank 0 of a multi-node Bridge job prints only Step Time lines, which have no step number."""
-        rows, self._step_times = self._step_times, {}
         lines = rows["_line"]
         rows["step"] = np.zeros(len(lines))
         cuts = sorted({0, len(lines), *np.searchsorted(lines, [one.line for one in self.banners]).tolist()})
@@ -204,22 +167,15 @@ class MegatronReader(ConsoleReader):
             start = int(values.get("first_iteration", 0)) // interval
             rows["step"][first:end] = (start + np.arange(1.0, end - first + 1)) * interval
         if len(lines):
-            self.trainer = "megatron-bridge"
-            self.warn_once(
-                "coarse-step-time",
-                "The log has only Step Time lines: times are rounded to 10 ms and there is no loss to judge. "
-                "Give the last rank's log too.",
-                None,
-            )
+            effect = "times are rounded to 10 ms and there is no loss to judge"
+            message = f"The log has only Step Time lines: {effect}. Give the last rank's log too."
+            self.warn_once("coarse-step-time", message, None)
         return rows
 
     def finish(self, launch: Launch) -> None:
         launch.omits_nan_loss = True
-        batches = column(launch.rows, "global_batch_size")
-        if "global_batch_size" not in launch.facts and usable(batches[-1:]).any():
-            launch.facts |= clean_facts({"global_batch_size": float(batches[-1])})
-        if length(self._step_times):
-            launch.facts.setdefault("trainer", "megatron-bridge")
+        for batch in column(launch.rows, "global_batch_size")[-1:].tolist():
+            launch.facts = clean_facts({"global_batch_size": batch}) | launch.facts
 
 
 def _matched_tflops(rows: Steps, step_times: Steps) -> Any:
@@ -227,19 +183,15 @@ def _matched_tflops(rows: Steps, step_times: Steps) -> Any:
 
     The two come from different ranks, so either may be first, and either may be missing.
     """
-    step_times = take(step_times, usable(step_times["step_time_s"]))
-    if length(step_times) == length(rows):
-        tolerance = 0.0051 + 0.005 * rows["step_time_s"]
-        if np.all(np.abs(step_times["step_time_s"] - rows["step_time_s"]) <= tolerance):
-            return step_times["tflops_per_gpu"]
-    times = rows["step_time_s"].tolist()
-    tflops = np.full(len(times), np.nan)
-    following = np.searchsorted(rows["_line"], step_times["_line"]).tolist()
+    timed = usable(step_times["step_time_s"])
+    lines, theirs, rates = (step_times[name][timed] for name in ("_line", "step_time_s", "tflops_per_gpu"))
+    ours = rows["step_time_s"]
+    if len(theirs) == len(ours) and np.all(np.abs(theirs - ours) <= 0.0051 + 0.005 * ours):
+        return rates
+    times, tflops = ours.tolist(), np.full(len(ours), np.nan)
+    following = np.searchsorted(rows["_line"], lines).tolist()
     free = 0
-    pairs = zip(
-        following, step_times["step_time_s"].tolist(), step_times["tflops_per_gpu"].tolist(), strict=True
-    )
-    for near, seconds, value in pairs:
+    for near, seconds, value in zip(following, theirs.tolist(), rates.tolist(), strict=True):
         start = max(free, near - 64)
         for index in range(start, min(len(times), start + 128)):
             if abs(times[index] - seconds) <= 0.0051 + 0.005 * seconds:

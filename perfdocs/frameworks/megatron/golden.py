@@ -6,7 +6,7 @@ from perfdocs.frameworks.megatron.console import MegatronReader
 from perfdocs.logs.console import BuiltinReader
 from perfdocs.logs.json_files import as_number, as_points, as_step, sections_of
 from perfdocs.logs.launches import Launch
-from perfdocs.logs.series import TaggedPoints, launch_from_series
+from perfdocs.logs.series import Series, launch_from_series
 from perfdocs.util.findings import warning
 
 
@@ -23,7 +23,7 @@ class MegatronGolden(BuiltinReader):
         data = _unwrapped(document)
         if not any("values" in entry for entry in sections_of(data).values()):
             return None
-        series: TaggedPoints = {}
+        series: Series = {}
         for tag, entry in sections_of(data).items():
             values, start = entry.get("values"), as_step(entry.get("start_step")) or 1
             if isinstance(values, list):

@@ -31,9 +31,8 @@ class NemoRunFolder(JobFolder):
         if file.name.endswith(".sh"):
             return _script_facts(text)
         config = yamlio.load(text, file.name).data
-        return clean_facts(
-            facts_from_arguments(arguments_from_bridge(config)) if isinstance(config, dict) else {}
-        )
+        arguments = arguments_from_bridge(config) if isinstance(config, dict) else {}
+        return clean_facts(facts_from_arguments(arguments))
 
 
 def _script_facts(script: str) -> Facts:
@@ -42,16 +41,12 @@ def _script_facts(script: str) -> Facts:
         return found[1] if found else None
 
     nodes, per_node = option("--nodes") or "", option("--gpus-per-node", "--ntasks-per-node") or ""
-    allocated = (
-        int(nodes) * int(per_node) if re.fullmatch(r"[0-9]{1,6} [0-9]{1,6}", f"{nodes} {per_node}") else None
-    )
-    return clean_facts(
-        {
-            "gpus": option("--num_gpus", "-ng") or allocated,
-            "system": option("--gpu", "-g")
-            if "run_script.py" in script or "run_recipe.py" in script
-            else None,
-            "model": option("--model_recipe_name", "-mr"),
-            "container": option("--container-image"),
-        }
-    )
+    are_counts = re.fullmatch(r"[0-9]{1,6} [0-9]{1,6}", f"{nodes} {per_node}")
+    is_bridge = "run_script.py" in script or "run_recipe.py" in script
+    stated = {
+        "gpus": option("--num_gpus", "-ng") or (int(nodes) * int(per_node) if are_counts else None),
+        "system": option("--gpu", "-g") if is_bridge else None,
+        "model": option("--model_recipe_name", "-mr"),
+        "container": option("--container-image"),
+    }
+    return clean_facts(stated)

@@ -4,7 +4,7 @@ import operator
 import posixpath
 import re
 import warnings
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
@@ -20,25 +20,20 @@ from perfdocs.util.findings import PerfdocsError
 _LOGGING_OR_PATH = re.compile(r"^logger\.|(?:^|[._])(?:dir|path|file|git_meta|container)$|^checkpointing\.")
 _RESOLVED_CHARACTERS = 100_000
 
+_ARITHMETIC = {"mul": operator.mul, "div": operator.truediv, "add": operator.add, "max": max}
+
+
+def _on_numbers(function: Any, left: Any, right: Any) -> Any:
+    if not all(isinstance(value, int | float) and abs(value) < 1e30 for value in (left, right)):
+        raise ValueError("it takes two numbers")
+    return function(left, right)
+
 
 @cache
 def _register_resolvers() -> None:
-    def on_numbers(function: Any) -> Any:
-        def resolve(left: Any, right: Any) -> Any:
-            if not all(isinstance(value, int | float) and abs(value) < 1e30 for value in (left, right)):
-                raise ValueError("it takes two numbers")
-            return function(left, right)
-
-        return resolve
-
-    for name, function in {
-        "mul": operator.mul,
-        "div": operator.truediv,
-        "add": operator.add,
-        "max": max,
-    }.items():
-        with warnings.catch_warnings(action="ignore"):
-            OmegaConf.register_new_resolver(name, on_numbers(function), replace=True)
+    with warnings.catch_warnings(action="ignore"):
+        for name, function in _ARITHMETIC.items():
+            OmegaConf.register_new_resolver(name, partial(_on_numbers, function), replace=True)
 
 
 class NemoRlFiles:
@@ -63,18 +58,11 @@ class NemoRlFiles:
             raise _unresolvable(problem, path) from None
         facts = facts_from_config(lambda key: _fact_at(config, merged, key, path))
         config = OmegaConf.create(_without_environment(merged))
-        values = {
-            key: _value_at(config, key, value)
-            for key, value in raw.items()
-            if not _LOGGING_OR_PATH.search(key)
-        }
+        values = {key: _value_at(config, key, raw[key]) for key in raw if not _LOGGING_OR_PATH.search(key)}
         rope = {key.removeprefix(ROPE): value for key, value in values.items() if key.startswith(ROPE)}
-        fields = {key: value for key, value in facts.items() if key in FACT_KEYS} | flatten(
-            rope, "rope_scaling."
-        )
-        return ConfigFile(
-            fields, values, size if isinstance(size := values.get(GPUS_PER_NODE), int) else None
-        )
+        fields = {key: value for key, value in facts.items() if key in FACT_KEYS}
+        per_node = size if isinstance(size := values.get(GPUS_PER_NODE), int) else None
+        return ConfigFile(fields | flatten(rope, "rope_scaling."), values, per_node)
 
     def _compose(self, path: str, text: str, children: tuple[str, ...]) -> dict[str, Any]:
         if path in self._composed:
@@ -90,8 +78,7 @@ class NemoRlFiles:
             if parent_path in (*children, path) or len(children) > limits.NESTING:
                 chain = " -> ".join((*children, path, parent_path))
                 raise PerfdocsError(f"'defaults' forms a cycle: {chain}. Remove one link.", path, line)
-            found = self._tree.find(parent_path, "")
-            if found is None:
+            if (found := self._tree.find(parent_path, "")) is None:
                 message = f"'defaults' names {parent_path}, which does not exist. Give a path from this file."
                 raise PerfdocsError(message, path, line)
             merged = _merge(merged, self._compose(*found, (*children, path)))
@@ -126,10 +113,8 @@ def _require_bounded(raw: dict[str, Any], path: str) -> None:
     """References can multiply a value just as YAML aliases can, so size them before resolving any."""
     texts = {key: str(value) for key, value in raw.items()}
     named = {key: re.findall(r"\$\{([\w.]{1,200})[}\[]", text) for key, text in texts.items() if "${" in text}
-    targets = {
-        name: [key for key in raw if f"{key}.".startswith(f"{name}.") or _is_relative_match(name, key)]
-        for name in {name for names in named.values() for name in names}
-    }
+    references = {name for names in named.values() for name in names}
+    targets = {name: [key for key in raw if _may_mean(name, key)] for name in references}
     sizes = {key: len(text) for key, text in texts.items()}
     for _ in range(limits.NESTING):
         grown = {
@@ -143,8 +128,9 @@ def _require_bounded(raw: dict[str, Any], path: str) -> None:
             raise PerfdocsError("Its ${...} references expand past the limit. Simplify them.", path)
 
 
-def _is_relative_match(name: str, key: str) -> bool:
-    return name.startswith(".") and f".{name.lstrip('.')}." in f".{key}."
+def _may_mean(name: str, key: str) -> bool:
+    is_relative = name.startswith(".") and f".{name.lstrip('.')}." in f".{key}."
+    return is_relative or f"{key}.".startswith(f"{name}.")
 
 
 def _unresolvable(problem: Exception, path: str, key: str = "The file") -> PerfdocsError:

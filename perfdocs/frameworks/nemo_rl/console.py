@@ -1,16 +1,17 @@
-"""Console logs of NeMo RL: sync and async GRPO, DAPO, SFT and DPO."""
+"""Console logs of NeMo RL: sync and async GRPO, DAPO, SFT and DPO. And the same series as JSON."""
 
 import re
-from collections.abc import Collection
+from typing import Any
 
-from perfdocs.frameworks.nemo_rl.dump import lookup_in, parse_dump
 from perfdocs.frameworks.nemo_rl.job_folder import RayFolder
-from perfdocs.frameworks.nemo_rl.keys import facts_from_config
+from perfdocs.frameworks.nemo_rl.keys import facts_from_dump
 from perfdocs.frameworks.nemo_rl.tags import TAGS, interpret_tags
-from perfdocs.logs.console import ConsoleReader
+from perfdocs.logs.console import BuiltinReader, ConsoleReader
+from perfdocs.logs.json_files import as_points, sections_of
 from perfdocs.logs.launches import Launch
 from perfdocs.logs.lines import NUMBER, without_prefix
 from perfdocs.logs.scanner import Block, Handler, StepLines
+from perfdocs.logs.series import launch_from_series
 from perfdocs.model.steps import STAGE_PREFIX, Steps, column, from_records, valid_steps
 
 _HEADER = re.compile(r"={10} (Step|Epoch) (\d{1,12})/(\d{1,12}) =")
@@ -24,9 +25,8 @@ _DUMP_LINE = re.compile(r" +(?:['\"\[{(\d-]|None|True|False|\w{1,60}[=(])")
 _LABELS = {
     "Total step time": "timing/train/total_step_time",
     "Loss": "train/loss",
-    "Avg Reward": "train/reward",
+    **dict.fromkeys(("Avg Reward", "Avg Total Reward"), "train/reward"),
     "Avg Filtered Reward": "train/filtered_reward",
-    "Avg Total Reward": "train/reward",
     "Generation KL Error": "train/gen_kl_error",
     "Mean Generation Length": "train/mean_gen_tokens_per_sample",
     "Mean Total Tokens per Sample": "train/mean_total_tokens_per_sample",
@@ -50,6 +50,7 @@ class NemoRlReader(ConsoleReader):
     rounding = (0.0051, 0.0)
     has_fixed_length = False
     job_folder = RayFolder()
+    telltale_tags = (f"{STAGE_PREFIX}*",)
 
     def __init__(self, file: str) -> None:
         super().__init__(file)
@@ -69,11 +70,9 @@ class NemoRlReader(ConsoleReader):
         bullets = ("• ", "â€¢ ", "ΓÇó ", "s/sec", "Total step time", " Loss: ")
         return {
             "Final config:": self._dump,
-            "= Step ": self._header,
-            "= Epoch ": self._header,
+            **dict.fromkeys(("= Step ", "= Epoch "), self._header),
             "train step ": self._closing_counter,
-            "Saving checkpoint for step": self._hint,
-            "Starting validation at step": self._hint,
+            **dict.fromkeys(("Saving checkpoint for step", "Starting validation at step"), self._hint),
             "Max number of steps has": self._reached_last_step,
             **dict.fromkeys((" Results", " Timing:", "Performance Metrics:"), self._heading),
             **dict.fromkeys(bullets, self._bullet),
@@ -90,10 +89,8 @@ class NemoRlReader(ConsoleReader):
             nonlocal attempts
             body = without_prefix(text).rstrip()
             if "Using log directory" in body or _HEADER.search(body) or attempts > 20:
-                message = (
-                    "The configuration dump cannot be read, so its facts are unknown. Give them with --set."
-                )
-                self.warn_once("config-unreadable", message, banner.line)
+                cause = "The configuration dump cannot be read, so its facts are unknown."
+                self.warn_once("config-unreadable", f"{cause} Give them with --set.", banner.line)
                 return False
             if not (_DUMP_LINE.match(body) if lines else body.lstrip().startswith(("{", "MasterConfig("))):
                 return True
@@ -101,9 +98,9 @@ class NemoRlReader(ConsoleReader):
             if not body.endswith(("}", ")")):
                 return True
             attempts += 1
-            if (config := parse_dump("\n".join(lines))) is None:
+            if (facts := facts_from_dump("\n".join(lines))) is None:
                 return True
-            banner.values = dict(facts_from_config(lookup_in(config)))
+            banner.values = dict(facts)
             self._step_limit = banner.values.get("steps")
             return False
 
@@ -195,9 +192,6 @@ class NemoRlReader(ConsoleReader):
     def rows(self, step_lines: StepLines) -> Steps:
         return valid_steps(from_records(self._reports))
 
-    def owns(self, tags: Collection[str]) -> bool:
-        return any(tag.startswith(STAGE_PREFIX) for tag in tags)
-
     def interpret(self, launch: Launch) -> None:
         interpret_tags(launch, rounding=0)
 
@@ -205,10 +199,22 @@ class NemoRlReader(ConsoleReader):
         interpret_tags(launch, rounding=0.005)
         launch.log_interval = 1
         if "performance/tokens_per_sec" in launch.rows and "tokens_per_s_per_gpu" not in launch.rows:
-            message = (
-                "The performance block has no 'E2E (Tokens/sec/gpu)'. Import the run's metrics.json instead."
-            )
-            self.warn_once("renamed-field", message, next(iter(column(launch.rows, "_line")), None))
+            cause = "The performance block has no 'E2E (Tokens/sec/gpu)'."
+            line = next(iter(column(launch.rows, "_line")), None)
+            self.warn_once("renamed-field", f"{cause} Import the run's metrics.json instead.", line)
+
+
+class MetricsReader(BuiltinReader):
+    """The metrics.json that NeMo RL's test scripts make from a run's TensorBoard files."""
+
+    name = "nemo-rl-metrics"
+
+    def read_document(self, document: Any) -> list[Launch] | None:
+        tagged = sections_of(document) if isinstance(document, dict) and "step" not in document else {}
+        if not any(tag.startswith(("train/", "timing/")) for tag in tagged):
+            return None
+        series = {tag: as_points(values) for tag, values in tagged.items()}
+        return [launch_from_series(series, NemoRlReader(self.file))]
 
 
 def _tag_of(label: str) -> str:

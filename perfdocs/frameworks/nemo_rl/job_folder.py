@@ -13,11 +13,9 @@ _LOGS = ("ray-driver.log", "run.log", "metrics.json")
 class RayFolder(JobFolder):
     def logs_in(self, folder: Path, children: list[Path], files: list[Path]) -> list[Path] | None:
         names = set(map(plain_name, files))
-        if (
-            "ray-driver.log" in names
-            or any(_RAY_LOGS.fullmatch(child.name) or _EXPERIMENT.fullmatch(child.name) for child in children)
-            or ("run.log" in names and ("metrics.json" in names or any((folder / "logs").glob("exp_*"))))
-        ):
+        has_logs = any(_RAY_LOGS.fullmatch(one.name) or _EXPERIMENT.fullmatch(one.name) for one in children)
+        is_test = "run.log" in names and ("metrics.json" in names or any((folder / "logs").glob("exp_*")))
+        if "ray-driver.log" in names or has_logs or is_test:
             below = [file for file in all_files(folder) if plain_name(file) in _LOGS or is_events(file)]
             return [*below, *(file for file in files if file.suffix == ".log" and may_be_log(file))]
         return None

@@ -1,6 +1,10 @@
 """The one map between our fields and NeMo RL's keys. It reads a configuration, and writes overrides."""
 
+import ast
+import re
+import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from perfdocs.model.facts import Facts, clean_facts
@@ -49,6 +53,8 @@ LAYOUT_KEYS = {
     },
 }
 
+_DUMP_CHARACTERS = 500_000
+
 
 def facts_from_config(get: Lookup) -> Facts:
     # The section that holds the training loop's settings.
@@ -78,14 +84,42 @@ def _product(left: Any, right: Any) -> int | None:
 
 
 def _training_layout(get: Lookup) -> dict[str, Any]:
-    backend = (
-        "Megatron Core" if get(f"{MEGATRON}.enabled") else "DTensor" if get(f"{DTENSOR}.enabled") else None
-    )
-    if backend is None:
+    if not (get(f"{MEGATRON}.enabled") or get(f"{DTENSOR}.enabled")):
         return {}
+    backend = "Megatron Core" if get(f"{MEGATRON}.enabled") else "DTensor"
     stated = {name: get(key) for name, key in LAYOUT_KEYS[backend].items()} | {"backend": backend}
     if backend == "DTensor":
         stated["parallel.pp"] = 1
     elif get(f"{MEGATRON}.fp8_cfg.enabled"):
         stated["precision"] = "mxfp8" if get(f"{MEGATRON}.fp8_cfg.fp8_recipe") == "mxfp8" else "fp8"
     return stated
+
+
+def facts_from_dump(text: str) -> Facts | None:
+    """The dump at start-up: a dict, or the repr of a pydantic MasterConfig. Nothing in it is executed."""
+    if len(text) > _DUMP_CHARACTERS:
+        return None
+    for candidate in (text, re.sub(r"<[\w.]{1,100}+[: ][^<>\n]{0,200}+>", "None", text)):
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                config = _plain(ast.parse(candidate.strip(), mode="eval").body)
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            continue
+        return facts_from_config(partial(_value_in, config)) if isinstance(config, dict) else None
+    return None
+
+
+def _value_in(config: Any, key: str) -> Any:
+    for part in key.split("."):
+        config = config.get(part) if isinstance(config, dict) else None
+    return config
+
+
+def _plain(node: ast.expr | None) -> Any:
+    if isinstance(node, ast.Constant):
+        return node.value
+    if isinstance(node, ast.Call):
+        return {keyword.arg: _plain(keyword.value) for keyword in node.keywords}
+    if isinstance(node, ast.Dict):
+        return {str(_plain(key)): _plain(value) for key, value in zip(node.keys, node.values, strict=True)}
+    return [_plain(item) for item in node.elts] if isinstance(node, ast.List | ast.Tuple) else None

@@ -39,16 +39,14 @@ def interpret_tags(launch: Launch, rounding: float) -> None:
     job_rate, gpu_rate = column(rows, "performance/tokens_per_sec"), column(rows, "tokens_per_s_per_gpu")
     both = usable(job_rate) & usable(gpu_rate - rounding)
     job_rate, gpu_rate = job_rate[both], gpu_rate[both]
-    facts["gpus"] = _only_whole_number(
-        (job_rate - rounding) / (gpu_rate + rounding), (job_rate + rounding) / (gpu_rate - rounding)
-    )
+    least, most = (job_rate - rounding) / (gpu_rate + rounding), (job_rate + rounding) / (gpu_rate - rounding)
+    facts["gpus"] = _only_whole_number(least, most)
     samples, seconds = column(rows, "performance/samples_per_sec"), column(rows, "step_time_s")
     both = usable(samples) & usable(seconds)
     samples, seconds = samples[both], seconds[both]
     if "generation.prompts" not in launch.facts:
-        facts["generation.batch_size"] = _only_whole_number(
-            (samples - rounding) * (seconds - rounding), (samples + rounding) * (seconds + rounding)
-        )
+        least, most = (samples - rounding) * (seconds - rounding), (samples + rounding) * (seconds + rounding)
+        facts["generation.batch_size"] = _only_whole_number(least, most)
     launch.facts = clean_facts(facts) | launch.facts
 
 

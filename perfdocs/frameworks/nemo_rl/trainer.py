@@ -49,9 +49,8 @@ class NemoRlTrainer(ConfiguredTrainer):
         facts = DEFAULTS | recipe.fields
         if recipe.get("backend") == "DTensor":
             return Layout(facts | {"parallel.ep": 1}).size_violations()
-        megatron = {
-            key: value for key, value in recipe.config.values.items() if key.startswith(f"{MEGATRON}.")
-        }
+        values = recipe.config.values
+        megatron = {key: value for key, value in values.items() if key.startswith(f"{MEGATRON}.")}
         if recipe.get("trainer") == self.name:
             # Its base configuration sets it, where Megatron's own default is tp.
             facts.setdefault("parallel.etp", 1)
@@ -60,9 +59,8 @@ class NemoRlTrainer(ConfiguredTrainer):
 
 def _through_ray(place: Placement, shell_line: str) -> tuple[str, dict[str, str]]:
     if not place.cluster.image:
-        raise PerfdocsError(
-            "NeMo RL's ray.sub needs a container. Set 'image' for the cluster.", "perfdocs.yml"
-        )
+        message = "NeMo RL's ray.sub needs a container. Set 'image' for the cluster."
+        raise PerfdocsError(message, "perfdocs.yml")
     return "ray.sub", {
         "COMMAND": shell_line,
         "CONTAINER": place.cluster.image,
@@ -78,6 +76,7 @@ def _arguments(recipe: Recipe, place: Placement) -> list[str]:
         raise refuse(recipe, "task", f"use one of {', '.join(_LOOPS)}.")
     # What the config file already says needs no override.
     own = {key: value for key, value in recipe.fields.items() if recipe.config.fields.get(key) != value}
+    rope = rope_scaling(recipe) if any(key.startswith("rope_scaling.") for key in own) else {}
     overrides = {
         **({KEYS["model"]: _model_name(recipe)} if "model" in own else {}),
         keys.NODES: place.nodes,
@@ -87,7 +86,7 @@ def _arguments(recipe: Recipe, place: Placement) -> list[str]:
         **_layout(recipe, own),
         **_precision(recipe, own),
         **_generation(own, place),
-        **_rope(recipe, own),
+        **{keys.ROPE + key: value for key, value in rope.items()},
         # Checks need tags that only TensorBoard gets.
         "logger.log_dir": str(place.job_folder / "logs"),
         "logger.tensorboard_enabled": True,
@@ -101,9 +100,8 @@ def _arguments(recipe: Recipe, place: Placement) -> list[str]:
 
 def _model_name(recipe: Recipe) -> str:
     if recipe.hf_config:
-        raise refuse(
-            recipe, "model", "it loads weights, so give a Hugging Face name instead of a config.json."
-        )
+        advice = "it loads weights, so give a Hugging Face name instead of a config.json."
+        raise refuse(recipe, "model", advice)
     return str((recipe.model and recipe.model.hf_name) or recipe.get("model"))
 
 
@@ -162,9 +160,3 @@ def _generation(own: dict[str, Any], place: Placement) -> dict[str, Any]:
         overrides[f"{COLOCATED}.resources.num_nodes"] = -(-gpus // place.gpus_per_node)
         overrides[f"{COLOCATED}.resources.gpus_per_node"] = min(gpus, place.gpus_per_node)
     return overrides
-
-
-def _rope(recipe: Recipe, own: dict[str, Any]) -> dict[str, Any]:
-    if not any(key.startswith("rope_scaling.") for key in own):
-        return {}
-    return {keys.ROPE + key: value for key, value in rope_scaling(recipe).items()}
