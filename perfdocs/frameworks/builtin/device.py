@@ -89,11 +89,9 @@ class Device:
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 2**30
 
     def environment(self) -> dict[str, str]:
-        details = (
-            {"cuda": str(torch.version.cuda)} if self.is_gpu else {"threads": str(torch.get_num_threads())}
-        )
+        key, detail = ("cuda", torch.version.cuda) if self.is_gpu else ("threads", torch.get_num_threads())
         packages = {name: version(name) for name in ("torch", "transformers", "torchao", "perfdocs")}
-        return {"device": self.name, **details, "python": platform.python_version(), **packages}
+        return {"device": self.name, key: str(detail), "python": platform.python_version(), **packages}
 
     def log(self, entry: dict[str, Any]) -> None:
         if self.rank == 0:

@@ -17,18 +17,14 @@ _ALIGNMENT = 16
 def convert_to_fp8(model: Any, *, emulate: bool, tokens: int) -> None:
     """A CPU has no FP8 units, so there the same rounding is emulated."""
     head = model.get_output_embeddings()
-    linears = [
-        module
-        for name, module in model.named_modules()
-        if isinstance(module, nn.Linear) and module is not head and not name.endswith(("gate", "router"))
-    ]
+    candidates = (module for name, module in model.named_modules() if not name.endswith(("gate", "router")))
+    linears = [module for module in candidates if isinstance(module, nn.Linear) and module is not head]
     experts = [module for name, module in model.named_modules() if name.endswith(".experts")]
     weights = [*(one.weight for one in linears), *(weight for one in experts for weight in one.parameters())]
     sizes = [tokens, *(size for weight in weights if weight.dim() > 1 for size in weight.shape[-2:])]
     if not linears or any(size % _ALIGNMENT for size in sizes):
-        raise RefusalError(
-            "FP8 needs linear layers whose widths, like a micro batch's tokens, are multiples of 16."
-        )
+        message = "FP8 needs linear layers whose widths, like a micro batch's tokens, are multiples of 16."
+        raise RefusalError(message)
     config = Float8LinearConfig(emulate=emulate)
     convert_to_float8_training(model, config=config, module_filter_fn=lambda module, name: module in linears)
     template = next(module for module in model.modules() if isinstance(module, Float8Linear))

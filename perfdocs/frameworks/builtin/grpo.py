@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
+from torch import Tensor
 from transformers import GenerationConfig
 
 from perfdocs.frameworks.builtin.device import Device
@@ -19,21 +20,18 @@ class Grpo:
         self._spec, self._device, self._learner = spec, device, learner
         self._vocabulary = learner.model.get_input_embeddings().num_embeddings
         self._prompt_length = spec.prompt_length or max(1, spec.size("seq_length") // 4)
-        self._new_tokens = spec.size("seq_length") - self._prompt_length
         self._group = spec.size("generation.samples_per_prompt")
+        new_tokens = spec.size("seq_length") - self._prompt_length
         # With no end token and no top-k, samples follow the model's own distribution to the full length.
-        learner.model.generation_config = GenerationConfig(
-            do_sample=True,
-            top_k=0,
-            max_new_tokens=self._new_tokens,
-            pad_token_id=0,
-            use_cache=True,
-            output_logits=True,
-            return_dict_in_generate=True,
-        )
+        sampling = {"do_sample": True, "top_k": 0, "max_new_tokens": new_tokens, "pad_token_id": 0}
+        outputs = {"output_logits": True, "return_dict_in_generate": True}
+        learner.model.generation_config = GenerationConfig(**sampling, **outputs, use_cache=True)
         torch.manual_seed(spec.seed + 1 + device.rank)
 
-    def step(self) -> dict[str, Any]:
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return (self._step() for _ in range(self._spec.size("steps")))
+
+    def _step(self) -> dict[str, Any]:
         device = self._device
         times: dict[str, float] = {}
         start = device.now()
@@ -47,11 +45,9 @@ class Grpo:
             logprobs = torch.cat([self._logprobs(self._learner.model, part) for part in parts])
         with device.timed(times, "advantage_calculation"):
             groups = rewards.view(-1, self._group)
-            advantages = (
-                (groups - groups.mean(1, keepdim=True)) / (groups.std(1, keepdim=True) + 1e-6)
-            ).flatten()
+            advantages = (groups - groups.mean(1, keepdim=True)) / (groups.std(1, keepdim=True) + 1e-6)
         with device.timed(times, "policy_training"):
-            loss, norm = self._train(samples, logprobs, advantages)
+            loss, norm = self._train(samples, logprobs, advantages.flatten())
         seconds, tokens = device.now() - start, samples.numel()
         return {
             "step_time_s": seconds,
@@ -68,31 +64,26 @@ class Grpo:
             **{STAGE_PREFIX + name: value for name, value in times.items()},
         }
 
-    def _sample(self) -> tuple[torch.Tensor, torch.Tensor]:
+    def _sample(self) -> tuple[Tensor, Tensor]:
         shape = (self._spec.size("generation.prompts") // self._device.world, self._prompt_length)
-        prompts = torch.randint(self._vocabulary, shape, device=self._device.torch).repeat_interleave(
-            self._group, 0
-        )
+        prompts = torch.randint(self._vocabulary, shape, device=self._device.torch)
+        prompts = prompts.repeat_interleave(self._group, 0)
         self._learner.model.eval()
         with torch.no_grad(), self._device.autocast():
             output = self._learner.model.generate(input_ids=prompts, attention_mask=torch.ones_like(prompts))
-        return output.sequences, _of_chosen(
-            torch.stack(output.logits, 1), output.sequences[:, self._prompt_length :]
-        )
+        samples = output.sequences
+        return samples, _of_chosen(torch.stack(output.logits, 1), samples[:, self._prompt_length :])
 
-    def _logprobs(self, model: Any, samples: torch.Tensor) -> torch.Tensor:
+    def _logprobs(self, model: Any, samples: Tensor) -> Tensor:
         with self._device.autocast():
             logits = model(input_ids=samples, use_cache=False).logits
         return _of_chosen(logits[:, self._prompt_length - 1 : -1], samples[:, self._prompt_length :])
 
-    def _train(
-        self, samples: torch.Tensor, old_logprobs: torch.Tensor, advantages: torch.Tensor
-    ) -> tuple[torch.Tensor, torch.Tensor]:
+    def _train(self, samples: Tensor, old_logprobs: Tensor, advantages: Tensor) -> tuple[Tensor, Tensor]:
         self._learner.model.train()
         losses, norms = [], []
-        for batch in torch.arange(len(samples)).split(
-            self._spec.size("global_batch_size") // self._device.world
-        ):
+        batch_size = self._spec.size("global_batch_size") // self._device.world
+        for batch in torch.arange(len(samples)).split(batch_size):
             parts = batch.split(self._spec.size("micro_batch_size"))
             for rows in self._learner.accumulating(parts):
                 ratio = (self._logprobs(self._learner.forward, samples[rows]) - old_logprobs[rows]).exp()
@@ -104,10 +95,5 @@ class Grpo:
         return torch.stack(losses).mean(), torch.stack(norms).mean()
 
 
-def _of_chosen(logits: torch.Tensor, tokens: torch.Tensor) -> torch.Tensor:
+def _of_chosen(logits: Tensor, tokens: Tensor) -> Tensor:
     return logits.float().log_softmax(-1).gather(-1, tokens[..., None]).squeeze(-1)
-
-
-def grpo(spec: Spec, device: Device, learner: Learner) -> Iterator[dict[str, Any]]:
-    loop = Grpo(spec, device, learner)
-    return (loop.step() for _ in range(spec.size("steps")))

@@ -11,16 +11,17 @@ from transformers import CONFIG_MAPPING, AutoModelForCausalLM
 from perfdocs.frameworks.builtin.device import Device
 from perfdocs.frameworks.builtin.spec import RefusalError, Spec
 
+_IGNORED_KEYS = ("torch_dtype", "dtype", "auto_map")
+_YARN_ORIGINAL = "original_max_position_embeddings"
+_YARN_KEYS = {"rope_type", "factor", _YARN_ORIGINAL, "beta_fast", "beta_slow", "attention_factor"}
+
 
 def build_model(spec: Spec, device: torch.device, attention: str | None = None) -> Any:
-    values = {
-        key: value for key, value in spec.model.items() if key not in ("torch_dtype", "dtype", "auto_map")
-    }
+    values = {key: value for key, value in spec.model.items() if key not in _IGNORED_KEYS}
     kind = values.pop("model_type", None)
     if kind not in CONFIG_MAPPING or values.get("quantization_config"):
-        raise RefusalError(
-            f"Transformers has no unquantised model of the type {kind!r}. Check the config.json."
-        )
+        message = f"Transformers has no unquantised model of the type {kind!r}. Check the config.json."
+        raise RefusalError(message)
     config = CONFIG_MAPPING[kind](**values)
     if spec.rope_scaling:
         _scale_rope(config, spec.rope_scaling)
@@ -32,30 +33,13 @@ def build_model(spec: Spec, device: torch.device, attention: str | None = None) 
 
 
 def _scale_rope(config: Any, scaling: dict[str, Any]) -> None:
-    known = {
-        "rope_type",
-        "factor",
-        "original_max_position_embeddings",
-        "beta_fast",
-        "beta_slow",
-        "attention_factor",
-    }
-    if (
-        scaling.get("rope_type") != "yarn"
-        or scaling.keys() - known
-        or not getattr(config, "rope_parameters", None)
-    ):
-        raise RefusalError(
-            f"rope_scaling must be of type yarn, on a model with RoPE, with keys from {sorted(known)}."
-        )
-    original = scaling.get("original_max_position_embeddings", config.max_position_embeddings)
-    kept = {
-        key: value
-        for key, value in config.rope_parameters.items()
-        if key in ("rope_theta", "partial_rotary_factor")
-    }
-    config.rope_parameters = kept | scaling | {"original_max_position_embeddings": original}
-    config.rope_parameters["factor"] = float(scaling["factor"])
+    rope = getattr(config, "rope_parameters", None)
+    if scaling.get("rope_type") != "yarn" or scaling.keys() - _YARN_KEYS or not rope:
+        keys = sorted(_YARN_KEYS)
+        raise RefusalError(f"rope_scaling must be of type yarn, on a model with RoPE, with keys from {keys}.")
+    original = scaling.get(_YARN_ORIGINAL, config.max_position_embeddings)
+    kept = {key: value for key, value in rope.items() if key in ("rope_theta", "partial_rotary_factor")}
+    config.rope_parameters = kept | scaling | {_YARN_ORIGINAL: original, "factor": float(scaling["factor"])}
     config.max_position_embeddings = int(original * scaling["factor"])
 
 
@@ -72,9 +56,7 @@ class Learner:
             convert_to_fp8(self.model, emulate=not device.is_gpu, tokens=tokens)
         if spec.activation_checkpointing:
             self.model.gradient_checkpointing_enable({"use_reentrant": False})
-        blocks = [
-            module for module in self.model.modules() if type(module).__name__ in self.model._no_split_modules
-        ]
+        blocks = [one for one in self.model.modules() if type(one).__name__ in self.model._no_split_modules]
         for block in (blocks or [self.model]) if spec.compile else ():
             block.compile()
         self.forward = self._distributed(spec, device, blocks)

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from dataclasses import asdict, replace
+from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
 
@@ -40,20 +40,17 @@ class BuiltinTrainer(Trainer):
         except ValidationError as invalid:
             path, _, message = next(faults(invalid))
             raise refuse(recipe, f"options.{path[0]}", message) from None
-        if options.prompt_length and (
-            recipe.get("task") != "grpo" or options.prompt_length >= recipe.get("seq_length")
-        ):
+        is_grpo, prompt = recipe.get("task") == "grpo", options.prompt_length
+        if prompt and (not is_grpo or prompt >= recipe.get("seq_length")):
             raise refuse(recipe, "options.prompt_length", "it is for grpo, and must be below seq_length.")
         system = place.project.catalogue.system(recipe.get("system"))
         spec = {
             "facts": _facts(recipe),
-            "system": asdict(system) if system else None,
+            "system": system and {"name": system.name, "label": system.label, "aliases": system.aliases},
             "model": recipe.hf_config or _hf_config(recipe),
             "rope_scaling": rope_scaling(recipe),
             **options.model_dump(),
         }
-        if spec["system"]:
-            spec["system"] = {key: spec["system"][key] for key in ("name", "label", "aliases")}
         obstacle = None
         if not (place.cluster.python or place.cluster.image):
             # It alone lives in our own environment.
@@ -61,19 +58,14 @@ class BuiltinTrainer(Trainer):
         if place.python == sys.executable and not all(map(find_spec, ("torch", "transformers", "torchao"))):
             obstacle = "the built-in trainer needs PyTorch. Install perfdocs with its extra 'workload'."
         launcher = torchrun(place) if (recipe.get("gpus") or 1) > 1 else [place.python]
-        return Command(
-            [*launcher, "-m", "perfdocs.workload", json.dumps(spec)], place.project_root, obstacle=obstacle
-        )
+        arguments = [*launcher, "-m", "perfdocs.workload", json.dumps(spec)]
+        return Command(arguments, place.project_root, obstacle=obstacle)
 
 
 def _facts(recipe: Recipe) -> dict[str, Any]:
-    facts: dict[str, Any] = {
-        "gpus": 1,
-        "precision": "fp32",
-        "dataset": "generated",
-        **facts_of(recipe.stored),
-    }
-    fallback = generation_batch(facts_of(recipe.stored)) or facts["gpus"] * facts["micro_batch_size"]
+    stated = facts_of(recipe.stored)
+    facts: dict[str, Any] = {"gpus": 1, "precision": "fp32", "dataset": "generated", **stated}
+    fallback = generation_batch(stated) or facts["gpus"] * facts["micro_batch_size"]
     facts.setdefault("global_batch_size", fallback)
     if facts["task"] == "grpo":
         facts.setdefault("generation.precision", facts["precision"])
@@ -103,18 +95,15 @@ def _refuse_unsupported(recipe: Recipe) -> None:
         raise refuse(recipe, "generation", f"set prompts to a multiple of the {gpus} devices.")
     facts = _facts(recipe)
     if facts["global_batch_size"] % (gpus * facts["micro_batch_size"]) or facts["seq_length"] < 2:
-        raise refuse(
-            recipe, "global_batch_size", "make it a multiple of gpus x micro_batch_size, with seq_length 2+."
-        )
+        advice = "make it a multiple of gpus x micro_batch_size, with seq_length 2+."
+        raise refuse(recipe, "global_batch_size", advice)
 
 
 def _hf_config(recipe: Recipe) -> dict[str, Any]:
     model = recipe.model
     if model is None or not (kind := _model_type(model)):
-        reason = (
-            "it builds Llama, Qwen3 and Qwen3-MoE models of the catalogue. Give any other as a config.json."
-        )
-        raise refuse(recipe, "model", reason)
+        reason = "it builds Llama, Qwen3 and Qwen3-MoE models of the catalogue."
+        raise refuse(recipe, "model", f"{reason} Give any other as a config.json.")
     config = {
         "model_type": kind,
         "num_hidden_layers": model.layers,
@@ -133,13 +122,7 @@ def _hf_config(recipe: Recipe) -> dict[str, Any]:
 
 def _model_type(model: Model) -> str | None:
     """None for an architecture that these classes would not reproduce."""
-    unusual = model.hybrid_pattern or model.shared_ffn or model.mtp_layers or model.window_layers
-    if (
-        unusual
-        or model.attention != "gqa"
-        or not model.gated
-        or model.moe_layers not in (None, 0, model.layers)
-    ):
+    if not model.is_plain_transformer or model.shared_ffn or model.mtp_layers:
         return None
     kind = model.hf_type or ("qwen3_moe" if model.experts else "llama")
     return kind if kind in _MODEL_TYPES and (kind == "qwen3_moe") == bool(model.experts) else None

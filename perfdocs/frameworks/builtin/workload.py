@@ -14,7 +14,7 @@ def train(spec: Spec) -> None:
     # Importing torchao warns of kernels that we do not use, with local paths, and logs get published.
     for name in ("torchao", "torch.utils._pytree"):
         logging.getLogger(name).setLevel(logging.ERROR)
-    from perfdocs.frameworks.builtin.grpo import grpo
+    from perfdocs.frameworks.builtin.grpo import Grpo
     from perfdocs.frameworks.builtin.model import Learner
     from perfdocs.frameworks.builtin.pretrain import pretrain
 
@@ -22,7 +22,7 @@ def train(spec: Spec) -> None:
     facts = spec.facts | {"system": device.name if device.is_gpu else "cpu", "gpus": device.world}
     emulation = {"fp8": "emulated"} if spec.precision == "fp8" and not device.is_gpu else {}
     device.log({"config": facts, "environment": device.environment() | emulation})
-    loop = grpo if spec.facts["task"] == "grpo" else pretrain
+    loop = Grpo if spec.facts["task"] == "grpo" else pretrain
     for step, report in enumerate(loop(spec, device, learner), 1):
         device.log({"step": step, **report, "peak_memory_gib": device.peak_memory_gib()})
     device.close()

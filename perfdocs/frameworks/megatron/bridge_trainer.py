@@ -47,9 +47,8 @@ class BridgeTrainer(Trainer):
         family, name = _MODELS.get(recipe.get("model"), (None, None))
         family, name = options.pop("model_family_name", family), options.pop("model_recipe_name", name)
         if not family or not name:
-            raise refuse(
-                recipe, "model", "give Bridge's names as options model_family_name and model_recipe_name."
-            )
+            advice = "give Bridge's names as options model_family_name and model_recipe_name."
+            raise refuse(recipe, "model", advice)
         if recipe.get("precision") not in _PRECISIONS:
             raise refuse(recipe, "precision", f"use one of {', '.join(_PRECISIONS)}.")
         if recipe.get("task") not in ("pretrain", "sft", "lora"):
@@ -59,16 +58,8 @@ class BridgeTrainer(Trainer):
         arguments = [
             *(torchrun(place) if place.is_local else [place.python]),
             str(place.checkout / "scripts/performance/run_script.py"),
-            *(
-                "-m",
-                family,
-                "-mr",
-                name,
-                "--task",
-                options.pop("task", recipe.get("task")),
-                "-g",
-                recipe.get("system"),
-            ),
+            *("-m", family, "-mr", name),
+            *("--task", options.pop("task", recipe.get("task")), "-g", recipe.get("system")),
             *("-c", options.pop("compute_dtype", _PRECISIONS[recipe.get("precision")])),
             *("-ng", recipe.get("gpus"), "-gn", place.gpus_per_node),
             *(word for flag, key in _SIZES.items() if recipe.get(key) for word in (flag, recipe.get(key))),

@@ -18,9 +18,7 @@ _PRECISIONS: dict[str, Flags] = {
 }
 _MOCK_DATA: Flags = {"mock-data": True, "tokenizer-type": "NullTokenizer"}
 _BENCHMARK: Flags = {
-    "use-distributed-optimizer": True,
-    "overlap-grad-reduce": True,
-    "overlap-param-gather": True,
+    **dict.fromkeys(("use-distributed-optimizer", "overlap-grad-reduce", "overlap-param-gather"), True),
     "split": "99,1,0",
     "lr": 1.5e-4,
     "eval-iters": 0,
@@ -43,9 +41,8 @@ class MegatronTrainer(Trainer):
     def command(self, recipe: Recipe, place: Placement) -> Command:
         if recipe.get("task") != "pretrain":
             raise refuse(recipe, "task", "it runs pretrain only. Use trainer megatron-bridge.")
-        options = {
-            key.lstrip("-").replace("_", "-"): value for key, value in recipe.section("options").items()
-        }
+        given = recipe.section("options")
+        options = {key.lstrip("-").replace("_", "-"): value for key, value in given.items()}
         flags = {
             **(_architecture(recipe, recipe.model) if "num-layers" not in options else {}),
             "seq-length": recipe.get("seq_length"),
@@ -66,18 +63,14 @@ class MegatronTrainer(Trainer):
                 arguments += [f"--{name}", *map(str, values)]
         # Megatron's argument checks insist on it with tensor or context parallelism before Blackwell.
         needs_one_queue = recipe.get("parallel.tp") > 1 or recipe.get("parallel.cp") > 1
-        return Command(
-            arguments, place.job_folder, env={"CUDA_DEVICE_MAX_CONNECTIONS": "1"} if needs_one_queue else {}
-        )
+        env = {"CUDA_DEVICE_MAX_CONNECTIONS": "1"} if needs_one_queue else {}
+        return Command(arguments, place.job_folder, env=env)
 
 
 def _architecture(recipe: Recipe, model: Model | None) -> Flags:
-    is_plain = model and model.gated and model.attention == "gqa" and not model.hybrid_pattern
-    if not model or not is_plain or model.window_layers or model.moe_layers not in (None, 0, model.layers):
-        reason = (
-            "it derives flags for dense and MoE transformers only. Give them in options, from num-layers on."
-        )
-        raise refuse(recipe, "model", reason)
+    if not model or not model.is_plain_transformer:
+        reason = "it derives flags for dense and MoE transformers only."
+        raise refuse(recipe, "model", f"{reason} Give them in options, from num-layers on.")
     return {
         "num-layers": model.layers,
         "hidden-size": model.hidden,
