@@ -2,10 +2,10 @@
 
 import ast
 import math
-import operator
 import statistics
 import warnings
 from collections.abc import Callable, Collection, Mapping
+from operator import add, eq, ge, gt, le, lt, mul, ne, sub, truediv
 from typing import Any
 
 from typing_extensions import TypedDict
@@ -16,22 +16,8 @@ from perfdocs.project.plugins import Plugins
 from perfdocs.util import limits
 from perfdocs.util.findings import suggest
 
-Points = dict[int, float]
-
-_ARITHMETIC = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-}
-_COMPARISONS = {
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-}
+_ARITHMETIC = {ast.Add: add, ast.Sub: sub, ast.Mult: mul, ast.Div: truediv}
+_COMPARISONS = {ast.Lt: lt, ast.LtE: le, ast.Gt: gt, ast.GtE: ge, ast.Eq: eq, ast.NotEq: ne}
 
 
 class CheckError(Exception):
@@ -101,15 +87,12 @@ def parse_check(expression: str, figures: Collection[str]) -> ast.Compare:
             tree = ast.parse(expression.strip(), mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise CheckError("its brackets, quotes or operators are wrong, or nest past the limit") from None
-    if (
-        not isinstance(tree, ast.Compare)
-        or len(tree.ops) != 1
-        or type(tree.ops[0]) not in (*_COMPARISONS, ast.In)
-    ):
-        raise CheckError("it must be one comparison, with <, <=, >, >=, ==, != or in")
-    for side in (tree.left, tree.comparators[0]):
-        _require_allowed(side, figures, 1)
-    return tree
+    match tree:
+        case ast.Compare(left, [op], [right]) if type(op) in (*_COMPARISONS, ast.In):
+            _require_allowed(left, figures, 1)
+            _require_allowed(right, figures, 1)
+            return tree
+    raise CheckError("it must be one comparison, with <, <=, >, >=, ==, != or in")
 
 
 def _require_allowed(node: ast.expr, figures: Collection[str], depth: int) -> None:
@@ -117,11 +100,9 @@ def _require_allowed(node: ast.expr, figures: Collection[str], depth: int) -> No
         raise CheckError(f"it nests deeper than the limit of {limits.CHECK_NESTING}")
     children: list[ast.expr]
     match node:
-        case ast.Constant(value=int() | float() | str()):
-            children = []
-        case ast.Name(id=name):
-            if name not in figures:
-                raise CheckError(f"'{name}' is no figure. {suggest(name, figures)}")
+        case ast.Name(id=name) if name not in figures:
+            raise CheckError(f"'{name}' is no figure. {suggest(name, figures)}")
+        case ast.Name() | ast.Constant(value=int() | float() | str()):
             children = []
         case ast.Subscript(value=ast.Name(id="data"), slice=ast.Constant(value=str())):
             children = []
@@ -170,12 +151,9 @@ class _Interpreter:
     def number(self, node: ast.expr) -> float:
         value = self.value(node)
         # data["mfu"] reads as the figure where a series makes no sense.
-        if (
-            isinstance(value, dict)
-            and isinstance(node, ast.Subscript)
-            and ast.literal_eval(node.slice) in self._figures
-        ):
-            value = self._figure(ast.literal_eval(node.slice))
+        tag = ast.literal_eval(node.slice) if isinstance(node, ast.Subscript) else ""
+        if isinstance(value, dict) and tag in self._figures:
+            value = self._figure(tag)
         if not isinstance(value, int | float):
             raise CheckError(f"{ast.unparse(node)} is no number; take its mean(), or one step")
         if math.isnan(value):
@@ -207,12 +185,11 @@ class _Interpreter:
         raise CheckError(f"'{ast.unparse(node)[:60]}' is not allowed in a check")
 
     def _figure(self, name: str) -> float:
-        value = self._figures.get(name)
-        if value is None:
+        if (value := self._figures.get(name)) is None:
             raise CheckError(f"the run has no {name}")
         return value
 
-    def _series(self, tag: str) -> Points | float:
+    def _series(self, tag: str) -> dict[int, float] | float:
         name, factor = (tag, 1) if tag in self._rows else tag_column(tag, self._plugins)
         if name not in self._rows:
             if tag in self._figures:

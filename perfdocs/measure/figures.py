@@ -8,30 +8,19 @@ import numpy as np
 
 from perfdocs.logs.console import has_fixed_length
 from perfdocs.logs.detect import tag_column
+from perfdocs.model import steps
 from perfdocs.model.architecture import Model
 from perfdocs.model.catalogue import Catalogue
 from perfdocs.model.facts import Facts, is_rl
 from perfdocs.model.flops import flops_per_token
 from perfdocs.model.metrics import METRICS
-from perfdocs.model.steps import (
-    GENERATION_RATE,
-    PROMPT_LENGTH,
-    RATE_COLUMNS,
-    SAMPLE_LENGTH,
-    STAGE_PREFIX,
-    TRAINING_RATE,
-    Steps,
-    Values,
-    column,
-    usable,
-)
+from perfdocs.model.steps import STAGE_PREFIX, Steps, Values, column, usable
 from perfdocs.project.plugins import Plugins
 
 # Stored with each result. Raise it with any change that moves a figure.
 METHOD_VERSION = 1
 
 Statistic = Literal["mean", "median"]
-_TRAINING_TIME = f"{STAGE_PREFIX}policy_training"
 
 
 @dataclass(frozen=True)
@@ -53,14 +42,12 @@ class Figures:
 def constants_for(window: Steps, facts: Facts, model: Model | None, catalogue: Catalogue) -> Constants:
     length: float | None = facts.get("seq_length")
     if is_rl(facts):
-        generated = _mean(column(window, SAMPLE_LENGTH))
-        length = generated and generated + (_mean(column(window, PROMPT_LENGTH)) or 0)
+        generated = _mean(column(window, steps.SAMPLE_LENGTH))
+        length = generated and generated + (_mean(column(window, steps.PROMPT_LENGTH)) or 0)
     # LoRA freezes most weights, so the formula does not hold for it.
     has_formula = facts.get("task") != "lora"
-    return Constants(
-        flops_per_token(model, length) if model and length and has_formula else None,
-        catalogue.peak_tflops(facts.get("system"), facts.get("precision")),
-    )
+    flops = flops_per_token(model, length) if model and length and has_formula else None
+    return Constants(flops, catalogue.peak_tflops(facts.get("system"), facts.get("precision")))
 
 
 def compute_figures(window: Steps, facts: Facts, constants: Constants, statistic: Statistic) -> Figures:
@@ -75,10 +62,7 @@ def added_figures(window: Steps, catalogue: Catalogue, plugins: Plugins) -> dict
         stored_as, factor = (metric.tag, 1) if metric.tag in window else tag_column(metric.tag, plugins)
         values = column(window, stored_as) / factor * metric.factor
         if (known := np.isfinite(values)).any():
-            mean = np.average(values[known], weights=window["covers"][known])
-            figures[name] = _finite(
-                mean if metric.statistic == "mean" else getattr(np, metric.statistic)(values[known])
-            )
+            figures[name] = _summary(values[known], window["covers"][known], metric.statistic)
     return figures
 
 
@@ -95,13 +79,19 @@ def _tokens_per_gpu_step(reports: Steps, facts: Facts) -> Values:
     batch = column(reports, "global_batch_size")
     batch = np.where(usable(batch), batch, facts.get("global_batch_size", np.nan))
     is_fixed = not is_rl(facts) and has_fixed_length(facts.get("trainer"))
-    return np.asarray(
-        batch * (facts.get("seq_length", np.nan) if is_fixed else np.nan) / facts.get("gpus", np.nan)
-    )
+    length = facts.get("seq_length", np.nan) if is_fixed else np.nan
+    return np.asarray(batch * length / facts.get("gpus", np.nan))
 
 
 def _finite(value: float | None) -> float | None:
     return float(value) if value is not None and math.isfinite(value) else None
+
+
+def _summary(values: Values, covers: Values, statistic: str) -> float | None:
+    """In a mean, a report weighs as much as the steps that it covers."""
+    if statistic == "mean":
+        return _finite(np.average(values, weights=covers))
+    return _finite(getattr(np, statistic)(values))
 
 
 def _mean(values: Values) -> float | None:
@@ -117,17 +107,12 @@ class _Calculation:
         self.is_timed = bool(usable(self.seconds).any())
         if not self.is_timed:
             # Steps do equal work, so the inverse of a rate stands in for time in every ratio.
-            self.seconds = 1 / next(
-                window[name] for name in RATE_COLUMNS if usable(column(window, name)).any()
-            )
+            rates = (column(window, name) for name in steps.RATE_COLUMNS)
+            self.seconds = 1 / next(rate for rate in rates if usable(rate).any())
 
     def typical(self, values: Values) -> float | None:
         known = usable(values)
-        if not known.any():
-            return None
-        if self.statistic == "median":
-            return _finite(np.median(values[known]))
-        return _finite(np.average(values[known], weights=self.covers[known]))
+        return _summary(values[known], self.covers[known], self.statistic) if known.any() else None
 
     def rate_of(self, work: Values, seconds: Values) -> float | None:
         known, time = usable(work), self.typical(seconds)
@@ -140,14 +125,15 @@ class _Calculation:
 
     def figures(self, constants: Constants) -> Figures:
         window, figures = self.window, Figures()
-        training = column(window, _TRAINING_TIME)
+        training = column(window, f"{STAGE_PREFIX}policy_training")
         generation = column(window, f"{STAGE_PREFIX}generation")
+        generation = generation if usable(generation).any() else self._async_generation_time()
         tokens = (
             self.logged_rate("tokens_per_s_per_gpu", self.seconds)
             or (self.is_timed and self.rate_of(_tokens_per_gpu_step(window, self.facts), self.seconds))
             or self.logged_rate("reported_tokens_per_s_per_gpu", self.seconds)
         )
-        training_rate = self.logged_rate(TRAINING_RATE, training)
+        training_rate = self.logged_rate(steps.TRAINING_RATE, training)
         tflops = self.logged_rate("tflops_per_gpu", training if usable(training).any() else self.seconds)
         trained = training_rate if is_rl(self.facts) else tokens
         if tflops:
@@ -159,18 +145,14 @@ class _Calculation:
             "tokens_per_s_per_gpu": tokens,
             "valid_tokens_per_s_per_gpu": self.logged_rate("valid_tokens_per_s_per_gpu", self.seconds),
             "training_tokens_per_s_per_gpu": training_rate,
-            "generation_tokens_per_s_per_gpu": self.logged_rate(
-                GENERATION_RATE,
-                generation if usable(generation).any() else self._async_generation_time(),
-            ),
+            "generation_tokens_per_s_per_gpu": self.logged_rate(steps.GENERATION_RATE, generation),
             "tflops_per_gpu": tflops,
             "mfu": tflops / constants.peak_tflops if tflops and constants.peak_tflops else None,
-            "mean_seq_length": _mean(column(window, SAMPLE_LENGTH)),
+            "mean_seq_length": _mean(column(window, steps.SAMPLE_LENGTH)),
             "loss": _mean(column(window, "loss")),
             "reward": _mean(column(window, "reward")),
         }
-        figures.stages = self._stages()
-        figures.spread = self._spread()
+        figures.stages, figures.spread = self._stages(), self._spread()
         return figures
 
     def _async_generation_time(self) -> Values:
@@ -183,13 +165,8 @@ class _Calculation:
         for name, values in self.window.items():
             if name.startswith(STAGE_PREFIX) and np.isfinite(values).any():
                 # A stage that a step did not go through took no time in it.
-                seconds = np.where(np.isfinite(values), values, 0)
-                middle = (
-                    np.median(seconds)
-                    if self.statistic == "median"
-                    else np.average(seconds, weights=self.covers)
-                )
-                stages[name.removeprefix(STAGE_PREFIX)] = _finite(middle) or 0.0
+                stage, seconds = name.removeprefix(STAGE_PREFIX), np.where(np.isfinite(values), values, 0)
+                stages[stage] = _summary(seconds, self.covers, self.statistic) or 0.0
         return dict(sorted(stages.items()))
 
     def _spread(self) -> dict[str, float | None]:

@@ -33,10 +33,8 @@ def judge(
         cause = f"The run stopped at step {last:,}.{ending} {advice}"
     elif window_reports < FEWEST_WINDOW_REPORTS:
         remedy = f"Log at least {FEWEST_LAUNCH_REPORTS} reports" if window.is_default else "Widen the window"
-        cause = (
-            f"The window holds {window_reports} of {reports} reports, and a figure needs "
-            f"{FEWEST_WINDOW_REPORTS}. {remedy}."
-        )
+        held = f"The window holds {window_reports} of {reports} reports"
+        cause = f"{held}, and a figure needs {FEWEST_WINDOW_REPORTS}. {remedy}."
     elif failure:
         message = f"The run reached its last step, then ended in: {failure.message}. The figures hold;"
         return "ok", [warning("error-after-last-step", f"{message} check the shutdown.", file, line)]

@@ -16,7 +16,7 @@ from pkgutil import resolve_name
 from typing import ClassVar, TypeVar
 
 from perfdocs.frameworks import BUILT_IN
-from perfdocs.util.findings import Finding, PerfdocsError, error, suggest
+from perfdocs.util.findings import Finding, PerfdocsError, error, noting, suggest
 
 GROUP = "perfdocs"
 OURS = "built in"
@@ -41,10 +41,8 @@ def blaming(plugin: str, action: str = "failed") -> Iterator[None]:
     except (Exception, SystemExit) as problem:
         frames = traceback.extract_tb(problem.__traceback__)
         libraries = (str(Path(__file__).parents[1]) + "/", str(Path(traceback.__file__).parent), "<")
-        own = [one for one in frames if not one.filename.startswith(libraries)] or frames[-1:]
-        place = (
-            "" if own[-1].filename.startswith("<") else f" at {Path(own[-1].filename).name}:{own[-1].lineno}"
-        )
+        last = next((one for one in reversed(frames) if not one.filename.startswith(libraries)), frames[-1])
+        place = "" if last.filename.startswith("<") else f" at {Path(last.filename).name}:{last.lineno}"
         cause = f"{type(problem).__name__}: {' '.join(str(problem).split())[:300].rstrip('.')}"
         message = f"The plug-in {plugin} {action}{place}, with {cause}. Mend it or remove it."
         raise PerfdocsError(message, code="plugin") from problem
@@ -86,9 +84,8 @@ def _installed(search_path: tuple[str, ...]) -> list[Offer]:
 def _in_file(path: Path, shown: str, content: bytes | None) -> list[Offer | Finding]:
     """Cached by content, so that a preview sees an edit."""
     if content is None:
-        return [
-            error("plugin", f"The plug-in file {shown} does not exist. Correct 'plugins' in perfdocs.yml.")
-        ]
+        message = f"The plug-in file {shown} does not exist. Correct 'plugins' in perfdocs.yml."
+        return [error("plugin", message)]
     try:
         with blaming(shown, "failed to load"):
             defined = runpy.run_path(str(path), run_name="perfdocs_plugin").values()
@@ -136,24 +133,18 @@ class Plugins:
                 message = f"Two plug-ins are the {base.kind} '{offer.name}': {both}. Rename the second."
                 problems.append(error("plugin", message))
             elif offer.kind == base.kind and origins.setdefault(offer.name, offer.origin) != OURS:
-                try:
+                with noting(problems):
                     loaded.append(offer.load(base))
-                except PerfdocsError as problem:
-                    problems.append(problem.finding)
         return loaded, problems
 
     def faults(self, protocols: Sequence[type[Plugin]]) -> list[Finding]:
         """Imports them all."""
-        kinds, found = (
-            [base.kind for base in protocols],
-            [one for base in protocols for one in self.added(base)[1]],
-        )
+        kinds = [base.kind for base in protocols]
+        found = [one for base in protocols for one in self.added(base)[1]]
         for offer in _installed(tuple(sys.path)):
             if offer.kind not in kinds:
-                message = (
-                    f"The entry point '{offer.kind}' of {offer.origin} must be named KIND.NAME, where KIND is"
-                )
-                found.append(error("plugin", f"{message} one of {', '.join(kinds)}."))
+                rule = f"must be named KIND.NAME, where KIND is one of {', '.join(kinds)}"
+                found.append(error("plugin", f"The entry point '{offer.kind}' of {offer.origin} {rule}."))
         return list(dict.fromkeys(found))
 
 

@@ -49,13 +49,10 @@ class Project:
 
 
 def project_root(start: Path | None = None) -> Path:
-    root = find_root(start or Path.cwd())
-    if root is None:
-        raise PerfdocsError(
-            f"No {SETTINGS_FILE} in this folder or above it. Start a project with 'perfdocs init'.",
-            start or Path.cwd(),
-        )
-    return root
+    if root := find_root(start := start or Path.cwd()):
+        return root
+    message = f"No {SETTINGS_FILE} in this folder or above it. Start a project with 'perfdocs init'."
+    raise PerfdocsError(message, start)
 
 
 def open_project(start: Path | None = None) -> Project:
@@ -81,9 +78,8 @@ def _extended_catalogue(settings: Settings, document: yamlio.Document) -> Catalo
     for name, entry in settings.models.items():
         for key in sorted(entry.keys() - known_keys):
             message = f"Unknown key 'models.{name}.{key}'. {suggest(key, known_keys)}"
-            raise PerfdocsError(
-                message, SETTINGS_FILE, document.line_of(("models", name, key)), "unknown-key"
-            )
+            line = document.line_of(("models", name, key))
+            raise PerfdocsError(message, SETTINGS_FILE, line, "unknown-key")
         inherited = vars(models[name]) if name in models else {"name": name}
         try:
             models[name] = TypeAdapter(Model).validate_python(inherited | entry)
@@ -99,9 +95,8 @@ def _extended_catalogue(settings: Settings, document: yamlio.Document) -> Catalo
             given.gpus_per_node or base.gpus_per_node,
             given.source or (SETTINGS_FILE if given.peak_tflops else base.source),
         )
-    return Catalogue(
-        models, systems, {name: _metric(name, given) for name, given in settings.metrics.items()}
-    )
+    metrics = {name: _metric(name, given) for name, given in settings.metrics.items()}
+    return Catalogue(models, systems, metrics)
 
 
 def _metric(name: str, given: MetricSettings) -> ProjectMetric:

@@ -34,11 +34,8 @@ def _page_name(name: str) -> str:
 
 
 def _metric_name(name: str) -> str:
-    if not re.fullmatch(r"[a-z][a-z0-9_]*", name) or name in (
-        *METRICS,
-        *Facts.__annotations__,
-        *_RESERVED_COLUMNS,
-    ):
+    taken = (*METRICS, *Facts.__annotations__, *_RESERVED_COLUMNS)
+    if not re.fullmatch(r"[a-z][a-z0-9_]*", name) or name in taken:
         raise ValueError("use lower-case letters, digits and '_', and no name of a built-in column or key")
     return name
 
@@ -50,6 +47,7 @@ def _reason(text: str) -> str:
 
 
 ProjectPath = Annotated[Text, AfterValidator(_inside_project)]
+Folder = Annotated[Text, AfterValidator(lambda path: "." if path in (".", "./") else _inside_project(path))]
 Reason = Annotated[Text, AfterValidator(_reason)]
 
 
@@ -119,9 +117,7 @@ class MetricSettings(Strict):
 
 class SourceSettings(Strict):
     kind: Text
-    path: Annotated[
-        Text, AfterValidator(lambda path: "." if path in (".", "./") else _inside_project(path))
-    ] = "."
+    path: Folder = "."
 
 
 class Settings(Strict):

@@ -1,5 +1,6 @@
 """init: a new project, beside whatever is already there."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from perfdocs.util.files import bundled
@@ -26,9 +27,7 @@ def _create(path: Path, content: bytes) -> bool:
     if path.name == "index.md" and path.with_name("README.md").exists():
         return False
     path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        with path.open("xb") as stream:
-            stream.write(content)
-    except FileExistsError:
-        return False
-    return True
+    with suppress(FileExistsError), path.open("xb") as stream:
+        stream.write(content)
+        return True
+    return False

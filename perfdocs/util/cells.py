@@ -23,12 +23,9 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     for cell in cells:
         text = cell.translate(_SPACERS)
         last = max(text.rfind("."), text.rfind(","))
-        if (
-            last >= 0
-            and not _GROUPED[text[last]].fullmatch(text)
-            and parse_number(text, text[last]) is not None
-        ):
-            return text[last]
+        mark = text[last] if last >= 0 else None
+        if mark and not _GROUPED[mark].fullmatch(text) and parse_number(text, mark) is not None:
+            return mark
     return None
 
 
@@ -49,12 +46,9 @@ def parse_number(cell: str, mark: str = ".") -> float | None:
 
 
 def ambiguous_number(cell: str, file: str, line: int) -> PerfdocsError:
-    return PerfdocsError(
-        f"'{cell.strip()}' may hold a decimal mark or a thousands separator, and no other cell tells which. "
-        "Save the numbers with a decimal point and no thousands separator.",
-        file,
-        line,
-    )
+    cause = "may hold a decimal mark or a thousands separator, and no other cell tells which."
+    advice = "Save the numbers with a decimal point and no thousands separator."
+    return PerfdocsError(f"'{cell.strip()}' {cause} {advice}", file, line)
 
 
 def as_csv_text(text: str) -> str:

@@ -11,6 +11,8 @@ from typing import Any
 from perfdocs.util import limits
 from perfdocs.util.findings import PerfdocsError
 
+_TOO_DEEP = f"The JSON nests deeper than the limit of {limits.NESTING} levels. Flatten it."
+
 
 def wide_encoding(head: bytes) -> str | None:
     """The UTF-16 or UTF-32 codec that these first bytes call for, if any."""
@@ -42,9 +44,8 @@ def read_bytes(path: Path, limit: int, shown_as: str | None = None) -> bytes:
     except OSError as problem:
         raise unreadable(problem, shown_as or path) from None
     if len(data) > limit:
-        raise PerfdocsError(
-            f"The file is over the size limit of {limit // limits.MIB} MiB. Split it.", shown_as or path
-        )
+        message = f"The file is over the size limit of {limit // limits.MIB} MiB. Split it."
+        raise PerfdocsError(message, shown_as or path)
     return data
 
 
@@ -56,11 +57,10 @@ def parse_json(text: str, file: str | Path) -> Any:
     try:
         value = json.loads(text)
     except json.JSONDecodeError as problem:
-        raise PerfdocsError(
-            f"The JSON is broken or cut off ({problem.msg}). Restore the whole file.", file, problem.lineno
-        ) from None
+        message = f"The JSON is broken or cut off ({problem.msg}). Restore the whole file."
+        raise PerfdocsError(message, file, problem.lineno) from None
     except RecursionError:
-        raise _too_deep(file) from None
+        raise PerfdocsError(_TOO_DEEP, file) from None
     except ValueError:
         raise PerfdocsError("The JSON holds a number too long to read. Correct it.", file) from None
     level = [value]
@@ -69,17 +69,11 @@ def parse_json(text: str, file: str | Path) -> Any:
         level = [child for group in children for child in group if _nests(child)]
         if not level:
             return value
-    raise _too_deep(file)
+    raise PerfdocsError(_TOO_DEEP, file)
 
 
 def _nests(value: Any) -> bool:
     return isinstance(value, dict | list)
-
-
-def _too_deep(file: str | Path) -> PerfdocsError:
-    return PerfdocsError(
-        f"The JSON nests deeper than the limit of {limits.NESTING} levels. Flatten it.", file
-    )
 
 
 def write_if_changed(path: Path, content: str | bytes) -> bool:

@@ -7,6 +7,8 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal
 
+FINDING_KEYS = ("severity", "code", "message", "file", "line")
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -19,7 +21,7 @@ class Finding:
     keys: tuple[str, ...] = ()
 
     def as_dict(self) -> dict[str, Any]:
-        return {key: getattr(self, key) for key in ("severity", "code", "message", "file", "line")}
+        return {key: getattr(self, key) for key in FINDING_KEYS}
 
     def __str__(self) -> str:
         if self.file is None:
@@ -72,8 +74,7 @@ def noting(findings: list[Finding]) -> Iterator[None]:
 def suggest(word: str, known: Iterable[str]) -> str:
     """The next step after an unknown name: the nearest known one, or else the choices."""
     names = sorted(known)
-    nearest = get_close_matches(word[:200].lower(), names, n=1)
-    if nearest:
+    if nearest := get_close_matches(word[:200].lower(), names, n=1):
         return f"Did you mean '{nearest[0]}'?"
     if not names:
         return "None is defined yet."

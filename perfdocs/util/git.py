@@ -32,29 +32,19 @@ class Git:
         return None if done.returncode else done.stdout.decode(errors="replace").strip()
 
     def require_repository(self, purpose: str) -> None:
-        done = self.attempt("rev-parse", "--git-dir")
-        if done.returncode:
-            raise PerfdocsError(
-                f"{purpose} needs a git repository, and there is none here ({complaint(done)}). "
-                "Run 'git init' and commit the project.",
-                code="git",
-            )
+        if (done := self.attempt("rev-parse", "--git-dir")).returncode:
+            cause = f"{purpose} needs a git repository, and there is none here ({complaint(done)})."
+            raise PerfdocsError(f"{cause} Run 'git init' and commit the project.", code="git")
 
     def commit_of(self, ref: str) -> str:
         self.require_repository(f"Comparing with {ref}")
-        commit = self.answer("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
-        if commit:
+        if commit := self.answer("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}"):
             return commit
         if self.answer("rev-parse", "--is-shallow-repository") == "true":
-            raise PerfdocsError(
-                f"This shallow clone does not hold the ref '{ref}'. Run 'git fetch --unshallow', "
-                "or set 'fetch-depth: 0' on actions/checkout.",
-                code="git",
-            )
-        raise PerfdocsError(
-            f"git knows no ref '{ref}'. Give a branch, tag or commit; 'git fetch' brings a remote one.",
-            code="git",
-        )
+            advice = "Run 'git fetch --unshallow', or set 'fetch-depth: 0' on actions/checkout."
+            raise PerfdocsError(f"This shallow clone does not hold the ref '{ref}'. {advice}", code="git")
+        advice = "Give a branch, tag or commit; 'git fetch' brings a remote one."
+        raise PerfdocsError(f"git knows no ref '{ref}'. {advice}", code="git")
 
     def head(self) -> str | None:
         return self.answer("rev-parse", "--verify", "--quiet", "HEAD")
@@ -70,9 +60,8 @@ class Git:
         return set(_paths(self.attempt("ls-files", "-z", "--", folder).stdout))
 
     def ignored(self, paths: list[str]) -> set[str]:
-        return set(
-            _paths(self.attempt("check-ignore", "-z", "--stdin", stdin="\0".join(paths).encode()).stdout)
-        )
+        done = self.attempt("check-ignore", "-z", "--stdin", stdin="\0".join(paths).encode())
+        return set(_paths(done.stdout))
 
 
 def complaint(done: subprocess.CompletedProcess[bytes]) -> str:

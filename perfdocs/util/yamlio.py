@@ -20,6 +20,7 @@ FORMAT = 1
 
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _TOO_DEEP = f"The YAML nests deeper than the limit of {limits.NESTING}. Flatten it."
+_TOO_LARGE = f"With aliases expanded, the YAML is over the limit of {limits.YAML_NODES:,} values. Split it."
 _INTEGER = re.compile(r"[-+]?(?:0|[1-9][0-9_]{0,24})")
 _DECIMAL = re.compile(r"[-+]?[0-9]{1,20}\.[0-9]{1,20}")
 # 25.10 (a version), 007 and 1234e56 (a hash) match neither, so they stay text.
@@ -84,23 +85,16 @@ def load_versioned(text: str, file: str) -> Document:
 
 def require_format(found: Any, newest: int, file: str, line: int | None = None) -> None:
     if str(found) not in map(str, range(1, newest + 1)):
-        raise PerfdocsError(
-            f"The format version is {found!r}, and this perfdocs reads up to {newest}. "
-            "Upgrade perfdocs, or correct the version.",
-            file,
-            line,
-            "format-version",
-        )
+        cause = f"The format version is {found!r}, and this perfdocs reads up to {newest}."
+        advice = "Upgrade perfdocs, or correct the version."
+        raise PerfdocsError(f"{cause} {advice}", file, line, "format-version")
 
 
 class _Builder:
     def __init__(self, file: str, events: Iterator[Any], read_scalar: Callable[[str], Any]) -> None:
-        self._read_scalar = read_scalar
-        self._result = Document(file)
-        self._events = events
+        self._result, self._events, self._read_scalar = Document(file), events, read_scalar
         self._anchors: dict[str, tuple[Any, int, int]] = {}
-        self._nodes = 0
-        self._deepest = 0
+        self._nodes = self._deepest = 0
 
     def document(self) -> Document:
         for event in self._events:
@@ -121,18 +115,13 @@ class _Builder:
         if depth > limits.NESTING:
             raise self._refuse(event, _TOO_DEEP)
         if self._nodes > limits.YAML_NODES:
-            raise self._refuse(
-                event,
-                "With aliases expanded, "
-                f"the YAML is over the limit of {limits.YAML_NODES:,} values. Split it.",
-            )
+            raise self._refuse(event, _TOO_LARGE)
 
     def _value(self, event: Any, path: KeyPath) -> Any:
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
-                raise self._refuse(
-                    event, f"The alias *{event.anchor} has no anchor above it. Define it first."
-                )
+                message = f"The alias *{event.anchor} has no anchor above it. Define it first."
+                raise self._refuse(event, message)
             value, nodes, height = self._anchors[event.anchor]
             self._grow(event, nodes, len(path) + height)
             return value
@@ -165,14 +154,12 @@ class _Builder:
         while not isinstance(event := next(self._events), yaml.MappingEndEvent):
             line = event.start_mark.line + 1
             if not isinstance(event, yaml.ScalarEvent):
-                raise self._refuse(
-                    event, "A key must be plain text. Put quotes around text that holds { or [."
-                )
+                message = "A key must be plain text. Put quotes around text that holds { or [."
+                raise self._refuse(event, message)
             key, place = event.value, (*path, event.value)
             if key in own:
-                message = (
-                    f"'{key}' is already given at line {self._result.lines[place]}. Remove or rename one."
-                )
+                earlier = self._result.lines[place]
+                message = f"'{key}' is already given at line {earlier}. Remove or rename one."
                 self._result.duplicates.append(error("duplicate-key", message, self._result.file, line))
             self._result.lines[place] = line
             value = self._value(next(self._events), place)
