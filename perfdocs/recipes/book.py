@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
@@ -21,6 +21,8 @@ from perfdocs.util.findings import Finding, PerfdocsError, error, suggest
 
 # Nested fields whose leaves are (value, Origin). A null leaf hides what an earlier parent set.
 Traced = dict[str, Any]
+# What a Hugging Face config says of itself, not of the model.
+_PROVENANCE = ("_name_or_path", "transformers_version")
 
 
 @dataclass
@@ -34,10 +36,7 @@ class Book:
     @property
     def problems(self) -> list[Finding]:
         """What keeps a recipe from resolving as its author meant."""
-        return [
-            *self.file_problems,
-            *(problem for entry in self.entries.values() for problem in entry.problems),
-        ]
+        return self.file_problems + [one for entry in self.entries.values() for one in entry.problems]
 
     def require_sound(self) -> "Book":
         for problem in self.problems:
@@ -62,9 +61,8 @@ class Book:
         for problem in self.problems_of(name) or ([] if name in self.recipes else self.file_problems):
             raise PerfdocsError.of(problem)
         if name not in self.recipes:
-            raise PerfdocsError(
-                f"There is no recipe or suite '{name}'. {suggest(name, [*self.recipes, *self.suites])}"
-            )
+            advice = suggest(name, [*self.recipes, *self.suites])
+            raise PerfdocsError(f"There is no recipe or suite '{name}'. {advice}")
         return self.recipes[name]
 
     def expand(self, names: Iterable[str]) -> list[str]:
@@ -74,9 +72,8 @@ class Book:
             if name in self.suites:
                 expanded += self.suites[name].recipes
             else:
-                expanded.append(
-                    name if name in self.entries and not name.startswith("_") else self.recipe(name).name
-                )
+                is_runnable = name in self.entries and not name.startswith("_")
+                expanded.append(name if is_runnable else self.recipe(name).name)
         return list(dict.fromkeys(expanded))
 
 
@@ -87,13 +84,10 @@ def load_book(project: Project, tree: Tree | None = None) -> Book:
     traced: dict[str, Traced] = {}
     resolved: dict[str, Recipe] = {}
     for entry in _parents_first(book):
-        if not all(parent in traced for parent in entry.parents):
-            continue
-        values: Traced = {}
-        for layer in (*(traced[parent] for parent in entry.parents), _trace(entry, entry.values, ())):
-            values = _merge(values, layer)
-        traced[entry.name] = values
-        resolved[entry.name] = finisher.recipe(entry, values)
+        if all(parent in traced for parent in entry.parents):
+            layers = [*(traced[parent] for parent in entry.parents), _trace(entry, entry.values)]
+            traced[entry.name] = reduce(_merge, layers)
+            resolved[entry.name] = finisher.recipe(entry, traced[entry.name])
     for name in (name for name in book.entries if name in resolved):
         (book.bases if name.startswith("_") else book.recipes)[name] = resolved[name]
     book.suites = read_suites(tree, book.entries, book.recipes)
@@ -106,11 +100,9 @@ def _parents_first(book: Book) -> list[Entry]:
     for entry in book.entries.values():
         for parent in entry.parents:
             if parent not in graph:
-                message = (
-                    f"it extends '{parent}', which does not exist. "
-                    f"{suggest(parent, set(graph) - {entry.name})}"
-                )
-                entry.complain("missing-parent", message, "extends")
+                message = f"it extends '{parent}', which does not exist."
+                advice = suggest(parent, set(graph) - {entry.name})
+                entry.complain("missing-parent", f"{message} {advice}", "extends")
     while True:
         try:
             return [book.entries[name] for name in TopologicalSorter(graph).static_order() if name in graph]
@@ -122,13 +114,10 @@ def _parents_first(book: Book) -> list[Entry]:
                 graph.pop(name, None)
 
 
-def _trace(entry: Entry, values: dict[str, Any], path: tuple[str, ...]) -> Traced:
-    return {
-        key: _trace(entry, value, (*path, key))
-        if isinstance(value, dict)
-        else (value, entry.origin(*path, key))
-        for key, value in values.items()
-    }
+def _trace(entry: Entry, value: Any, *path: str) -> Any:
+    if isinstance(value, dict):
+        return {key: _trace(entry, inner, *path, key) for key, inner in value.items()}
+    return value, entry.origin(*path)
 
 
 def _merge(base: Traced, over: Traced) -> Traced:
@@ -153,13 +142,9 @@ class _Finisher:
 
     def recipe(self, entry: Entry, traced: Traced) -> Recipe:
         leaves = flatten(traced)
-        recipe = Recipe(
-            entry.name,
-            entry.origin(),
-            fields={key: value for key, (value, _) in leaves.items() if value is not None},
-            origins={key: origin for key, (_, origin) in leaves.items()},
-            parents=entry.parents,
-        )
+        fields = {key: value for key, (value, _) in leaves.items() if value is not None}
+        origins = {key: origin for key, (_, origin) in leaves.items()}
+        recipe = Recipe(entry.name, entry.origin(), fields, origins, entry.parents)
         for key, add in (("config", self._add_config), ("model", self._add_model)):
             try:
                 if key in recipe.fields:
@@ -172,12 +157,10 @@ class _Finisher:
         return recipe
 
     def _find(self, recipe: Recipe, key: str) -> tuple[str, str]:
-        found = self._tree.find(recipe.fields[key], recipe.origins[key].file)
-        if found is None:
-            raise PerfdocsError(
-                f"{key} {recipe.fields[key]} does not exist. Give its path from the project's root."
-            )
-        return found
+        path = recipe.fields[key]
+        if found := self._tree.find(path, recipe.origins[key].file):
+            return found
+        raise PerfdocsError(f"{key} {path} does not exist. Give its path from the project's root.")
 
     def _add_config(self, recipe: Recipe) -> None:
         path, text = self._find(recipe, "config")
@@ -194,10 +177,6 @@ class _Finisher:
             recipe.hf_config = parse_json(text, path)
             recipe.model = model_from_hf_config(name, recipe.hf_config, path)
             values = flatten(recipe.hf_config or {})
-            recipe.architecture = {
-                key: value
-                for key, value in values.items()
-                if key not in ("_name_or_path", "transformers_version")
-            }
+            recipe.architecture = {key: value for key, value in values.items() if key not in _PROVENANCE}
         elif model := self._catalogue.model(name):
             recipe.model, recipe.architecture = model, model.architecture()

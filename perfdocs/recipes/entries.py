@@ -16,7 +16,7 @@ from perfdocs.recipes.source import sourced
 from perfdocs.recipes.trainer import ConfiguredTrainer
 from perfdocs.recipes.tree import Tree
 from perfdocs.util import yamlio
-from perfdocs.util.findings import Finding, PerfdocsError, error
+from perfdocs.util.findings import Finding, PerfdocsError, error, noting
 from perfdocs.util.schema import faults
 
 FOLDER = "recipes"
@@ -36,9 +36,8 @@ class Entry:
         return Origin(self.name, self.document.file, self.document.line_of((self.name, *path)))
 
     def complain(self, code: str, message: str, *path: str) -> None:
-        self.problems.append(
-            error(code, f"{self.name}: {message}", self.document.file, self.origin(*path).line)
-        )
+        origin = self.origin(*path)
+        self.problems.append(error(code, f"{self.name}: {message}", origin.file, origin.line))
 
 
 def read_entries(project: Project, tree: Tree) -> tuple[dict[str, Entry], list[Finding]]:
@@ -62,22 +61,16 @@ def _from_sources(project: Project, tree: Tree, findings: list[Finding]) -> Iter
             for name, file, suites, body in sourced(settings, tree, project.plugins):
                 yield replace(_entry(name, body, yamlio.Document(file)), suites=suites)
         except PerfdocsError as problem:
-            line = project.document.line_of(("sources", str(number)))
-            findings.append(
-                problem.finding
-                if problem.finding.file
-                else replace(problem.finding, file=SETTINGS_FILE, line=line)
-            )
+            found, line = problem.finding, project.document.line_of(("sources", str(number)))
+            findings.append(found if found.file else replace(found, file=SETTINGS_FILE, line=line))
 
 
 def _documents(tree: Tree, findings: list[Finding]) -> Iterator[yamlio.Document]:
     documents = []
     for path in tree.files_below(FOLDER):
         if path.lower().endswith((".yaml", ".yml")) and "/." not in path:
-            try:
+            with noting(findings):
                 documents.append(yamlio.load_versioned(tree.read(path) or "", path))
-            except PerfdocsError as problem:
-                findings.append(problem.finding)
     # The files that `config:` names may live among the recipes.
     trainers = [trainer() for trainer in built_in(ConfiguredTrainer).values()]
     return (one for one in documents if not any(trainer.is_config(one.data) for trainer in trainers))
@@ -93,15 +86,13 @@ def _assign_duplicates(document: yamlio.Document, entries: list[Entry], findings
 def _entry(name: str, body: Any, document: yamlio.Document) -> Entry:
     entry = Entry(name, document)
     if not name.strip() or re.search(r"[/\\\x00-\x1f]|^[-.]", name):
-        entry.complain(
-            "bad-name", "a name cannot be empty, hold a slash, or start with '-' or '.'. Rename it."
-        )
+        message = "a name cannot be empty, hold a slash, or start with '-' or '.'. Rename it."
+        entry.complain("bad-name", message)
     if isinstance(body, str):
         body = {"extends": body}
     if not isinstance(body, dict):
-        entry.complain(
-            "bad-value", "a recipe is a mapping of fields, or another recipe's name. Indent its fields."
-        )
+        message = "a recipe is a mapping of fields, or another recipe's name. Indent its fields."
+        entry.complain("bad-value", message)
         return entry
     # Faulty fields are dropped, so that the rest of the recipe is still checked.
     while True:

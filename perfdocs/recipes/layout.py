@@ -7,22 +7,18 @@ from typing import Any
 from perfdocs.model.architecture import Model
 from perfdocs.util.findings import Finding, fault
 
+Fields = Mapping[str, Any]
 _STAGE_SIZES = ("num_layers_in_first_pipeline_stage", "num_layers_in_last_pipeline_stage")
 _STAGE_FLAGS = ("decoder_first_pipeline_num_layers", "decoder_last_pipeline_num_layers")
 
 
 class Layout:
-    def __init__(
-        self, facts: Mapping[str, Any], model: Model | None = None, options: Mapping[str, Any] | None = None
-    ) -> None:
-        self.facts, self.model = facts, model
+    def __init__(self, facts: Fields, model: Model | None = None, options: Fields | None = None) -> None:
+        self.facts, self.model, options = facts, model, options or {}
         # Trainers nest and spell these differently, so only the last word of a key counts.
-        self.options = {
-            key.rpartition(".")[2].replace("-", "_"): value for key, value in (options or {}).items()
-        }
-        self.tp, self.pp, self.cp, self.vp, self.ep = (
-            facts.get(f"parallel.{key}") or 1 for key in ("tp", "pp", "cp", "vp", "ep")
-        )
+        self.options = {key.rpartition(".")[2].replace("-", "_"): value for key, value in options.items()}
+        sizes = (facts.get(f"parallel.{key}") or 1 for key in ("tp", "pp", "cp", "vp", "ep"))
+        self.tp, self.pp, self.cp, self.vp, self.ep = sizes
         self.etp = facts.get("parallel.etp") or self.tp
         self.gpus = (facts.get("gpus") or 0) - (facts.get("generation.gpus") or 0)
         model_parallel = self.tp * self.pp * self.cp
@@ -35,7 +31,7 @@ class Layout:
         yield from self.size_violations()
         yield from self._model()
         yield from self._pipeline()
-        yield from self._options()
+        yield from (_fault("layout-option", message, key) for key, message in self._option_clashes())
 
     def size_violations(self) -> Iterator[Finding]:
         """The rules that need nothing but the sizes that a page prints."""
@@ -43,47 +39,38 @@ class Layout:
         gpus = f"{self.gpus} {'training ' if self.facts.get('generation.gpus') else ''}GPUs"
         if self.gpus > 0 and self.dp is None:
             cause = f"{gpus} are not a multiple of tp {tp} x pp {pp} x cp {cp}."
-            yield _violation(
-                "world-size", f"{cause} {_use(self.gpus, tp * pp * cp)}", "gpus", "tp", "pp", "cp"
-            )
+            yield _fault("world-size", f"{cause} {_use(self.gpus, tp * pp * cp)}", "gpus", "tp", "pp", "cp")
         if self.gpus > 0 and (ep > 1 or etp != tp) and self.gpus % (etp * ep * pp):
             unset = "An unset etp equals tp. " if tp > 1 and not self.facts.get("parallel.etp") else ""
             cause = f"{gpus} are not a multiple of etp {etp} x ep {ep} x pp {pp}. {unset}"
-            yield _violation(
-                "expert-world-size", cause + _use(self.gpus, etp * ep * pp), "ep", "etp", "gpus", "pp"
-            )
+            advice = _use(self.gpus, etp * ep * pp)
+            yield _fault("expert-world-size", cause + advice, "ep", "etp", "gpus", "pp")
         if self.batch and self.micro_batch and self.dp and self.microbatches is None:
-            yield _violation(
-                "batch-size",
-                f"global_batch_size {self.batch} is not a multiple of micro_batch_size {self.micro_batch} x "
-                f"data parallel {self.dp}. {_use(self.batch, self.micro_batch * self.dp)}",
-                *("global_batch_size", "micro_batch_size", "gpus"),
-            )
+            share = f"micro_batch_size {self.micro_batch} x data parallel {self.dp}"
+            advice = _use(self.batch, self.micro_batch * self.dp)
+            message = f"global_batch_size {self.batch} is not a multiple of {share}. {advice}"
+            yield _fault("batch-size", message, "global_batch_size", "micro_batch_size", "gpus")
         if cp > 1 and (length := self.facts.get("seq_length") or 0) % (2 * cp):
             cause = f"seq_length {length} is not a multiple of 2 x cp {cp}."
-            yield _violation("context-parallel", f"{cause} {_use(length, 2 * cp)}", "seq_length", "cp")
+            yield _fault("context-parallel", f"{cause} {_use(length, 2 * cp)}", "seq_length", "cp")
         if self.vp > 1 and pp == 1:
-            yield _violation(
-                "virtual-pipeline", f"vp {self.vp} needs pp above 1. Remove vp, or raise pp.", "vp", "pp"
-            )
+            message = f"vp {self.vp} needs pp above 1. Remove vp, or raise pp."
+            yield _fault("virtual-pipeline", message, "vp", "pp")
 
     def _model(self) -> Iterator[Finding]:
         if (model := self.model) is None:
             return
         tp, ep, kv_heads = self.tp, self.ep, model.key_value_heads
         if ep > 1 and not model.experts:
-            yield _violation("experts", f"ep {ep} needs experts, and {model.name} has none. Remove ep.", "ep")
+            yield _fault("experts", f"ep {ep} needs experts, and {model.name} has none. Remove ep.", "ep")
         elif model.experts % ep:
-            yield _violation(
-                "experts", f"{model.experts} experts do not divide by ep {ep}. Use a divisor.", "ep"
-            )
+            yield _fault("experts", f"{model.experts} experts do not divide by ep {ep}. Use a divisor.", "ep")
         if model.heads % tp:
-            yield _violation(
-                "heads", f"{model.heads} attention heads do not divide by tp {tp}. Use a divisor.", "tp"
-            )
+            message = f"{model.heads} attention heads do not divide by tp {tp}. Use a divisor."
+            yield _fault("heads", message, "tp")
         elif kv_heads % tp and tp % kv_heads:
             message = f"{kv_heads} KV heads are neither a multiple nor a divisor of tp {tp}. Change tp."
-            yield _violation("kv-heads", message, "tp")
+            yield _fault("kv-heads", message, "tp")
 
     def _pipeline(self) -> Iterator[Finding]:
         pp, vp, count = self.pp, self.vp, self.microbatches
@@ -91,20 +78,16 @@ class Layout:
             return
         group = self._number("microbatch_group_size_per_vp_stage") or pp
         if vp > 1 and count and (not pp <= group <= count or 0 < count % group < pp):
-            yield _violation(
-                "interleaving",
-                f"vp {vp} needs a multiple of {group} microbatches (and pp {pp} at least), not {count}. "
-                f"{_use(self.batch or 0, group * (self.batch or 0) // count, 'global_batch_size ')}",
-                *("global_batch_size", "vp", "pp", "micro_batch_size"),
-            )
+            cause = f"vp {vp} needs a multiple of {group} microbatches (and pp {pp} at least), not {count}."
+            advice = _use(self.batch or 0, group * (self.batch or 0) // count, "global_batch_size ")
+            keys = ("global_batch_size", "vp", "pp", "micro_batch_size")
+            yield _fault("interleaving", f"{cause} {advice}", *keys)
         explicit = self.options.get("pp_layout") or self.options.get("pipeline_model_parallel_layout")
         if explicit:
             stages = _stage_count(explicit)
             if stages != pp * vp and (stages % pp or self.facts.get("parallel.vp")):
-                message = (
-                    f"the pipeline layout has {stages} stages, not pp {pp} x vp {vp}. Change one of them."
-                )
-                yield _violation("pipeline-layout", message, "options.pp_layout", "vp", "pp")
+                text = f"the pipeline layout has {stages} stages, not pp {pp} x vp {vp}. Change one of them."
+                yield _fault("pipeline-layout", text, "options.pp_layout", "vp", "pp")
         elif self.model and self.model.pipeline_split != "custom":
             yield from self._layers(self.model)
 
@@ -115,11 +98,9 @@ class Layout:
             layers, stages = model.layers - sum(ends), pp - len(ends)
             uneven = (layers <= 0 or layers % (stages * vp)) if stages > 0 else layers != 0
             if uneven or any(size % vp for size in ends):
-                message = (
-                    f"after end stages of {ends} layers, {layers} layers do not divide over {stages} stages, "
-                    f"or a stage by vp {vp}. Change the stage sizes."
-                )
-                yield _violation("layers", message, "pp", "vp")
+                rest = f"{layers} layers do not divide over {stages} stages, or a stage by vp {vp}"
+                message = f"after end stages of {ends} layers, {rest}. Change the stage sizes."
+                yield _fault("layers", message, "pp", "vp")
             return
         flags = [self.options.get(f"account_for_{part}_in_pipeline_split") for part in ("embedding", "loss")]
         if flags != [None, None]:
@@ -128,44 +109,33 @@ class Layout:
             choices = [model.layers, *([model.layers + 2] if model.pipeline_split == "layers+2" else [])]
         if all(layers % (pp * vp) for layers in choices):
             stages = f"pp {pp}{f' x vp {vp}' if vp > 1 else ''}"
-            message = (
-                f"{choices[-1]} layers do not divide by {stages}. Use a divisor, or give options.pp_layout."
-            )
-            yield _violation("layers", message, "vp", "pp")
+            cause = f"{choices[-1]} layers do not divide by {stages}."
+            yield _fault("layers", f"{cause} Use a divisor, or give options.pp_layout.", "vp", "pp")
 
-    def _options(self) -> Iterator[Finding]:
+    def _option_clashes(self) -> Iterator[tuple[str, str]]:
         options, has_experts = self.options, bool(self.model and self.model.experts) or self.ep > 1
         sequence_parallel = options.get("sequence_parallel")
         no_overlap = options.get("overlap_p2p_comm") is False or options.get("no_overlap_p2p_communication")
         offloads = options.get("cpu_offloading") or options.get("cpu_offloading_num_layers")
         overlaps_experts = options.get("moe_a2a_overlap") or options.get("overlap_moe_expert_parallel_comm")
-        rules = (
-            (sequence_parallel and self.tp == 1, "sequence parallelism needs tp above 1. Turn it off.", "tp"),
-            (
-                sequence_parallel is False and has_experts and self.tp > 1,
-                "MoE training with tp above 1 needs sequence parallelism. Turn it on.",
-                "tp",
-            ),
-            (
-                no_overlap and self.vp > 1 and self.pp == 2,
-                "without P2P overlap, vp needs pp above 2. Raise pp.",
-                "pp",
-            ),
-            (offloads and self.pp > 1, "CPU offloading needs pp 1. Turn it off, or remove pp.", "pp"),
-            (
-                overlaps_experts and self.pp > 1 and self.vp == 1,
-                "overlapping expert communication with pp above 1 needs vp. Set vp, or turn the overlap off.",
-                "pp",
-            ),
-        )
-        return (_violation("layout-option", message, key) for broken, message, key in rules if broken)
+        if sequence_parallel and self.tp == 1:
+            yield "tp", "sequence parallelism needs tp above 1. Turn it off."
+        if sequence_parallel is False and has_experts and self.tp > 1:
+            yield "tp", "MoE training with tp above 1 needs sequence parallelism. Turn it on."
+        if no_overlap and self.vp > 1 and self.pp == 2:
+            yield "pp", "without P2P overlap, vp needs pp above 2. Raise pp."
+        if offloads and self.pp > 1:
+            yield "pp", "CPU offloading needs pp 1. Turn it off, or remove pp."
+        if overlaps_experts and self.pp > 1 and self.vp == 1:
+            advice = "Set vp, or turn the overlap off."
+            yield "pp", f"overlapping expert communication with pp above 1 needs vp. {advice}"
 
     def _number(self, key: str) -> int:
         value = self.options.get(key)
         return value if type(value) is int else 0
 
 
-def _violation(code: str, message: str, *fields: str) -> Finding:
+def _fault(code: str, message: str, *fields: str) -> Finding:
     return fault(code, message, *(f"parallel.{key}" if len(key) <= 3 else key for key in fields))
 
 

@@ -10,7 +10,7 @@ from perfdocs.project.plugins import built_in
 from perfdocs.project.project import Project
 from perfdocs.recipes.book import Book
 from perfdocs.recipes.layout import Layout
-from perfdocs.recipes.recipe import Recipe, rope_scaling
+from perfdocs.recipes.recipe import Origin, Recipe, rope_scaling
 from perfdocs.recipes.trainer import ConfiguredTrainer, Trainer
 from perfdocs.util.findings import Finding, PerfdocsError, error, fault, suggest, warning
 
@@ -22,13 +22,11 @@ def lint_book(book: Book, project: Project) -> list[Finding]:
     used = {parent for entry in book.entries.values() for parent in entry.parents}
     for name, entry in book.entries.items():
         if name.startswith("_") and name not in used:
-            message = (
-                f"{name}: nothing extends this base. Point the recipes meant to use it at it, or remove it."
-            )
-            findings.append(warning("unused-base", message, entry.document.file, entry.origin().line))
+            message = "nothing extends this base. Point the recipes meant to use it at it, or remove it."
+            findings.append(_warning(name, entry.origin(), "unused-base", message))
         if name in book.suites:
-            message = f"{name}: a suite has the same name, and 'run' takes the suite. Rename one."
-            findings.append(warning("name-clash", message, entry.document.file, entry.origin().line))
+            message = "a suite has the same name, and 'run' takes the suite. Rename one."
+            findings.append(_warning(name, entry.origin(), "name-clash", message))
     return sorted(dict.fromkeys(findings), key=lambda finding: (finding.file or "", finding.line or 0))
 
 
@@ -54,16 +52,17 @@ def _lint_recipe(book: Book, recipe: Recipe, project: Project) -> Iterator[Findi
         origin = origin if origin.line else recipe.origin_of("config")
         yield error(violation.code, f"{recipe.name}: {violation.message}", origin.file, origin.line)
     if (system := recipe.get("system")) and not catalogue.system(system):
-        origin, advice = recipe.origin_of("system"), suggest(system, catalogue.systems)
-        message = (
-            f"{recipe.name}: system '{system}' is unknown and gets no MFU. {advice} perfdocs.yml can add it."
-        )
-        yield warning("unknown-system", message, origin.file, origin.line)
+        advice = f"{suggest(system, catalogue.systems)} perfdocs.yml can add it."
+        message = f"system '{system}' is unknown and gets no MFU. {advice}"
+        yield _warning(recipe.name, recipe.origin_of("system"), "unknown-system", message)
     task = recipe.get("task")
     if task not in KNOWN_TASKS and (alike := get_close_matches(task[:200], KNOWN_TASKS, 1, 0.75)):
-        origin = recipe.origin_of("task")
-        message = f"{recipe.name}: the task '{task}' is taken as one of your own. Did you mean '{alike[0]}'?"
-        yield warning("unknown-task", message, origin.file, origin.line)
+        message = f"the task '{task}' is taken as one of your own. Did you mean '{alike[0]}'?"
+        yield _warning(recipe.name, recipe.origin_of("task"), "unknown-task", message)
+
+
+def _warning(name: str, origin: Origin, code: str, message: str) -> Finding:
+    return warning(code, f"{name}: {message}", origin.file, origin.line)
 
 
 def _trainer(recipe: Recipe, project: Project) -> Iterator[Finding]:
@@ -108,12 +107,9 @@ def _context(recipe: Recipe) -> Iterator[Finding]:
     original = original if isinstance(original, int) and original > 0 else context
     if length and original and length > max(original * factor, context or 0):
         reach = f"{original} x rope factor {factor:g}" if rope else f"{context}"
-        message = (
-            f"seq_length {length} is beyond the model's context of {reach}. "
-            f"Set rope_scaling with a factor of {-(-length * 100 // original) / 100:g} or more, "
-            "or shorten it."
-        )
-        yield fault("context-length", message, *keys)
+        cause = f"seq_length {length} is beyond the model's context of {reach}."
+        advice = f"Set rope_scaling with a factor of {-(-length * 100 // original) / 100:g} or more"
+        yield fault("context-length", f"{cause} {advice}, or shorten it.", *keys)
 
 
 def _generation(recipe: Recipe) -> Iterator[Finding]:
@@ -126,17 +122,12 @@ def _generation(recipe: Recipe) -> Iterator[Finding]:
         message = f"generation.gpus {apart} leaves none of {total} GPUs to train on. Lower it."
         yield fault("generation-layout", message, "generation.gpus", "gpus")
     elif total and (apart or total) % engine:
-        message = (
-            f"{apart or total} generation GPUs are not a multiple of generation tp x pp = {engine}. "
-            "Change one."
-        )
-        yield fault("generation-layout", message, "generation.tp", "generation.pp", "gpus")
+        cause = f"{apart or total} generation GPUs are not a multiple of generation tp x pp = {engine}."
+        yield fault("generation-layout", f"{cause} Change one.", "generation.tp", "generation.pp", "gpus")
     samples, batch = generation_batch(clean_facts(recipe.fields)), recipe.get("global_batch_size")
     if samples and batch and samples % batch:
-        message = (
-            f"the {samples} generated samples are not a multiple of global_batch_size {batch}. Change one."
-        )
-        yield fault("batch-size", message, "global_batch_size", "generation.prompts")
+        cause = f"the {samples} generated samples are not a multiple of global_batch_size {batch}."
+        yield fault("batch-size", f"{cause} Change one.", "global_batch_size", "generation.prompts")
 
 
 def _checks(recipe: Recipe, catalogue: Catalogue) -> Iterator[Finding]:

@@ -16,8 +16,8 @@ Change = tuple[Any, Any]
 # A recipe as results and job records keep it: `name`, `fields`, `architecture` and `config`.
 StoredRecipe = dict[str, Any]
 
-# These steer how a result is judged or shown, not what runs. The config file counts by its content.
-_NOT_OF_THE_RUN = ("checks", "notes", "window", "tolerance", "time_limit", "config")
+# These steer how a result is judged or shown, not what runs.
+JUDGING_FIELDS = ("checks", "notes", "window", "tolerance", "time_limit")
 
 
 @dataclass(frozen=True)
@@ -62,17 +62,13 @@ class Recipe:
         return self.fields.get(key, DEFAULTS.get(key))
 
     def section(self, name: str) -> dict[str, Any]:
-        prefix = f"{name}."
-        return {
-            key.removeprefix(prefix): value for key, value in self.fields.items() if key.startswith(prefix)
-        }
+        prefix, fields = f"{name}.", self.fields
+        return {key.removeprefix(prefix): fields[key] for key in fields if key.startswith(prefix)}
 
     def origin_of(self, *keys: str) -> Origin:
         """Where to mend a fault in these fields: one that this recipe sets itself, if there is one."""
         found = [self.origins[key] for key in keys if key in self.origins]
-        return next(
-            (origin for origin in found if origin.recipe == self.name), found[0] if found else self.origin
-        )
+        return min(found, key=lambda origin: origin.recipe != self.name, default=self.origin)
 
     @cached_property
     def stored(self) -> StoredRecipe:
@@ -99,12 +95,8 @@ def facts_of(stored: StoredRecipe) -> Facts:
 def method_of(stored: StoredRecipe, model: Model | None) -> Method:
     """How a run of this recipe is measured, whether it was launched or imported."""
     fields = stored["fields"]
-    return Method(
-        Window.parse(fields.get("window")),
-        recipe_facts=facts_of(stored),
-        recipe_model=model,
-        checks=tuple(fields.get("checks", ())),
-    )
+    window, checks = Window.parse(fields.get("window")), tuple(fields.get("checks", ()))
+    return Method(window, recipe_facts=facts_of(stored), recipe_model=model, checks=checks)
 
 
 def rope_scaling(recipe: Recipe) -> dict[str, Any]:
@@ -132,7 +124,8 @@ def _effective(values: dict[str, Any]) -> dict[str, Any]:
 
 def affects_run(key: str, *values: Any) -> bool:
     is_config_path = key == "model" and all(str(value).endswith(".json") for value in values)
-    return key not in _NOT_OF_THE_RUN and not is_config_path
+    # The config file counts by its content.
+    return key not in JUDGING_FIELDS and key != "config" and not is_config_path
 
 
 def fingerprint(stored: StoredRecipe) -> str:
@@ -148,9 +141,8 @@ def fingerprint(stored: StoredRecipe) -> str:
 def changes(old: StoredRecipe, new: StoredRecipe) -> dict[str, Change]:
     before, after = _values(old), _values(new)
     effective_before, effective_after = _effective(before), _effective(after)
-    other_model = affects_run("model", before.get("model"), after.get("model")) and before.get(
-        "model"
-    ) != after.get("model")
+    models = before.get("model"), after.get("model")
+    other_model = affects_run("model", *models) and models[0] != models[1]
     return {
         key: (before.get(key, DEFAULTS.get(key)), after.get(key, DEFAULTS.get(key)))
         for key in {**before, **after}

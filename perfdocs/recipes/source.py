@@ -23,9 +23,8 @@ class SourceFiles:
         return posixpath.normpath(posixpath.join(self._path, name))
 
     def names(self, folder: str = ".") -> list[str]:
-        return [
-            posixpath.relpath(name, self._path) for name in self._tree.files_below(self._in_project(folder))
-        ]
+        found = self._tree.files_below(self._in_project(folder))
+        return [posixpath.relpath(name, self._path) for name in found]
 
     def read(self, name: str) -> str:
         if (text := self._tree.read(self._in_project(name))) is None:

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from perfdocs.recipes.entries import Entry
 from perfdocs.recipes.recipe import Recipe
 from perfdocs.recipes.tree import Tree
-from perfdocs.util.findings import Finding, PerfdocsError, error, suggest, warning
+from perfdocs.util.findings import Finding, error, noting, suggest, warning
 
 
 @dataclass
@@ -19,9 +19,8 @@ class Suite:
 
 def read_suites(tree: Tree, names: Mapping[str, Entry], recipes: Mapping[str, Recipe]) -> dict[str, Suite]:
     runnable = [name for name in names if not name.startswith("_")]
-    by_config = {
-        PurePosixPath(one.get("config")).stem: one.name for one in recipes.values() if one.get("config")
-    }
+    configured = [recipe for recipe in recipes.values() if recipe.get("config")]
+    by_config = {PurePosixPath(recipe.get("config")).stem: recipe.name for recipe in configured}
     suites: dict[str, Suite] = {}
     for name in runnable:
         for title in names[name].suites:
@@ -30,20 +29,17 @@ def read_suites(tree: Tree, names: Mapping[str, Entry], recipes: Mapping[str, Re
         if not path.endswith(".txt"):
             continue
         suite = suites[PurePosixPath(path).stem] = Suite(path)
-        try:
+        lines = []
+        with noting(suite.problems):
             lines = (tree.read(path) or "").splitlines()
-        except PerfdocsError as problem:
-            suite.problems.append(problem.finding)
-            continue
         for number, line in enumerate(lines, 1):
             name = line.partition("#")[0].strip()
             if name.endswith((".sh", ".yaml")):
                 name = PurePosixPath(name).stem
                 name = name if name in names else by_config.get(name, name)
             if name in suite.recipes:
-                suite.problems.append(
-                    warning("duplicate-entry", f"{name} is listed twice. Remove one.", path, number)
-                )
+                message = f"{name} is listed twice. Remove one."
+                suite.problems.append(warning("duplicate-entry", message, path, number))
             elif name in names and not name.startswith("_"):
                 suite.recipes.append(name)
             elif name:

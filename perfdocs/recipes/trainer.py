@@ -9,22 +9,12 @@ from perfdocs.model.facts import DEFAULTS
 from perfdocs.project.plugins import Plugin
 from perfdocs.project.project import Project
 from perfdocs.project.settings import Cluster
-from perfdocs.recipes.recipe import ConfigFile, Recipe
+from perfdocs.recipes.recipe import JUDGING_FIELDS, ConfigFile, Recipe
 from perfdocs.recipes.tree import Tree
 from perfdocs.util.findings import Finding, PerfdocsError
 
 # perfdocs itself acts on these.
-_ALWAYS_HONOURED = (
-    "trainer",
-    "system",
-    "gpus",
-    "env",
-    "checks",
-    "window",
-    "tolerance",
-    "time_limit",
-    "notes",
-)
+_ALWAYS_HONOURED = {"trainer", "system", "gpus", "env", *JUDGING_FIELDS}
 
 
 @dataclass(frozen=True)
@@ -96,14 +86,8 @@ def refuse_unhonoured(recipe: Recipe, trainer: type[Trainer]) -> None:
 def torchrun(place: Placement) -> list[str]:
     """On Slurm, the script gives each node its rank and the master's address in the environment."""
     rendezvous = ["--standalone"] if place.is_local else ["--nnodes", str(place.nodes)]
-    return [
-        place.python,
-        "-m",
-        "torch.distributed.run",
-        *rendezvous,
-        "--nproc-per-node",
-        str(place.gpus_per_node),
-    ]
+    workers = ["--nproc-per-node", str(place.gpus_per_node)]
+    return [place.python, "-m", "torch.distributed.run", *rendezvous, *workers]
 
 
 def refuse(recipe: Recipe, key: str, reason: str) -> PerfdocsError:

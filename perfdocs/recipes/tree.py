@@ -44,9 +44,8 @@ class CommittedTree(Tree):
         if data is None:
             return super().read(path) if self._is_outside_history(path) else None
         if len(data) > limits.YAML_BYTES:
-            raise PerfdocsError(
-                f"The file is over the size limit of {limits.YAML_BYTES // limits.MIB} MiB.", path
-            )
+            message = f"The file is over the size limit of {limits.YAML_BYTES // limits.MIB} MiB."
+            raise PerfdocsError(message, path)
         return decode(data, path)
 
     def _is_outside_history(self, path: str) -> bool:
