@@ -1,39 +1,23 @@
 """How planned, running and ended jobs are printed."""
 
 import shlex
-from collections.abc import Callable
-from datetime import timedelta
-from typing import TYPE_CHECKING, Any, NoReturn
+import sys
+from typing import Any, NoReturn
 
-import typer
-
-from perfdocs.cli.output import print_records, say_findings
+from perfdocs.cli.output import RATE_HEADINGS, print_records, say, say_findings
+from perfdocs.jobs.executor import Plan
+from perfdocs.jobs.job import Job
+from perfdocs.jobs.tracking import Outcome, await_and_gather, script_of
 from perfdocs.model.metrics import format_metric
+from perfdocs.project.project import Project
+from perfdocs.util.secrets import redact_data
 from perfdocs.util.text import printable
 
-if TYPE_CHECKING:
-    from perfdocs.jobs.executor import Plan
-    from perfdocs.jobs.outcomes import Outcome
-    from perfdocs.jobs.progress import Progress
-    from perfdocs.project.project import Project
-
-_FIGURES = ("step_time_s", "tokens_per_s_per_gpu")
-_KEYS = (
-    "recipe",
-    "state",
-    "status",
-    "detail",
-    "job",
-    "slurm_id",
-    "release",
-    "run",
-    "log",
-    *_FIGURES,
-    "handle",
-)
+_FIGURES = tuple(RATE_HEADINGS)
+_WORDS = ("recipe", "state", "status", "detail", "job", "slurm_id", "release", "run", "log")
 
 
-def _record(project: "Project", outcome: "Outcome") -> dict[str, Any]:
+def _record(project: Project, outcome: Outcome) -> dict[str, Any]:
     job, result = outcome.job, outcome.result
     return {
         "recipe": outcome.recipe,
@@ -52,40 +36,43 @@ def _record(project: "Project", outcome: "Outcome") -> dict[str, Any]:
     }
 
 
-def print_outcomes(project: "Project", outcomes: list["Outcome"], style: str) -> None:
+def print_outcomes(project: Project, outcomes: list[Outcome], style: str) -> None:
     records = [_record(project, outcome) for outcome in outcomes]
     handle = ("slurm_id", "Slurm id") if any(one["slurm_id"] for one in records) else ("handle", "Handle")
     headings = {"recipe": "Recipe", "state": "State", handle[0]: handle[1], "status": "Status", "run": "Run"}
-    headings |= {"step_time_s": "Step time (s)", "tokens_per_s_per_gpu": "Tokens/s/GPU", "detail": "Detail"}
+    headings |= RATE_HEADINGS | {"detail": "Detail"}
     headings |= {} if any(outcome.result for outcome in outcomes) else {"release": "Release", "job": "Job"}
-    keys = [key for key in headings if any(record[key] for record in records)]
+    shown = {key: heading for key, heading in headings.items() if any(record[key] for record in records)}
     rows = [
-        [format_metric(key, one[key]) if key in _FIGURES else one[key] or "" for key in keys]
+        [format_metric(key, one[key]) if key in _FIGURES else one[key] or "" for key in shown]
         for one in records
     ]
-    print_records(
-        style, records, _KEYS, [headings[key] for key in keys], rows, [key in _FIGURES for key in keys]
-    )
+    numeric = [key in _FIGURES for key in shown]
+    print_records(style, records, (*_WORDS, *_FIGURES, "handle"), list(shown.values()), rows, numeric)
 
 
-def report_outcomes(project: "Project", outcomes: list["Outcome"], style: str) -> NoReturn:
+def report_outcomes(project: Project, outcomes: list[Outcome], style: str) -> NoReturn:
     say_findings(finding for outcome in outcomes for finding in outcome.findings)
     print_outcomes(project, outcomes, style)
-    raise typer.Exit(1 if any(outcome.has_failed for outcome in outcomes) else 0)
+    sys.exit(1 if any(outcome.has_failed for outcome in outcomes) else 0)
 
 
-def step_shower(name: str, show: Callable[[str], None]) -> Callable[["Progress"], None]:
-    def on_progress(progress: "Progress") -> None:
-        total = f" of {progress.steps:,}" if progress.steps else ""
-        left = f", {timedelta(seconds=round(progress.seconds_left))} left" if progress.seconds_left else ""
-        show(f"{name}: step {progress.step:,}{total}{left}")
+def awaited(project: Project, live: list[Job], seconds: int) -> list[Outcome]:
+    states: dict[str, str] = {}
 
-    return on_progress
+    def on_poll(job: Job) -> None:
+        if states.get(job.id) != job.state:
+            states[job.id] = job.state
+            say(f"{job.name}: {job.state}{f' ({job.detail})' if job.detail else ''}")
+
+    try:
+        return await_and_gather(project, live, seconds, on_poll)
+    except KeyboardInterrupt:
+        say("Stopped waiting. The jobs go on: see 'perfdocs jobs', 'perfdocs collect' and 'perfdocs cancel'.")
+        raise
 
 
-def print_plans(plans: list["Plan"], style: str) -> None:
-    from perfdocs.jobs.running import script_of
-    from perfdocs.util.secrets import redact_data
+def print_plans(plans: list[Plan], style: str) -> None:
 
     records: list[dict[str, Any]] = [
         {

@@ -1,23 +1,20 @@
 """run, jobs, collect and cancel."""
 
-from typing import TYPE_CHECKING, Annotated
+import sys
+from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
-from perfdocs.cli.job_output import print_outcomes, print_plans, report_outcomes, step_shower
-from perfdocs.cli.options import Build, Release, TableFormat
-from perfdocs.cli.output import say, say_findings
-from perfdocs.cli.progress import progress_line
+from perfdocs.cli.options import Build, Release, TableFormat, this_project
+from perfdocs.cli.output import fail, progress_line, say, say_findings
 from perfdocs.util.findings import PerfdocsError, has_errors
 
-if TYPE_CHECKING:
-    from perfdocs.jobs.job import Job
-    from perfdocs.jobs.outcomes import Outcome
-    from perfdocs.project.project import Project
+JobNames = Annotated[list[str] | None, Argument(help="Job ids, Slurm ids, recipes or suites.")]
+Wait = Annotated[bool, Option("--wait", help="Wait for the jobs to end, and collect them.")]
+WaitLimit = Annotated[str, Option(metavar="TIME", help="Stop waiting after this long; jobs go on.")]
 
-JobNames = Annotated[list[str] | None, typer.Argument(help="Job ids, Slurm ids, recipes or suites.")]
-Wait = Annotated[bool, typer.Option("--wait", help="Wait for the jobs to end, and collect them.")]
-WaitLimit = Annotated[str, typer.Option(metavar="TIME", help="Stop waiting after this long; jobs go on.")]
+Since = Annotated[str | None, Option(metavar="REF", help="Only recipes changed since this ref.")]
+JobLimit = Annotated[str | None, Option(metavar="TIME", help="For each job: minutes, or HH:MM:SS.")]
 
 _WAIT_LIMIT = "2-00:00:00"
 
@@ -31,52 +28,28 @@ def _seconds(flag: str, text: str) -> int:
         raise PerfdocsError(f"{flag} {text}: {problem}.") from None
 
 
-def _awaited(project: "Project", live: list["Job"], seconds: int) -> list["Outcome"]:
-    from perfdocs.jobs.outcomes import await_and_gather
-
-    states: dict[str, str] = {}
-
-    def on_poll(job: "Job") -> None:
-        if states.get(job.id) != job.state:
-            states[job.id] = job.state
-            say(f"{job.name}: {job.state}{f' ({job.detail})' if job.detail else ''}")
-
-    try:
-        return await_and_gather(project, live, seconds, on_poll)
-    except KeyboardInterrupt:
-        say("Stopped waiting. The jobs go on: see 'perfdocs jobs', 'perfdocs collect' and 'perfdocs cancel'.")
-        raise
-
-
 def run(
     release: Release,
-    names: Annotated[list[str] | None, typer.Argument(help="Recipes or suites.")] = None,
-    on: Annotated[str | None, typer.Option(metavar="CLUSTER", help="A cluster of perfdocs.yml.")] = None,
-    repeat: Annotated[int, typer.Option(min=1, max=1000, help="How many runs each recipe should have.")] = 1,
-    changed_since: Annotated[
-        str | None, typer.Option(metavar="REF", help="Only recipes changed since this ref.")
-    ] = None,
+    names: Annotated[list[str] | None, Argument(help="Recipes or suites.")] = None,
+    on: Annotated[str | None, Option(metavar="CLUSTER", help="A cluster of perfdocs.yml.")] = None,
+    repeat: Annotated[int, Option(min=1, max=1000, help="How many runs each recipe should have.")] = 1,
+    changed_since: Since = None,
     build: Build = None,
-    time_limit: Annotated[
-        str | None, typer.Option(metavar="TIME", help="For each job: minutes, or HH:MM:SS.")
-    ] = None,
-    force: Annotated[bool, typer.Option("--force", help="Run even what has a result or a live job.")] = False,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Print the commands and GPU-hours only.")
-    ] = False,
+    time_limit: JobLimit = None,
+    force: Annotated[bool, Option("--force", help="Run even what has a result or a live job.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Print the commands and GPU-hours only.")] = False,
     wait: Wait = False,
     wait_limit: WaitLimit = _WAIT_LIMIT,
     style: TableFormat = "table",
 ) -> None:
     """Run recipes or suites, here or on Slurm, and store their results."""
-    from perfdocs.jobs.plan import target_for
-    from perfdocs.jobs.running import plan_runs, start
+    from perfdocs.cli.job_output import awaited, print_plans, report_outcomes
+    from perfdocs.jobs.plan import plan_runs, start, target_for
     from perfdocs.model.releases import checked_release
-    from perfdocs.project.project import open_project
     from perfdocs.recipes.book import load_book
     from perfdocs.review import diff
 
-    project, patience = open_project(), _seconds("--wait-limit", wait_limit)
+    project, patience = this_project(), _seconds("--wait-limit", wait_limit)
     if time_limit is not None:
         _seconds("--time-limit", time_limit)
     target = target_for(project, checked_release(release), on, build, time_limit)
@@ -84,14 +57,12 @@ def run(
     if changed_since is not None:
         names = diff.changed_since(project, changed_since, book.expand(names) if names else None)
     elif not names:
-        raise PerfdocsError(
-            "Name a recipe or a suite, or give --changed-since REF. 'perfdocs recipes' lists them."
-        )
+        message = "Name a recipe or a suite, or give --changed-since REF. 'perfdocs recipes' lists them."
+        raise PerfdocsError(message)
     agenda = plan_runs(project, book, names, target, repeat=repeat, force=force, dry_run=dry_run)
     say_findings(agenda.findings)
     if has_errors(agenda.findings):
-        say("Nothing was run. Mend the recipes first.")
-        raise typer.Exit(1)
+        fail("Nothing was run. Mend the recipes first.")
     outcomes = agenda.settled
     if not outcomes and not agenda.plans:
         say("There is nothing to run.")
@@ -100,17 +71,17 @@ def run(
         for outcome in outcomes:
             say(f"{outcome.recipe}: {outcome.state}{outcome.detail and f', as {outcome.detail}'}")
             say_findings(outcome.findings)
-        raise typer.Exit(1 if any(outcome.has_failed for outcome in outcomes) else 0)
+        sys.exit(1 if any(outcome.has_failed for outcome in outcomes) else 0)
     for number, plan in enumerate(agenda.plans, 1):
         say(f"[{number}/{len(agenda.plans)}] {plan.job.name}")
         with progress_line() as show:
-            outcomes.append(start(project, plan, step_shower(plan.job.name, show)))
+            outcomes.append(start(project, plan, show))
         if outcomes[-1].state == "cancelled":
             say(f"Interrupted. The log is kept. Jobs not started: {len(agenda.plans) - number}.")
             break
     if live := [outcome.job for outcome in outcomes if outcome.job and outcome.job.is_live]:
         if wait:
-            outcomes = [one for one in outcomes if one.job not in live] + _awaited(project, live, patience)
+            outcomes = [one for one in outcomes if one.job not in live] + awaited(project, live, patience)
         else:
             say("Follow the jobs with 'perfdocs jobs', and store their results with 'perfdocs collect'.")
     report_outcomes(project, outcomes, style)
@@ -118,10 +89,10 @@ def run(
 
 def jobs(names: JobNames = None, style: TableFormat = "table") -> None:
     """List jobs and their states."""
-    from perfdocs.jobs.outcomes import Outcome, named_jobs
-    from perfdocs.project.project import open_project
+    from perfdocs.cli.job_output import print_outcomes
+    from perfdocs.jobs.tracking import Outcome, named_jobs
 
-    project = open_project()
+    project = this_project()
     found, problems = named_jobs(project, names or ())
     print_outcomes(project, [Outcome.of(job) for job in found], style)
     say_findings(problems)
@@ -136,36 +107,35 @@ def collect(
     style: TableFormat = "table",
 ) -> None:
     """Store the results of jobs that have ended."""
-    from perfdocs.jobs.outcomes import gather, named_jobs
-    from perfdocs.project.project import open_project
+    from perfdocs.cli.job_output import awaited, print_outcomes, report_outcomes
+    from perfdocs.jobs.tracking import gather, named_jobs
 
-    project, patience = open_project(), _seconds("--wait-limit", wait_limit)
+    project, patience = this_project(), _seconds("--wait-limit", wait_limit)
     found, problems = named_jobs(project, names or ())
     say_findings(problems)
     found = [job for job in found if job.result is None or job.id in (names or ())]
     if not found:
         say("There is nothing to collect.")
-    outcomes = _awaited(project, found, patience) if wait else [gather(project, job) for job in found]
+    outcomes = awaited(project, found, patience) if wait else [gather(project, job) for job in found]
     if problems:
         print_outcomes(project, outcomes, style)
-        raise typer.Exit(2)
+        sys.exit(2)
     report_outcomes(project, outcomes, style)
 
 
 def cancel(
     names: JobNames = None,
-    everything: Annotated[bool, typer.Option("--all", help="Every live job of this project.")] = False,
+    everything: Annotated[bool, Option("--all", help="Every live job of this project.")] = False,
     style: TableFormat = "table",
 ) -> None:
     """Stop jobs. With no name, the one live job."""
-    from perfdocs.jobs.outcomes import cancel_jobs
-    from perfdocs.project.project import open_project
+    from perfdocs.cli.job_output import print_outcomes
+    from perfdocs.jobs.tracking import cancel_jobs
 
-    project = open_project()
+    project = this_project()
     outcomes = cancel_jobs(project, names or (), everything=everything)
     print_outcomes(project, outcomes, style)
     if not outcomes:
         say("No such job is live.")
     if any(outcome.job and outcome.job.is_live for outcome in outcomes):
-        say("error: A job has not stopped yet. See 'perfdocs jobs' in a while.")
-        raise typer.Exit(1)
+        fail("error: A job has not stopped yet. See 'perfdocs jobs' in a while.")

@@ -1,51 +1,40 @@
 """parse, import and cite."""
 
+import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, NoReturn
 
-import typer
+from typer import Argument, Option
 
-from perfdocs.cli.options import Build, Release, TableFormat
-from perfdocs.cli.output import print_records, say, say_findings
-from perfdocs.cli.progress import progress_line
+from perfdocs.cli.options import Build, Release, TableFormat, this_project
+from perfdocs.cli.output import RATE_HEADINGS, print_records, progress_line, say, say_findings
 from perfdocs.model.facts import parse_assignments
 from perfdocs.model.metrics import METRICS, format_metric
 from perfdocs.util.findings import Finding, has_errors
 
-Logs = Annotated[
-    list[Path], typer.Argument(help="Log files or job folders; - is standard input.", readable=False)
-]
-Facts = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="A fact that the log lacks, such as gpus=8."),
-]
-WindowSpec = Annotated[str | None, typer.Option(help="35:44, last:10 or skip:20. Default: the later half.")]
-Statistic = Annotated[Literal["mean", "median"], typer.Option(help="Of the window's step times.")]
-Reader = Annotated[str | None, typer.Option(help="A log format's name. Default: detected from the content.")]
+Logs = Annotated[list[Path], Argument(help="Log files or job folders; - is standard input.", readable=False)]
+_SET = Option("--set", metavar="KEY=VALUE", help="A fact that the log lacks, such as gpus=8.")
+Facts = Annotated[list[str] | None, _SET]
+WindowSpec = Annotated[str | None, Option(help="35:44, last:10 or skip:20. Default: the later half.")]
+Statistic = Annotated[Literal["mean", "median"], Option(help="Of the window's step times.")]
+Reader = Annotated[str | None, Option(help="A log format's name. Default: detected from the content.")]
+
+_ACCEPT = Option(metavar="REASON", help="Admit a failed run; the reason becomes a footnote.")
 
 _NAMED_ON_PAGES = ("model", "system", "precision")
-_SHOWN = {
-    "step_time_s": "Step time (s)",
-    "tokens_per_s_per_gpu": "Tokens/s/GPU",
-    "tflops_per_gpu": "TFLOP/s/GPU",
-    "mfu": "MFU",
-}
+_SHOWN = RATE_HEADINGS | {"tflops_per_gpu": "TFLOP/s/GPU", "mfu": "MFU"}
 
 
 def _print_runs(runs: list[dict[str, Any]], words: Sequence[str], figures: Iterable[str], style: str) -> None:
     added = [name for name in figures if name not in METRICS]
     keys = [*words, "reports", "window.first", "window.last", "window.reports", *METRICS, *added]
     shown = _SHOWN | {name: name for name in added}
-    rows = [
-        [
-            *(run[key] for key in words),
-            "{first}-{last}".format(**run["window"]) if run["window"] else "n/a",
-            *(format_metric(name, run[name]) for name in shown),
-        ]
-        for run in runs
-    ]
+    rows = []
+    for run in runs:
+        span = "{first}-{last}".format(**run["window"]) if run["window"] else "n/a"
+        rows.append([*(run[key] for key in words), span, *(format_metric(name, run[name]) for name in shown)])
     headings = [*(word.title() for word in words), "Window", *shown.values()]
     print_records(style, runs, keys, headings, rows, [False] * len(words) + [True] * (1 + len(shown)))
 
@@ -54,7 +43,7 @@ def _finish(runs: int, unread: list[Finding], findings: list[Finding]) -> NoRetu
     say_findings([*findings, *unread])
     if not runs and not has_errors(unread):
         say("error: No log was found. Give a log, or the folder that a job wrote to.")
-    raise typer.Exit(2 if has_errors(unread) or not runs else 1 if has_errors(findings) else 0)
+    sys.exit(2 if has_errors(unread) or not runs else 1 if has_errors(findings) else 0)
 
 
 def parse(
@@ -70,12 +59,8 @@ def parse(
 
     outcomes = list(parse_logs(logs, method_from(parse_assignments(facts or ()), window, statistic), reader))
     runs = [outcome for outcome in outcomes if not isinstance(outcome, Finding)]
-    _print_runs(
-        [run.summary() for run in runs],
-        ("source", "reader", "status"),
-        runs[0].figures if runs else (),
-        style,
-    )
+    figures = runs[0].figures if runs else ()
+    _print_runs([run.summary() for run in runs], ("source", "reader", "status"), figures, style)
     unread = [outcome for outcome in outcomes if isinstance(outcome, Finding)]
     _finish(len(runs), unread, [finding for run in runs for finding in run.findings])
 
@@ -83,11 +68,9 @@ def parse(
 def import_(
     logs: Logs,
     release: Release,
-    recipe: Annotated[str | None, typer.Option(help="The recipe that these logs are runs of.")] = None,
+    recipe: Annotated[str | None, Option(help="The recipe that these logs are runs of.")] = None,
     build: Build = None,
-    accept: Annotated[
-        str | None, typer.Option(metavar="REASON", help="Admit a failed run; the reason becomes a footnote.")
-    ] = None,
+    accept: Annotated[str | None, _ACCEPT] = None,
     facts: Facts = None,
     window: WindowSpec = None,
     statistic: Statistic = "mean",
@@ -95,11 +78,10 @@ def import_(
     style: TableFormat = "table",
 ) -> None:
     """Store runs from files or folders of logs."""
-    from perfdocs.project.project import open_project
     from perfdocs.results.importing import import_jobs, import_options
     from perfdocs.results.parsing import jobs_at, method_from
 
-    project, method = open_project(), method_from(parse_assignments(facts or ()), window, statistic)
+    project, method = this_project(), method_from(parse_assignments(facts or ()), window, statistic)
     options = import_options(
         project,
         method,
@@ -129,35 +111,25 @@ def import_(
     ]
     _print_runs(runs, ("source", "name", "id", "action", "status"), project.catalogue.metrics, style)
     if counts := Counter(one.action for one in imported):
-        say(
-            f"Runs in results/{release}: "
-            f"{', '.join(f'{count:,} {action}' for action, count in counts.items())}."
-        )
+        actions = ", ".join(f"{count:,} {action}" for action, count in counts.items())
+        say(f"Runs in results/{release}: {actions}.")
     passing = [one.result for one in imported if one.result.is_passing]
     if unknown := [key for key in _NAMED_ON_PAGES if any(key not in result.facts for result in passing)]:
-        say(
-            f"warning: Some runs have no {' or '.join(unknown)}, "
-            "so pages cannot name it or tell them apart by it. "
-            f"Import them again with --recipe, or with --set {unknown[0]}=NAME."
-        )
+        cause = f"Some runs have no {' or '.join(unknown)}, so pages cannot name it or tell them apart by it."
+        say(f"warning: {cause} Import them again with --recipe, or with --set {unknown[0]}=NAME.")
     _finish(len(runs), unread, [finding for one in imported for finding in one.findings])
 
 
 def cite(
-    file: Annotated[Path, typer.Argument(help="A Markdown page or a CSV table.", readable=False)],
-    source: Annotated[str, typer.Option(metavar="URL", help="Where the table is published.")],
-    release: Annotated[
-        str | None, typer.Option(help="Default: taken from the headings above each table.")
-    ] = None,
+    file: Annotated[Path, Argument(help="A Markdown page or a CSV table.", readable=False)],
+    source: Annotated[str, Option(metavar="URL", help="Where the table is published.")],
+    release: Annotated[str | None, Option(help="Default: taken from the headings above each table.")] = None,
     style: TableFormat = "table",
 ) -> None:
     """Store the rows of a published table as cited figures."""
-    from perfdocs.project.project import open_project
     from perfdocs.results import citing
 
-    records = citing.cite(open_project(), file, source, release)
-    rows = [
-        (one["release"], one["rows"], one["file"], "written" if one["changed"] else "unchanged")
-        for one in records
-    ]
+    records = citing.cite(this_project(), file, source, release)
+    actions = {True: "written", False: "unchanged"}
+    rows = [(one["release"], one["rows"], one["file"], actions[one["changed"]]) for one in records]
     print_records(style, records, list(records[0]), ("Release", "Rows", "File", "Action"), rows)

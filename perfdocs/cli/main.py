@@ -3,37 +3,21 @@
 import atexit
 import gc
 import sys
-from collections.abc import Callable
 from typing import Annotated
 
-import typer
+from typer import Exit, Option, Typer
 
 from perfdocs.cli import jobs, logs, recipes, review, site
-from perfdocs.cli.output import say
+from perfdocs.cli.output import fail
 from perfdocs.util.findings import PerfdocsError
 from perfdocs.version import __version__
 
-COMMANDS: dict[str, Callable[..., None]] = {
-    "init": site.init,
-    "plugins": site.plugins,
-    "parse": logs.parse,
-    "import": logs.import_,
-    "cite": logs.cite,
-    "recipes": recipes.recipes,
-    "lint": recipes.lint,
-    "run": jobs.run,
-    "jobs": jobs.jobs,
-    "collect": jobs.collect,
-    "cancel": jobs.cancel,
-    "diff": recipes.diff,
-    "compare": review.compare,
-    "audit": review.audit,
-    "check": review.check,
-    "render": site.render,
-    "build": site.build,
-    "serve": site.serve,
-    "publish": site.publish,
-}
+# In the order of docs/reference/commands.md.
+_LOGS = (site.init, site.plugins, logs.parse, logs.import_, logs.cite)
+_JOBS = (recipes.recipes, recipes.lint, jobs.run, jobs.jobs, jobs.collect, jobs.cancel)
+_REVIEW = (recipes.diff, review.compare, review.audit, review.check)
+_SITE = (site.render, site.build, site.serve, site.publish)
+COMMANDS = {command.__name__.removesuffix("_"): command for command in (*_LOGS, *_JOBS, *_REVIEW, *_SITE)}
 # These are findings about the project, not bad usage.
 _FAILED_CODES = ("site-warnings", "push-refused")
 
@@ -41,19 +25,17 @@ _FAILED_CODES = ("site-warnings", "push-refused")
 def _show_version(wanted: bool) -> None:
     if wanted:
         print(f"perfdocs {__version__}")
-        raise typer.Exit
+        raise Exit
 
 
 def _root(
-    version: Annotated[
-        bool, typer.Option("--version", help="Print the version.", callback=_show_version)
-    ] = False,
+    version: Annotated[bool, Option("--version", help="Print the version.", callback=_show_version)] = False,
 ) -> None:
     """Benchmark runs in, performance pages out: every number leads back to a log, a window and a recipe."""
 
 
-def application() -> typer.Typer:
-    app = typer.Typer(
+def application() -> Typer:
+    app = Typer(
         add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
     )
     app.callback()(_root)
@@ -73,12 +55,8 @@ def main() -> None:
     try:
         application()(prog_name="perfdocs")
     except PerfdocsError as problem:
-        say(f"error: {problem}")
-        sys.exit(1 if problem.finding.code in _FAILED_CODES else 2)
+        fail(f"error: {problem}", 1 if problem.finding.code in _FAILED_CODES else 2)
     except OSError as problem:
         place = f"{problem.filename}: " if problem.filename else ""
-        say(
-            f"error: {place}{problem.strerror or problem}. Check the path, "
-            "its permissions and the free space."
-        )
-        sys.exit(2)
+        advice = "Check the path, its permissions and the free space."
+        fail(f"error: {place}{problem.strerror or problem}. {advice}", 2)

@@ -1,18 +1,23 @@
-"""Options that several commands share."""
+"""What several commands share: options, and the project that they run in."""
 
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
-import typer
+from typer import Option
 
-_FORMAT = typer.Option("--format", help="How to print the result.")
+if TYPE_CHECKING:
+    from perfdocs.project.project import Project
+
+_FORMAT = Option("--format", help="How to print the result.")
 
 TableFormat = Annotated[Literal["table", "json", "csv", "markdown"], _FORMAT]
 ReportFormat = Annotated[Literal["table", "json", "markdown"], _FORMAT]
 FindingsFormat = Annotated[Literal["table", "json", "csv", "markdown", "github"], _FORMAT]
 
-Release = Annotated[
-    str, typer.Option("--release", help="The release that the results belong to, such as v1.2.")
-]
-Build = Annotated[
-    str | None, typer.Option("--build", help="The software under test. Default: the container image.")
-]
+Release = Annotated[str, Option(help="The release that the results belong to, such as v1.2.")]
+Build = Annotated[str | None, Option(help="The software under test. Default: the container image.")]
+
+
+def this_project() -> "Project":
+    from perfdocs.project.project import open_project
+
+    return open_project()

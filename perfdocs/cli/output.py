@@ -1,20 +1,29 @@
-"""Data to standard output, messages to standard error."""
+"""Data to standard output, messages and progress to standard error."""
 
 import json
 import sys
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NoReturn
-
-import typer
 
 from perfdocs.model.facts import flatten
 from perfdocs.util.cells import csv_text
-from perfdocs.util.findings import Finding, has_errors
+from perfdocs.util.findings import FINDING_KEYS, Finding
 from perfdocs.util.text import printable
+
+Rows = Sequence[Sequence[object]]
+RATE_HEADINGS = {"step_time_s": "Step time (s)", "tokens_per_s_per_gpu": "Tokens/s/GPU"}
+_LOG_SECONDS = 10
 
 
 def say(message: str) -> None:
     print("\n".join(map(printable, message.split("\n"))), file=sys.stderr, flush=True)
+
+
+def fail(message: str, status: int = 1) -> NoReturn:
+    say(message)
+    sys.exit(status)
 
 
 def say_findings(findings: Iterable[Finding]) -> None:
@@ -31,7 +40,7 @@ def print_records(
     records: Sequence[dict[str, Any]],
     keys: Sequence[str],
     headings: Sequence[str] = (),
-    rows: Sequence[Sequence[object]] | None = None,
+    rows: Rows | None = None,
     numeric: Sequence[bool] = (),
 ) -> None:
     """JSON has the whole records and CSV their `keys`. So has a table, unless it is given its own rows."""
@@ -39,28 +48,22 @@ def print_records(
         print_json(records)
     elif style == "csv":
         print(csv_text([record | flatten(record) for record in records], keys), end="")
-    else:
-        rows = [[record[key] for key in keys] for record in records] if rows is None else rows
-        print_table(style, headings or [key.title() for key in keys], rows, numeric)
+    elif rows := [[record[key] for key in keys] for record in records] if rows is None else rows:
+        headings = headings or [key.title() for key in keys]
+        print(_table(style, headings, rows, numeric or [False] * len(headings)))
 
 
-def print_table(
-    style: str, headings: Sequence[str], rows: Sequence[Sequence[object]], numeric: Sequence[bool] = ()
-) -> None:
+def _table(style: str, headings: Sequence[str], rows: Rows, numeric: Sequence[bool]) -> str:
     """For a terminal, or with the style `markdown` for a page."""
-    if not rows:
-        return
-    numeric = numeric or [False] * len(headings)
     if style == "markdown":
         from perfdocs.pages.markdown import table
 
-        print(table(headings, rows, numeric))
-        return
+        return table(headings, rows, numeric)
     from tabulate import tabulate
 
     cells = [[printable(str(cell)) for cell in row] for row in rows]
     alignment = ["right" if is_number else "left" for is_number in numeric]
-    print(tabulate(cells, [*map(printable, headings)], disable_numparse=True, colalign=alignment))
+    return tabulate(cells, [*map(printable, headings)], disable_numparse=True, colalign=alignment)
 
 
 def report_findings(findings: Sequence[Finding], style: str) -> NoReturn:
@@ -69,24 +72,43 @@ def report_findings(findings: Sequence[Finding], style: str) -> NoReturn:
             print(_annotation(one) if style == "github" else printable(f"{one.severity}: {one} [{one.code}]"))
     else:
         rows = [(one.severity, one.code, one.file or "", one.line or "", one.message) for one in findings]
-        keys, headings = (
-            ("severity", "code", "message", "file", "line"),
-            ("Severity", "Code", "File", "Line", "Message"),
-        )
-        print_records(style, [one.as_dict() for one in findings], keys, headings, rows)
+        headings = ("Severity", "Code", "File", "Line", "Message")
+        print_records(style, [one.as_dict() for one in findings], FINDING_KEYS, headings, rows)
     errors = sum(finding.severity == "error" for finding in findings)
     say(f"Errors: {errors}. Warnings: {len(findings) - errors}.")
-    raise typer.Exit(1 if has_errors(findings) else 0)
+    sys.exit(1 if errors else 0)
 
 
 def _annotation(finding: Finding) -> str:
     """A GitHub workflow command, escaped so that no text can start another."""
 
-    def escaped(text: object, characters: str) -> str:
+    def escaped(text: object, characters: str = "%:,\r\n") -> str:
         return "".join(f"%{ord(one):02X}" if one in characters else one for one in str(text))
 
     details = {"file": finding.file, "line": finding.line, "title": finding.code}
-    properties = ",".join(
-        f"{key}={escaped(value, '%:,' + chr(13) + chr(10))}" for key, value in details.items() if value
-    )
+    properties = ",".join(f"{key}={escaped(value)}" for key, value in details.items() if value)
     return f"::{finding.severity} {properties}::" + escaped(finding.message, "%\r\n")
+
+
+@contextmanager
+def progress_line() -> Iterator[Callable[[str], None]]:
+    """One live line in a terminal, and a line now and then in a log."""
+    if not sys.stderr.isatty():
+        last = ("", time.monotonic() - _LOG_SECONDS)
+
+        def log(text: str) -> None:
+            nonlocal last
+            if text != last[0] and time.monotonic() - last[1] >= _LOG_SECONDS:
+                last = (text, time.monotonic())
+                say(text)
+
+        yield log
+        return
+    from rich.console import Console
+    from rich.live import Live
+    from rich.text import Text
+
+    console = Console(stderr=True)
+    # No refreshing thread: worker processes are forked while this is shown.
+    with Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False) as live:
+        yield lambda text: live.update(Text(printable(text)), refresh=True)

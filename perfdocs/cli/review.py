@@ -1,44 +1,40 @@
 """compare, audit and check."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
-from perfdocs.cli.options import FindingsFormat, TableFormat
-from perfdocs.cli.output import print_records, report_findings, say, say_findings
+from perfdocs.cli.options import FindingsFormat, TableFormat, this_project
+from perfdocs.cli.output import fail, print_records, report_findings, say_findings
 from perfdocs.util.findings import PerfdocsError
 
 
 def _share(text: str) -> float:
-    try:
-        share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-    except ValueError:
-        share = -1
-    if not 0 <= share < 1:
-        raise PerfdocsError(f"--tolerance {text}: give a share below 1, such as 0.03 or 3%.")
-    return share
+    with suppress(ValueError):
+        if 0 <= (share := float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)) < 1:
+            return share
+    raise PerfdocsError(f"--tolerance {text}: give a share below 1, such as 0.03 or 3%.")
 
 
 def compare(
-    old: Annotated[str, typer.Argument(help="A release, or RELEASE@BUILD.")],
-    new: Annotated[str, typer.Argument(help="A release, or RELEASE@BUILD.")],
+    old: Annotated[str, Argument(help="A release, or RELEASE@BUILD.")],
+    new: Annotated[str, Argument(help="A release, or RELEASE@BUILD.")],
     tolerance: Annotated[
-        str | None, typer.Option(help="Such as 3%, for recipes that set none. Default: 5%.")
+        str | None, Option(help="Such as 3%, for recipes that set none. Default: 5%.")
     ] = None,
     style: TableFormat = "table",
 ) -> None:
     """Compare two releases or builds. Fails if a benchmark got slower."""
     from perfdocs.pages.comparisons import NUMERIC, comparison_cells, comparison_headings, noise_note
-    from perfdocs.project.project import open_project
     from perfdocs.results.editions import sound_results
     from perfdocs.review.compare import compare_sides
     from perfdocs.review.records import COMPARISON_COLUMNS, comparison_record
 
-    project = open_project()
-    comparisons, findings = compare_sides(
-        sound_results(project), old, new, None if tolerance is None else _share(tolerance)
-    )
+    project = this_project()
+    results = sound_results(project)
+    comparisons, findings = compare_sides(results, old, new, None if tolerance is None else _share(tolerance))
     records = [comparison_record(comparison) for comparison in comparisons]
     rows = [comparison_cells(comparison, project.catalogue) for comparison in comparisons]
     print_records(style, records, COMPARISON_COLUMNS, comparison_headings(old, new), rows, NUMERIC)
@@ -46,38 +42,28 @@ def compare(
         print(f"\n{note}")
     say_findings(findings)
     if slower := sum(comparison.verdict == "slower" for comparison in comparisons):
-        say(
-            f"error: {slower} of {len(comparisons)} got slower. Repeat those runs to confirm it, "
-            "and see what else differs."
-        )
-        raise typer.Exit(1)
+        advice = "Repeat those runs to confirm it, and see what else differs."
+        fail(f"error: {slower} of {len(comparisons)} got slower. {advice}")
 
 
 def audit(
-    page: Annotated[Path, typer.Argument(help="A hand-written Markdown page or CSV table.", readable=False)],
-    prompt_tokens: Annotated[int, typer.Option(min=0, help="The mean prompt length behind RL rows.")] = 110,
+    page: Annotated[Path, Argument(help="A hand-written Markdown page or CSV table.", readable=False)],
+    prompt_tokens: Annotated[int, Option(min=0, help="The mean prompt length behind RL rows.")] = 110,
     style: FindingsFormat = "table",
 ) -> None:
     """Check a hand-written page by its own arithmetic. Needs no project."""
-
     from perfdocs.project.locate import find_root
-    from perfdocs.project.project import open_project
     from perfdocs.review.audit import audit_page
 
-    report_findings(audit_page(page, open_project() if find_root(Path.cwd()) else None, prompt_tokens), style)
+    report_findings(audit_page(page, this_project() if find_root(Path.cwd()) else None, prompt_tokens), style)
 
 
 def check(
-    release: Annotated[
-        str | None, typer.Option(help="Also require current results for this release.")
-    ] = None,
-    suite: Annotated[
-        list[str] | None, typer.Option(help="Require this suite, instead of perfdocs.yml's.")
-    ] = None,
+    release: Annotated[str | None, Option(help="Also require current results for this release.")] = None,
+    suite: Annotated[list[str] | None, Option(help="Require this suite, instead of perfdocs.yml's.")] = None,
     style: FindingsFormat = "table",
 ) -> None:
     """The gate for CI and release: recipes, stored figures and committed pages."""
     from perfdocs import gate
-    from perfdocs.project.project import open_project
 
-    report_findings(gate.check(open_project(), release, suite or ()), style)
+    report_findings(gate.check(this_project(), release, suite or ()), style)

@@ -1,26 +1,26 @@
 """init, plugins, render, build, serve and publish."""
 
 import signal
+import sys
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
-from perfdocs.cli.options import TableFormat
-from perfdocs.cli.output import print_records, say, say_findings
+from perfdocs.cli.options import TableFormat, this_project
+from perfdocs.cli.output import fail, print_records, say, say_findings
 
-AsOf = Annotated[str | None, typer.Option("--release", help="Show the pages as of this release.")]
+AsOf = Annotated[str | None, Option("--release", help="Show the pages as of this release.")]
 
 
-def init(folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Default: here.")] = Path()) -> None:
+def init(folder: Annotated[Path, Argument(metavar="[DIR]", help="Default: here.")] = Path()) -> None:
     """Start a project, with the smoke suite and a CI workflow. Overwrites nothing."""
     from perfdocs.project import starting
 
     for name, is_written in starting.init(folder).items():
         say(f"{'wrote' if is_written else 'kept '} {folder / name}")
-    say(
-        "Next, in that folder: 'perfdocs run smoke --release v1' or 'perfdocs import', then 'perfdocs serve'."
-    )
+    first = "'perfdocs run smoke --release v1' or 'perfdocs import'"
+    say(f"Next, in that folder: {first}, then 'perfdocs serve'.")
 
 
 def plugins(style: TableFormat = "table") -> None:
@@ -33,47 +33,40 @@ def plugins(style: TableFormat = "table") -> None:
     offers = sorted((one.kind, one.name, one.origin) for one in registry.offers() if isinstance(one, Offer))
     print_records(style, [dict(zip(keys, one, strict=True)) for one in offers], keys)
     say_findings(faults := registry.faults(PROTOCOLS))
-    raise typer.Exit(1 if faults else 0)
+    sys.exit(1 if faults else 0)
 
 
 def render(
-    check: Annotated[
-        bool, typer.Option("--check", help="Write nothing; fail with a diff if out of date.")
-    ] = False,
+    check: Annotated[bool, Option("--check", help="Write nothing; fail with a diff if out of date.")] = False,
     release: AsOf = None,
 ) -> None:
     """Write the Markdown pages, and fill marked regions."""
     from perfdocs.pages.renderer import renderer_for
     from perfdocs.pages.writer import outdated_pages, write_pages
-    from perfdocs.project.project import open_project
 
-    renderer = renderer_for(open_project(), release)
+    renderer = renderer_for(this_project(), release)
     say_findings(renderer.findings())
     if not check:
         written = write_pages(renderer)
-        counts = (
-            f"{len(written.changed):,} written, {len(written.removed):,} removed, "
-            f"{len(written.files):,} in all"
-        )
+        counts = f"{len(written.changed):,} written, {len(written.removed):,} removed"
+        counts += f", {len(written.files):,} in all"
         say(f"Files in {renderer.project.settings.output}: {counts}. Charts drawn: {written.charts_drawn:,}.")
     elif diffs := outdated_pages(renderer):
         print("".join(diffs.values()), end="")
-        say(f"error: Out of date: {', '.join(diffs)}. Run 'perfdocs render' and commit the pages.")
-        raise typer.Exit(1)
+        fail(f"error: Out of date: {', '.join(diffs)}. Run 'perfdocs render' and commit the pages.")
     else:
         say("The pages are up to date.")
 
 
 def build(release: AsOf = None) -> None:
     """Render, then build the site strictly into site/."""
-    from perfdocs.project.project import open_project
     from perfdocs.site.building import build_site
 
-    project = open_project()
+    project = this_project()
     say(f"Built {project.shown(build_site(project, release, None) / 'index.html')}")
 
 
-def serve(port: Annotated[int, typer.Option(min=1, max=65535, help="On 127.0.0.1.")] = 8000) -> None:
+def serve(port: Annotated[int, Option(min=1, max=65535, help="On 127.0.0.1.")] = 8000) -> None:
     """Preview the site, reloading when a result, recipe, template or setting changes."""
     from perfdocs.project.project import project_root
     from perfdocs.site.building import serve_site
@@ -84,25 +77,20 @@ def serve(port: Annotated[int, typer.Option(min=1, max=65535, help="On 127.0.0.1
 
 
 def publish(
-    release: Annotated[
-        str, typer.Option(help="The release to publish, which also names its version of the site.")
-    ],
-    remote: Annotated[str, typer.Option(help="The git remote to push to.")] = "origin",
-    branch: Annotated[str, typer.Option(help="The branch that holds the site.")] = "gh-pages",
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Do everything but push.")] = False,
+    release: Annotated[str, Option(help="The release to publish, which also names its version of the site.")],
+    remote: Annotated[str, Option(help="The git remote to push to.")] = "origin",
+    branch: Annotated[str, Option(help="The branch that holds the site.")] = "gh-pages",
+    dry_run: Annotated[bool, Option("--dry-run", help="Do everything but push.")] = False,
 ) -> None:
     """Run the gate, then push one version of the site."""
     from perfdocs import publish as publishing
-    from perfdocs.project.project import open_project
     from perfdocs.site.publishing import Destination
 
-    findings, published = publishing.publish(
-        open_project(), release, Destination(remote, branch), dry_run=dry_run
-    )
+    destination = Destination(remote, branch)
+    findings, published = publishing.publish(this_project(), release, destination, dry_run=dry_run)
     say_findings(findings)
     if published is None:
-        say("The gate failed, so nothing was published.")
-        raise typer.Exit(1)
+        fail("The gate failed, so nothing was published.")
     action = "Already published:" if not published.changed else "Would publish" if dry_run else "Published"
     say(f"{action} {release} on {remote} {branch}. Versions: {', '.join(published.versions)}.")
     say(f"latest is {published.latest}." if published.latest else "No version is latest yet.")

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from perfdocs.jobs.job import LOG_FILE, Job
-from perfdocs.jobs.progress import Progress
 from perfdocs.project.plugins import Plugin
 from perfdocs.recipes.trainer import Command, Placement
 from perfdocs.util.schema import seconds_of
@@ -27,9 +26,8 @@ class Plan:
     @property
     def gpu_hours(self) -> float:
         """At most: the whole time limit."""
-        return (
-            self.place.nodes * self.place.gpus_per_node * self.time_limit_s / 3600 if self.uses_gpus else 0.0
-        )
+        gpus = self.place.nodes * self.place.gpus_per_node if self.uses_gpus else 0
+        return gpus * self.time_limit_s / 3600
 
 
 class Executor(Plugin):
@@ -59,7 +57,7 @@ class Executor(Plugin):
         """What a dry run shows in place of the bare command."""
         return None
 
-    def _start(self, plan: Plan, on_progress: Callable[[Progress], None]) -> None:
+    def _start(self, plan: Plan, show_progress: Callable[[str], None]) -> None:
         plan.job.handle = str(self.submit(plan))
         plan.job.save()
 

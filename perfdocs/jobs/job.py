@@ -12,7 +12,7 @@ from perfdocs.model.endings import State
 from perfdocs.project.project import Project
 from perfdocs.util import limits
 from perfdocs.util.files import parse_json, read_text, write_if_changed
-from perfdocs.util.findings import Finding, PerfdocsError
+from perfdocs.util.findings import Finding, PerfdocsError, noting
 from perfdocs.util.schema import faults
 from perfdocs.util.yamlio import require_format
 
@@ -75,19 +75,16 @@ def load_job(project: Project, job_id: str) -> Job:
     raw = parse_json(read_text(path, limits.JSON_BYTES, shown), shown)
     require_format(raw.get("format") if isinstance(raw, dict) else None, FORMAT, shown)
     try:
-        return Job.model_validate(
-            {"executor": "slurm" if raw.get("slurm_id") else "local", **raw, "folder": path.parent}
-        )
+        executor = "slurm" if raw.get("slurm_id") else "local"
+        return Job.model_validate({"executor": executor, **raw, "folder": path.parent})
     except ValidationError as invalid:
         message = f"The job record is damaged: {next(faults(invalid))[2]} Or delete it and import its log."
         raise PerfdocsError(message, shown, code="broken-record") from None
 
 
 def load_jobs(project: Project) -> tuple[list[Job], list[Finding]]:
-    records, problems = [], []
+    records, problems = [], list[Finding]()
     for path in job_folder(project, "").glob("*/job.json"):
-        try:
+        with noting(problems):
             records.append(load_job(project, path.parent.name))
-        except PerfdocsError as problem:
-            problems.append(problem.finding)
     return sorted(records, key=lambda record: record.submitted_at), problems

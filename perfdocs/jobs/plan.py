@@ -1,20 +1,27 @@
-"""From a recipe to a job that is ready to start."""
+"""run: from recipes to the jobs that they need, and starting those."""
 
 import os
 import shlex
 import sys
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
+from pathlib import Path
 
 from perfdocs.jobs.executor import Executor, Plan
 from perfdocs.jobs.job import Job, job_folder
+from perfdocs.jobs.tracking import Outcome, executor_of, gather, known_jobs, script_of
 from perfdocs.project.plugins import blaming
 from perfdocs.project.project import Project
 from perfdocs.project.settings import Cluster
-from perfdocs.recipes.recipe import Recipe
+from perfdocs.recipes.book import Book
+from perfdocs.recipes.lint import lint_selected
+from perfdocs.recipes.recipe import Recipe, fingerprint
 from perfdocs.recipes.trainer import Placement, Trainer, refuse, refuse_unhonoured
+from perfdocs.results.editions import Results
+from perfdocs.results.load import load_store
 from perfdocs.util.files import slug
-from perfdocs.util.findings import PerfdocsError, suggest
+from perfdocs.util.findings import Finding, PerfdocsError, has_errors, suggest
 from perfdocs.util.git import Git
 from perfdocs.util.secrets import redact_data
 
@@ -58,14 +65,15 @@ def target_for(
     return target
 
 
-def plan_job(project: Project, recipe: Recipe, target: Target) -> Plan:
+def _plan(project: Project, recipe: Recipe, target: Target) -> Plan:
     if recipe.get("trainer") is None:
         message = f"{recipe.name}: it names no trainer, so it can only be imported. Add 'trainer' to run it."
         raise PerfdocsError(message, recipe.origin.file, recipe.origin.line, "refused")
     now = datetime.now(UTC)
     job_id = f"{now:%Y%m%d-%H%M%S}-{slug(recipe.name)[:60]}-{os.urandom(3).hex()}"
     trainer = project.plugins.get(Trainer, recipe.get("trainer"))
-    place = _placement(project, recipe, trainer, target, job_id)
+    checkout = project.root / target.cluster.checkouts.get(trainer.name, trainer.checkout)
+    place = _place(project, recipe, checkout, target, job_id)
     with blaming(f"trainer.{trainer.name}"):
         refuse_unhonoured(recipe, trainer)
         command = trainer().command(recipe, place)
@@ -86,35 +94,95 @@ def plan_job(project: Project, recipe: Recipe, target: Target) -> Plan:
         submitted_at=now.isoformat(),
     )
     time_limit = target.time_limit or recipe.get("time_limit") or target.cluster.time_limit
-    return Plan(
-        job, replace(command, arguments=arguments, env=env), place, time_limit, recipe.get("system") != "cpu"
-    )
+    command = replace(command, arguments=arguments, env=env)
+    plan = Plan(job, command, place, time_limit, uses_gpus=recipe.get("system") != "cpu")
+    # A script that cannot be written is refused now, before anything is submitted.
+    script_of(plan)
+    return plan
 
 
-def _placement(
-    project: Project, recipe: Recipe, trainer: type[Trainer], target: Target, job_id: str
-) -> Placement:
+def _place(project: Project, recipe: Recipe, checkout: Path, target: Target, job_id: str) -> Placement:
     gpus, cluster = recipe.get("gpus") or 1, target.cluster
     system = project.catalogue.system(recipe.get("system"))
-    node_size = (
-        cluster.gpus_per_node or recipe.config.gpus_per_node or (system.gpus_per_node if system else 8)
-    )
+    usual = system.gpus_per_node if system else 8
+    node_size = cluster.gpus_per_node or recipe.config.gpus_per_node or usual
     is_local = target.executor == LOCAL
     per_node = gpus if is_local else min(gpus, node_size)
     if gpus % per_node:
         raise refuse(recipe, "gpus", f"{gpus} do not fill nodes of {per_node}. Use a multiple of {per_node}.")
-    folder = job_folder(project, job_id)
-    checkout = project.root / cluster.checkouts.get(trainer.name, trainer.checkout)
-    python = cluster.python or "python"
-    return Placement(
-        gpus // per_node, per_node, python, project.root, folder, checkout, is_local, cluster, project
-    )
+    nodes, python, folder = gpus // per_node, cluster.python or "python", job_folder(project, job_id)
+    return Placement(nodes, per_node, python, project.root, folder, checkout, is_local, cluster, project)
 
 
 def _portable(arguments: list[str], place: Placement) -> str:
     """The command for the record: no secret, and no path that holds only on this machine."""
-    shown = [
-        "python" if word == sys.executable else word.replace(f"{place.project_root}/", "")
-        for word in arguments
-    ]
+    root = f"{place.project_root}/"
+    shown = ["python" if word == sys.executable else word.replace(root, "") for word in arguments]
     return shlex.join(redact_data(shown))
+
+
+@dataclass
+class Agenda:
+    """What one `run` will do. Lint errors leave it empty."""
+
+    findings: list[Finding]
+    plans: list[Plan] = field(default_factory=list)
+    # Recipes that need no new job, or can have none.
+    settled: list[Outcome] = field(default_factory=list)
+
+
+def plan_runs(
+    project: Project, book: Book, names: list[str], target: Target, *, repeat: int, force: bool, dry_run: bool
+) -> Agenda:
+    agenda = Agenda(lint_selected(book, names, project))
+    if has_errors(agenda.findings):
+        return agenda
+    recipes = [book.recipe(name) for name in book.expand(names)]
+    jobs = [] if force else _open_jobs(project, target, recipes, agenda, dry_run)
+    results = Results(project, book, load_store(project, target.release))
+    of_build = results.frame[results.frame.build.isin([target.build])]
+    for recipe in recipes:
+        name, done = recipe.name, [] if force else results.evidence(recipe, of_build)
+        live = [job for job in jobs if job.name == name and fingerprint(job.recipe) == recipe.fingerprint]
+        agenda.settled += [Outcome(name, "skipped", "it has a live job", job) for job in live]
+        if done:
+            passing = Outcome(name, "skipped", "it has a current, passing result", result=done[-1])
+            agenda.settled.append(passing)
+        try:
+            agenda.plans += [_plan(project, recipe, target) for _ in range(repeat - len(done) - len(live))]
+        except PerfdocsError as problem:
+            agenda.settled.append(Outcome(name, "refused", findings=[problem.finding]))
+    return agenda
+
+
+def _open_jobs(
+    project: Project, target: Target, recipes: list[Recipe], agenda: Agenda, dry_run: bool
+) -> list[Job]:
+    """The live jobs. Those that ended unseen are collected first, or they would be run again."""
+    ours = {(recipe.name, target.release, target.build) for recipe in recipes}
+
+    def is_open(job: Job) -> bool:
+        return job.result is None and (job.name, job.release, job.build) in ours
+
+    jobs, problems = known_jobs(project, is_open)
+    agenda.findings += problems
+    if dry_run:
+        return [job for job in jobs if job.is_live or job.state == "completed"]
+    for job in jobs:
+        if not job.is_live:
+            gather(project, job)
+    return [job for job in jobs if job.is_live]
+
+
+def start(project: Project, plan: Plan, show_progress: Callable[[str], None]) -> Outcome:
+    """Runs a local job to its end, or submits any other."""
+    job = plan.job
+    try:
+        if plan.command.obstacle:
+            raise PerfdocsError(f"{job.name}: {plan.command.obstacle}", code="refused")
+        (project.scratch("jobs") / job.id).mkdir()
+        with executor_of(project, job) as executor:
+            executor._start(plan, show_progress)
+        return Outcome(job.name, "submitted", job=job) if job.is_live else gather(project, job)
+    except PerfdocsError as problem:
+        return Outcome(job.name, "refused", findings=[problem.finding])

@@ -2,10 +2,12 @@
 
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 
+from perfdocs.jobs.executor import Plan
 from perfdocs.logs.detect import read_file
 from perfdocs.logs.opening import LogFile
 from perfdocs.model.steps import last_usable
@@ -15,13 +17,6 @@ from perfdocs.util.findings import PerfdocsError
 _PART_BYTES = 32 * 1024
 # Reading takes a little of the machine that is being measured.
 _PAUSE_SECONDS = 1
-
-
-@dataclass(frozen=True)
-class Progress:
-    step: int
-    steps: int | None
-    seconds_left: float | None
 
 
 def last_step(log: Path, plugins: Plugins) -> tuple[int, int | None] | None:
@@ -40,19 +35,21 @@ def last_step(log: Path, plugins: Plugins) -> tuple[int, int | None] | None:
 
 
 class ProgressMeter:
-    def __init__(self, log: Path, planned: int | None, plugins: Plugins) -> None:
-        self._log, self._planned, self._plugins = log, planned, plugins
+    def __init__(self, log: Path, plan: Plan, show: Callable[[str], None]) -> None:
+        self._log, self._job, self._plugins, self._show = log, plan.job, plan.place.project.plugins, show
         self._first: tuple[int, float] | None = None
         self._next_look = 0.0
 
-    def read(self) -> Progress | None:
+    def update(self) -> None:
         if (now := time.monotonic()) < self._next_look:
-            return None
+            return
         self._next_look = now + _PAUSE_SECONDS
-        if (reached := last_step(self._log, self._plugins)) is None:
-            return None
-        step, steps = reached[0], reached[1] or self._planned
-        # The pace counts from the first step seen, so that start-up does not inflate it.
-        first_step, since = self._first = self._first or (step, now)
-        pace = (now - since) / (step - first_step) if step > first_step else None
-        return Progress(step, steps, pace * max(0, steps - step) if pace and steps else None)
+        if reached := last_step(self._log, self._plugins):
+            step, steps = reached[0], reached[1] or self._job.recipe["fields"].get("steps")
+            # The pace counts from the first step seen, so that start-up does not inflate it.
+            first_step, since = self._first = self._first or (step, now)
+            text = f"{self._job.name}: step {step:,}{f' of {steps:,}' if steps else ''}"
+            if steps and first_step < step < steps:
+                seconds = (now - since) / (step - first_step) * (steps - step)
+                text += f", {timedelta(seconds=round(seconds))} left"
+            self._show(text)

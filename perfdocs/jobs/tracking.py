@@ -1,14 +1,15 @@
 """Following, stopping and collecting jobs from any shell."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from typing import cast, get_args
 
 from pydantic import TypeAdapter
 
-from perfdocs.jobs.executor import Executor
-from perfdocs.jobs.job import LOG_FILE, Job, updating
+from perfdocs.jobs.executor import Executor, Plan
+from perfdocs.jobs.job import LOG_FILE, Job, load_jobs, updating
 from perfdocs.logs.failures import failure
 from perfdocs.logs.folders import JobLogs
 from perfdocs.logs.opening import LogFile
@@ -17,24 +18,31 @@ from perfdocs.model.architecture import Model
 from perfdocs.model.endings import State
 from perfdocs.project.plugins import blaming, built_in
 from perfdocs.project.project import Project
+from perfdocs.recipes.book import load_book
 from perfdocs.recipes.recipe import method_of
 from perfdocs.recipes.trainer import ConfiguredTrainer
 from perfdocs.results.drafts import ImportOptions, Launched
 from perfdocs.results.importing import Imported, import_jobs
-from perfdocs.util.findings import Finding, PerfdocsError
+from perfdocs.results.measured import Measured
+from perfdocs.util.findings import Finding, PerfdocsError, error, has_errors, noting, suggest
+from perfdocs.util.secrets import secret_values
 
 _SILENCE_SECONDS = 600
 _CANCEL_SECONDS = 60
+_UNTROUBLED = ("skipped", "submitted", "pending", "running", "completed")
 
 
 @contextmanager
 def executor_of(project: Project, job: Job) -> Iterator[Executor]:
-    executor, cluster = (
-        project.plugins.get(Executor, job.executor),
-        project.settings.clusters.get(job.cluster),
-    )
+    executor = project.plugins.get(Executor, job.executor)
+    cluster = project.settings.clusters.get(job.cluster)
     with blaming(f"executor.{job.executor}"):
         yield executor(cluster.options if cluster else {})
+
+
+def script_of(plan: Plan) -> str | None:
+    with executor_of(plan.place.project, plan.job) as executor:
+        return executor.script(plan)
 
 
 def refreshed(project: Project, job: Job) -> Job:
@@ -51,16 +59,13 @@ def refreshed(project: Project, job: Job) -> Job:
         return job
 
 
-def is_stuck(project: Project, job: Job) -> bool:
+def _is_stuck(project: Project, job: Job) -> bool:
     with executor_of(project, job) as executor:
         return executor._is_stuck(job)
 
 
-def wait_for(
-    project: Project, jobs: Iterable[Job], seconds: float, on_poll: Callable[[Job], None]
-) -> list[Job]:
+def wait_for(project: Project, jobs: list[Job], seconds: float, on_poll: Callable[[Job], None]) -> list[Job]:
     """Ends when every job has, or can never start, or time is up. Jobs still live are left running."""
-    jobs = list(jobs)
     started = heard = time.monotonic()
     while True:
         try:
@@ -72,29 +77,16 @@ def wait_for(
         for job in jobs:
             on_poll(job)
         waited = time.monotonic() - started
-        if waited > seconds or all(not job.is_live or is_stuck(project, job) for job in jobs):
+        if waited > seconds or all(not job.is_live or _is_stuck(project, job) for job in jobs):
             return jobs
         time.sleep(min(30, 0.5 + waited / 30))
 
 
-def cancel(project: Project, jobs: list[Job]) -> list[Job]:
-    for job in jobs:
-        with executor_of(project, job) as executor:
-            executor.cancel(job)
-        with updating(project, job) as stored:
-            stored.cancel_requested = True
-    return wait_for(project, jobs, _CANCEL_SECONDS, lambda job: None)
-
-
-def collect(project: Project, job: Job, secrets: list[str]) -> Imported:
+def _collect(project: Project, job: Job) -> Imported:
     """Store an ended job's log under the recipe as submitted. A failed job is stored too, with its cause."""
     model = TypeAdapter(Model).validate_python(job.model) if job.model else None
-    known = {
-        "container": job.container,
-        "commit": job.commit,
-        "command": job.command,
-        "date": job.submitted_at[:10],
-    }
+    known = {"container": job.container, "commit": job.commit, "command": job.command}
+    known["date"] = job.submitted_at[:10]
     ending = None if job.state == "completed" else failure(job.state, job.detail)
     options = ImportOptions(
         method_of(job.recipe, model),
@@ -103,7 +95,7 @@ def collect(project: Project, job: Job, secrets: list[str]) -> Imported:
         recipe=job.recipe,
         build=job.build,
         launched=Launched(job.id, {key: value for key, value in known.items() if value}, ending),
-        known_secrets=secrets,
+        known_secrets=_secrets_of(project, job),
     )
     (outcome,) = import_jobs(project, job.release, [_logs_of(project, job)], options)
     if isinstance(outcome, Finding):
@@ -127,3 +119,97 @@ def _logs_of(project: Project, job: Job) -> JobLogs:
     if not log.is_file():
         (log := job.folder / LOG_FILE).touch()
     return JobLogs(project.shown(log), [[LogFile(project.shown(log), log, log.stat().st_size)]])
+
+
+@dataclass
+class Outcome:
+    """One line of the summary of `run`, `jobs`, `collect` or `cancel`."""
+
+    recipe: str
+    state: str
+    detail: str = ""
+    job: Job | None = None
+    result: Measured | None = None
+    findings: list[Finding] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, job: Job) -> "Outcome":
+        return cls(job.name, job.state, job.detail, job)
+
+    @property
+    def has_failed(self) -> bool:
+        is_flawed = self.result is not None and not self.result.is_passing
+        return is_flawed or self.state not in _UNTROUBLED or has_errors(self.findings)
+
+
+def known_jobs(project: Project, wanted: Callable[[Job], bool]) -> tuple[list[Job], list[Finding]]:
+    """With their present states. Where an executor does not answer, the last known ones, and a warning."""
+    jobs, problems = load_jobs(project)
+    jobs = [job for job in jobs if wanted(job)]
+    silent = set()
+    for position, job in enumerate(jobs):
+        try:
+            jobs[position] = job if job.executor in silent else refreshed(project, job)
+        except PerfdocsError as problem:
+            problems.append(problem.finding)
+            silent.add(job.executor)
+    return jobs, [replace(problem, severity="warning") for problem in problems]
+
+
+def named_jobs(project: Project, names: Sequence[str]) -> tuple[list[Job], list[Finding]]:
+    """By job id, Slurm id, recipe or suite; with no name, all."""
+    suites = load_book(project).suites if names else {}
+    wanted = {name: {name, *(suites[name].recipes if name in suites else ())} for name in names}
+
+    def matches(job: Job, name: str) -> bool:
+        return not wanted[name].isdisjoint((job.id, job.handle, job.name))
+
+    jobs, problems = known_jobs(project, lambda job: not names or any(matches(job, name) for name in names))
+    for name in names:
+        if not any(matches(job, name) for job in jobs):
+            known = {job.name for job in load_jobs(project)[0]}
+            raise PerfdocsError(f"No job has the id or recipe '{name}'. {suggest(name, known)}")
+    return jobs, problems
+
+
+def gather(project: Project, job: Job) -> Outcome:
+    """Stores an ended job's log."""
+    outcome = Outcome.of(job)
+    if not job.is_live:
+        with noting(outcome.findings):
+            imported = _collect(project, job)
+            outcome.result, outcome.findings = imported.result, imported.findings
+    return outcome
+
+
+def _secrets_of(project: Project, job: Job) -> list[str]:
+    """A job's record holds none, so they are looked up where the job got them."""
+    environments = [cluster.env for cluster in project.settings.clusters.values()]
+    with suppress(PerfdocsError):
+        environments.append(load_book(project).recipe(job.name).section("env"))
+    return secret_values(*environments)
+
+
+def await_and_gather(
+    project: Project, jobs: list[Job], seconds: float, on_poll: Callable[[Job], None]
+) -> list[Outcome]:
+    outcomes = [gather(project, job) for job in wait_for(project, jobs, seconds, on_poll)]
+    for outcome in outcomes:
+        if outcome.job and outcome.job.is_live:
+            is_stuck = _is_stuck(project, outcome.job)
+            cause = f"cannot start ({outcome.detail})" if is_stuck else "outlasted the wait"
+            advice = "Use 'perfdocs collect' later, or 'perfdocs cancel'."
+            outcome.findings.append(error("still-live", f"{outcome.recipe}: the job {cause}. {advice}"))
+    return outcomes
+
+
+def cancel_jobs(project: Project, names: Sequence[str], *, everything: bool) -> list[Outcome]:
+    live = [job for job in named_jobs(project, names)[0] if job.is_live]
+    if len(live) > 1 and not names and not everything:
+        raise PerfdocsError(f"{len(live)} jobs are live. Name those to cancel, or give --all.")
+    for job in live:
+        with executor_of(project, job) as executor:
+            executor.cancel(job)
+        with updating(project, job) as stored:
+            stored.cancel_requested = True
+    return [Outcome.of(job) for job in wait_for(project, live, _CANCEL_SECONDS, lambda job: None)]

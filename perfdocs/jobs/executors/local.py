@@ -13,7 +13,7 @@ import psutil
 
 from perfdocs.jobs.executor import Executor, Plan
 from perfdocs.jobs.job import Job, updating
-from perfdocs.jobs.progress import Progress, ProgressMeter
+from perfdocs.jobs.progress import ProgressMeter
 from perfdocs.model.endings import State
 
 _GRACE_SECONDS = 5
@@ -23,12 +23,12 @@ _JOB_VARIABLE = "PERFDOCS_JOB"
 class LocalExecutor(Executor):
     name = "local"
 
-    def _start(self, plan: Plan, on_progress: Callable[[Progress], None]) -> None:
+    def _start(self, plan: Plan, show_progress: Callable[[str], None]) -> None:
         """Runs the job to its end."""
         job, me = plan.job, psutil.Process()
         job.state, job.runner = "running", (me.pid, me.create_time())
         job.save()
-        job.state, job.detail = _run(plan, self.logs(job), on_progress)
+        job.state, job.detail = _run(plan, self.logs(job), show_progress)
         with updating(plan.place.project, job) as stored:
             stored.state, stored.detail = job.state, job.detail
 
@@ -44,7 +44,7 @@ class LocalExecutor(Executor):
                 runner.terminate()
 
 
-def _run(plan: Plan, log: Path, on_progress: Callable[[Progress], None]) -> tuple[State, str]:
+def _run(plan: Plan, log: Path, show_progress: Callable[[str], None]) -> tuple[State, str]:
     job = plan.job
     with log.open("wb") as output, _interruption() as interrupted:
         try:
@@ -59,9 +59,18 @@ def _run(plan: Plan, log: Path, on_progress: Callable[[Progress], None]) -> tupl
             )
         except (OSError, ValueError) as problem:
             return "failed", f"the command could not start: {problem}"
-        meter = ProgressMeter(log, job.recipe["fields"].get("steps"), plan.place.project.plugins)
+        meter, deadline = ProgressMeter(log, plan, show_progress), time.monotonic() + plan.time_limit_s
         try:
-            return _watch(process, plan, interrupted, meter, on_progress)
+            while not interrupted.is_set():
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(0.25)
+                meter.update()
+                if (status := process.returncode) is not None:
+                    ending = f"killed by signal {-status}" if status < 0 else f"exit status {status}"
+                    return ("failed", ending) if status else ("completed", "")
+                if time.monotonic() > deadline:
+                    return "timeout", f"stopped at its time limit of {plan.time_limit}"
+            return "cancelled", "interrupted"
         finally:
             stop_processes(job.id, process)
 
@@ -70,13 +79,9 @@ def _run(plan: Plan, log: Path, on_progress: Callable[[Progress], None]) -> tupl
 def _interruption() -> Iterator[threading.Event]:
     """Ctrl-C, a closed terminal and `perfdocs cancel` set the event, so that clean-up is not cut short."""
     event = threading.Event()
-    names = (
-        (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-        if threading.current_thread() is threading.main_thread()
-        else ()
-    )
     under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
-    caught = [name for name in names if not (name == signal.SIGHUP and under_nohup)]
+    names = [signal.SIGINT, signal.SIGTERM] + ([] if under_nohup else [signal.SIGHUP])
+    caught = names if threading.current_thread() is threading.main_thread() else []
     previous = {name: signal.signal(name, lambda *_: event.set()) for name in caught}
     try:
         yield event
@@ -85,45 +90,20 @@ def _interruption() -> Iterator[threading.Event]:
             signal.signal(name, handler)
 
 
-def _watch(
-    process: subprocess.Popen[bytes],
-    plan: Plan,
-    interrupted: threading.Event,
-    meter: ProgressMeter,
-    on_progress: Callable[[Progress], None],
-) -> tuple[State, str]:
-    deadline = time.monotonic() + plan.time_limit_s
-    while not interrupted.is_set():
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(0.25)
-        if progress := meter.read():
-            on_progress(progress)
-        if (status := process.returncode) is not None:
-            ending = f"killed by signal {-status}" if status < 0 else f"exit status {status}"
-            return ("failed", ending) if status else ("completed", "")
-        if time.monotonic() > deadline:
-            return "timeout", f"stopped at its time limit of {plan.time_limit}"
-    return "cancelled", "interrupted"
-
-
 def stop_processes(job_id: str, leader: subprocess.Popen[bytes] | None = None) -> None:
     """torchrun's workers start their own sessions and may be orphaned, so they are found by a variable."""
-    for stop in (psutil.Process.terminate, psutil.Process.kill):
-        members = {
-            one
-            for one in psutil.process_iter(["environ"])
-            if (one.info["environ"] or {}).get(_JOB_VARIABLE) == job_id
-        }
+    for stop in (signal.SIGTERM, signal.SIGKILL):
+        everyone = psutil.process_iter(["environ"])
+        members = {one for one in everyone if (one.info["environ"] or {}).get(_JOB_VARIABLE) == job_id}
         if leader:
             with suppress(psutil.Error):
-                members.update(
-                    psutil.Process(leader.pid).children(recursive=True) if leader.returncode is None else ()
-                )
+                if leader.returncode is None:
+                    members.update(psutil.Process(leader.pid).children(recursive=True))
             with suppress(ProcessLookupError, PermissionError):
-                os.killpg(leader.pid, signal.SIGTERM if stop is psutil.Process.terminate else signal.SIGKILL)
+                os.killpg(leader.pid, stop)
         for member in members:
             with suppress(psutil.Error):
-                stop(member)
+                member.send_signal(stop)
         deadline = time.monotonic() + _GRACE_SECONDS
         while any(map(_is_alive, members)) and time.monotonic() < deadline:
             time.sleep(0.05)

@@ -27,10 +27,8 @@ class Submission:
 
     def shown(self) -> str:
         settings = [f"{name}={shlex.quote(value)}" for name, value in self.env.items()]
-        return (
-            self.script
-            or f"cd {shlex.quote(self.workdir)} && {' '.join([*settings, shlex.join(self.arguments)])}\n"
-        )
+        line = " ".join([*settings, shlex.join(self.arguments)])
+        return self.script or f"cd {shlex.quote(self.workdir)} && {line}\n"
 
 
 def job_name(job_id: str) -> str:
@@ -45,22 +43,14 @@ def submission_for(plan: Plan) -> Submission:
         if word != redacted:
             secrets[name := f"PERFDOCS_SECRET_{len(words)}"] = word
         words.append(shlex.quote(word) if word == redacted else f'"${name}"')
+    command, exit_file = " ".join(words), shlex.quote(str(plan.place.job_folder / EXIT_FILE))
     if plan.command.own_script:
-        exit_file = shlex.quote(str(plan.place.job_folder / EXIT_FILE))
-        name, settings = plan.command.own_script(
-            f'{" ".join(words)}; status=$?; echo "$status" > {exit_file}; exit "$status"'
-        )
-        output = str(plan.place.job_folder / "slurm.out").replace("%", "%%")
-        arguments = [
-            "sbatch",
-            "--parsable",
-            *_resources(plan),
-            f"--output={output}",
-            "--open-mode=append",
-            name,
-        ]
+        line = f'{command}; status=$?; echo "$status" > {exit_file}; exit "$status"'
+        name, settings = plan.command.own_script(line)
+        log = str(plan.place.job_folder / "slurm.out").replace("%", "%%")
+        arguments = ["sbatch", "--parsable", *_resources(plan), f"--output={log}", "--open-mode=append", name]
         return Submission(arguments, str(plan.command.workdir), env | settings, secrets, None)
-    script = _script(plan, " ".join(words), env)
+    script = _script(plan, command, env, exit_file)
     return Submission(["sbatch", "--parsable", SCRIPT_FILE], str(plan.place.job_folder), {}, secrets, script)
 
 
@@ -79,10 +69,8 @@ def _resources(plan: Plan) -> list[str]:
 
 def _directive(option: str) -> str:
     if any(character in option for character in '"\\\n\r'):
-        message = (
-            f"The Slurm option {option!r} holds a quote, backslash or line break. Remove it from the cluster."
-        )
-        raise PerfdocsError(message, "perfdocs.yml")
+        cause = f"The Slurm option {option!r} holds a quote, backslash or line break."
+        raise PerfdocsError(f"{cause} Remove it from the cluster.", "perfdocs.yml")
     name, equals, value = option.partition("=")
     return f'#SBATCH {name}="{value}"' if equals and shlex.quote(value) != value else f"#SBATCH {option}"
 
@@ -92,19 +80,15 @@ def mounts(place: Placement, *needed: object) -> str:
     return ",".join(dict.fromkeys([*place.cluster.mounts, *(f"{path}:{path}" for path in paths)]))
 
 
-def _script(plan: Plan, command: str, env: dict[str, str]) -> str:
+def _script(plan: Plan, command: str, env: dict[str, str], exit_file: str) -> str:
     cluster, place = plan.place.cluster, plan.place
     tasks = place.gpus_per_node if plan.command.start == "per-gpu" else 1
     # One log, appended to, keeps a requeued job's launches in order.
     options = [f"--ntasks-per-node={tasks}", f"--output={LOG_FILE}", "--open-mode=append", "--requeue"]
     srun = ["srun", "--kill-on-bad-exit=1", *cluster.srun_args]
     if cluster.image:
-        srun += [
-            f"--container-image={cluster.image}",
-            f"--container-mounts={mounts(place)}",
-        ]
+        srun += [f"--container-image={cluster.image}", f"--container-mounts={mounts(place)}"]
         srun += [f"--container-workdir={plan.command.workdir}"]
-    exit_file = shlex.quote(str(place.job_folder / EXIT_FILE))
     each_task = shlex.quote(f'{_RANKS[plan.command.start]}; exec "$@"')
     lines = [
         "#!/bin/bash",

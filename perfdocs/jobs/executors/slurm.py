@@ -5,6 +5,7 @@ import re
 import subprocess
 import time
 from pathlib import Path
+from subprocess import CompletedProcess
 
 from perfdocs.jobs.executor import Executor, Plan
 from perfdocs.jobs.executors.sbatch import LAUNCH_MARK, job_name, submission_for
@@ -24,7 +25,7 @@ _NEVER_STARTS = re.compile(
 
 def _call(
     *arguments: str, cwd: str | None = None, env: dict[str, str] | None = None
-) -> subprocess.CompletedProcess[str]:
+) -> CompletedProcess[str]:
     try:
         return subprocess.run(
             arguments,
@@ -37,13 +38,14 @@ def _call(
             timeout=_ANSWER_SECONDS,
         )
     except subprocess.TimeoutExpired:
-        return subprocess.CompletedProcess(arguments, 124, "", f"no answer in {_ANSWER_SECONDS} s")
+        return CompletedProcess(arguments, 124, "", f"no answer in {_ANSWER_SECONDS} s")
     except OSError as problem:
-        return subprocess.CompletedProcess(arguments, 127, "", f"{problem.filename}: {problem.strerror}")
+        return CompletedProcess(arguments, 127, "", f"{problem.filename}: {problem.strerror}")
 
 
-def _complaint(done: subprocess.CompletedProcess[str]) -> str:
-    return redact(" ".join(done.stderr.split()))[:400]
+def _failure(what: str, done: CompletedProcess[str], code: str, advice: str = "Try again") -> PerfdocsError:
+    complaint = redact(" ".join(done.stderr.split()))[:400]
+    return PerfdocsError(f"{what} failed: {complaint}. {advice} on a login node.", code=code)
 
 
 class SlurmExecutor(Executor):
@@ -59,27 +61,22 @@ class SlurmExecutor(Executor):
         done = _call(*submission.arguments, cwd=submission.workdir, env=submission.env | submission.secrets)
         slurm_id = re.search(r"^(?:Submitted batch job )?(\d+)", done.stdout, re.M)
         if done.returncode or not slurm_id:
-            message = f"sbatch failed: {_complaint(done)}. Check the cluster's settings, on a login node."
-            raise PerfdocsError(f"{plan.job.name}: {message}", code="sbatch")
+            raise _failure(f"{plan.job.name}: sbatch", done, "sbatch", "Check the cluster's settings,")
         return slurm_id[1]
 
     def cancel(self, job: Job) -> None:
         if (done := _call("scancel", str(job.handle))).returncode:
-            raise PerfdocsError(
-                f"scancel {job.handle} failed: {_complaint(done)}. Try again on a login node."
-            )
+            raise _failure(f"scancel {job.handle}", done, "bad-input")
 
     def poll(self, job: Job) -> tuple[State, str]:
         """Ask the queue, then accounting, then what the job itself left."""
         done = _call("squeue", "--noheader", "--states=all", "--jobs", str(job.handle), "--format=%T|%r|%j")
         if done.returncode and "Invalid job id" not in done.stderr:
-            raise PerfdocsError(
-                f"squeue failed: {_complaint(done)}. Try again on a login node.", code="slurm"
-            )
+            raise _failure("squeue", done, "slurm")
         state, reason, name = [*done.stdout.strip().split("|", 2), "", ""][:3]
         # Slurm reuses ids, so the name must match too.
         if name != job_name(job.id):
-            return _after_the_queue(job, job.folder)
+            return _after_the_queue(job)
         ending = _ENDINGS.get(state)
         if ending in ("preempted", "node-failure"):
             job.interrupted_at = job.interrupted_at or time.time()
@@ -97,17 +94,17 @@ class SlurmExecutor(Executor):
         return job.state == "pending" and _NEVER_STARTS.search(job.detail) is not None
 
 
-def _after_the_queue(record: Job, folder: Path) -> tuple[State, str]:
+def _after_the_queue(job: Job) -> tuple[State, str]:
     query = ("--noheader", "--parsable2", "--allocations", "--format=State,JobName%200")
-    for line in reversed(_call("sacct", "--jobs", str(record.handle), *query).stdout.splitlines()):
+    for line in reversed(_call("sacct", "--jobs", str(job.handle), *query).stdout.splitlines()):
         state, _, name = line.partition("|")
         # sacct can say REQUEUED or RUNNING for ever about a job that has left the queue.
-        if name == job_name(record.id) and (ending := _ENDINGS.get(state.partition(" ")[0])):
-            return (_own_account(folder) if ending == "failed" else None) or (ending, "")
-    if account := _own_account(folder):
+        if name == job_name(job.id) and (ending := _ENDINGS.get(state.partition(" ")[0])):
+            return (_own_account(job.folder) if ending == "failed" else None) or (ending, "")
+    if account := _own_account(job.folder):
         return account
-    if record.cancel_requested or record.interrupted_at:
-        return "cancelled" if record.cancel_requested else "preempted", ""
+    if job.cancel_requested or job.interrupted_at:
+        return "cancelled" if job.cancel_requested else "preempted", ""
     return "vanished", "it left the queue with no trace of how it ended"
 
 
@@ -116,16 +113,13 @@ def _own_account(folder: Path) -> tuple[State, str] | None:
     status = exit_file.read_text(errors="replace").strip() if exit_file.is_file() else ""
     if status == "0":
         return "completed", ""
-    for log in (folder / LOG_FILE, folder / "slurm.out"):
-        if log.is_file():
-            with log.open("rb") as stream:
-                stream.seek(max(0, log.stat().st_size - 2**20))
-                last_launch = stream.read().decode(errors="replace").rpartition(LAUNCH_MARK)[2]
-            # srun also cancels the other tasks of a step in which one failed.
-            is_of_job = re.search(r"\*\*\* JOB \d+ ON \S+ CANCELLED", last_launch)
-            for ending in ENDINGS:
-                if any(sign in last_launch for sign in ending.signs) and (
-                    is_of_job or ending.state != "cancelled"
-                ):
-                    return ending.state, ""
+    for log in filter(Path.is_file, (folder / LOG_FILE, folder / "slurm.out")):
+        with log.open("rb") as stream:
+            stream.seek(max(0, log.stat().st_size - 2**20))
+            last_launch = stream.read().decode(errors="replace").rpartition(LAUNCH_MARK)[2]
+        # srun also cancels the other tasks of a step in which one failed.
+        is_of_job = re.search(r"\*\*\* JOB \d+ ON \S+ CANCELLED", last_launch)
+        for one in ENDINGS:
+            if any(sign in last_launch for sign in one.signs) and (is_of_job or one.state != "cancelled"):
+                return one.state, ""
     return ("failed", f"exit status {status}") if status else None
