@@ -2,8 +2,10 @@
 
 import logging
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any
 from urllib.parse import urljoin
@@ -20,15 +22,6 @@ from perfdocs.util.findings import PerfdocsError
 
 CONFIG_FILE = "mkdocs.yml"
 LOOPBACK = "127.0.0.1"
-
-
-class _Collector(logging.Handler):
-    def __init__(self) -> None:
-        super().__init__(logging.WARNING)
-        self.messages: list[str] = []
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self.messages.append(record.getMessage())
 
 
 @contextmanager
@@ -51,9 +44,8 @@ def _options(root: Path) -> dict[str, Any]:
     """The config file, with our plugin added where it does not list it."""
     path = root / CONFIG_FILE
     if not path.is_file():
-        raise PerfdocsError(
-            "The file is missing. 'perfdocs init' writes one, and keeps all others.", CONFIG_FILE
-        )
+        message = "The file is missing. 'perfdocs init' writes one, and keeps all others."
+        raise PerfdocsError(message, CONFIG_FILE)
     with path.open("rb") as stream:
         stated = yaml_load(stream, get_yaml_loader(config=MkDocsConfig(str(path))))
     plugins = stated.get("plugins", ["search"]) if isinstance(stated, dict) else []
@@ -72,24 +64,22 @@ def _as_our_error(problem: BaseException, messages: list[str]) -> PerfdocsError:
         cause = cause.__cause__ or cause.__context__
     lines = [*messages[:20], " ".join(str(getattr(problem, "message", problem)).split())]
     code = "site-warnings" if isinstance(problem, Abort) and "strict mode" in problem.message else "site"
-    return PerfdocsError(
-        "MkDocs stopped. Mend this and build again:\n  " + "\n  ".join(lines), CONFIG_FILE, code=code
-    )
+    message = "\n  ".join(["MkDocs stopped. Mend this and build again:", *lines])
+    return PerfdocsError(message, CONFIG_FILE, code=code)
 
 
 def build_site(
     project: Project, release: str | None, site_dir: Path | None, *, is_versioned: bool = False
 ) -> Path:
     """Strict: a broken link stops it. A versioned site lives below its release's name, with a picker."""
-    collector = _Collector()
+    collector = BufferingHandler(capacity=sys.maxsize)
+    collector.setLevel(logging.WARNING)
     with _logging_to(collector):
         try:
-            config = load_config(
-                **_options(project.root), strict=True, site_dir=site_dir and str(site_dir.resolve())
-            )
-            config.plugins["perfdocs"].config["release"] = (
-                release or config.plugins["perfdocs"].config["release"]
-            )
+            folder = site_dir and str(site_dir.resolve())
+            config = load_config(**_options(project.root), strict=True, site_dir=folder)
+            ours = config.plugins["perfdocs"].config
+            ours["release"] = release or ours["release"]
             if is_versioned:
                 config.extra["version"] = {"provider": "mike", "default": "latest", "alias": True}
                 config.site_url = config.site_url and urljoin(config.site_url, f"{release}/")
@@ -99,7 +89,7 @@ def build_site(
             finally:
                 config.plugins.on_shutdown()
         except (MkDocsException, UnicodeError) as problem:
-            raise _as_our_error(problem, collector.messages) from None
+            raise _as_our_error(problem, [record.getMessage() for record in collector.buffer]) from None
     return Path(config.site_dir)
 
 
@@ -113,6 +103,5 @@ def serve_site(root: Path, port: int) -> None:
         except MkDocsException as problem:
             raise _as_our_error(problem, []) from None
         except OSError as problem:
-            raise PerfdocsError(
-                f"Cannot serve on {LOOPBACK}:{port}: {problem.strerror}. Try another --port."
-            ) from None
+            message = f"Cannot serve on {LOOPBACK}:{port}: {problem.strerror}. Try another --port."
+            raise PerfdocsError(message) from None

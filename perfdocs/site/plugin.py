@@ -1,7 +1,6 @@
 """The MkDocs plugin, which makes plain `mkdocs build` and `mkdocs serve` render first."""
 
 import os
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -51,9 +50,7 @@ class PerfdocsPlugin(BasePlugin[PluginConfig]):
             log.error(f"{problem} The preview keeps its last good pages.")
         return self._with_render(files, config, *self._rendered) if self._rendered else files
 
-    def on_serve(
-        self, server: LiveReloadServer, /, *, config: MkDocsConfig, builder: Callable[..., Any]
-    ) -> None:
+    def on_serve(self, server: LiveReloadServer, /, *, config: MkDocsConfig, **_: Any) -> None:
         if root := find_root(_folder(config)):
             server.watch(str(root / SETTINGS_FILE))
             for name in ("results", "recipes", "templates"):
@@ -63,10 +60,8 @@ class PerfdocsPlugin(BasePlugin[PluginConfig]):
     def _render(self, config: MkDocsConfig) -> None:
         project = open_project(_folder(config))
         if not project.output.resolve().is_relative_to(Path(config.docs_dir).resolve()):
-            message = (
-                f"The output folder {project.settings.output} is outside MkDocs's docs_dir. Put it inside."
-            )
-            raise project.settings_error(message, "output")
+            cause = f"The output folder {project.settings.output} is outside MkDocs's docs_dir."
+            raise project.settings_error(f"{cause} Put it inside.", "output")
         release = self.config.release or os.environ.get("PERFDOCS_RELEASE")
         renderer = renderer_for(project, release)
         # Writing under docs/ would start another rebuild, or replace the committed pages by an old release's.

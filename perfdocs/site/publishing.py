@@ -3,8 +3,7 @@
 import os
 import random
 import time
-from collections.abc import Iterator
-from contextlib import chdir, contextmanager, suppress
+from contextlib import chdir, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,18 +36,18 @@ def require_destination(git: Git, release: str, to: Destination) -> None:
     if release.lower() in (LATEST, "index.html", "versions.json"):
         raise PerfdocsError(f"The published site keeps the name '{release}' for itself. Rename the release.")
     if to.remote not in (git.answer("remote") or "").split():
-        raise PerfdocsError(
-            f"git has no remote '{to.remote}'. Add it with 'git remote add', or give --remote."
-        )
+        advice = "Add it with 'git remote add', or give --remote."
+        raise PerfdocsError(f"git has no remote '{to.remote}'. {advice}")
     if git.answer("check-ref-format", f"refs/heads/{to.branch}") is None:
         raise PerfdocsError(f"'{to.branch}' cannot name a branch. Give another --branch.")
 
 
 def push_version(git: Git, site: Path, release: str, to: Destination, *, dry_run: bool) -> Published:
-    failure = ""
     for attempt in range(_ATTEMPTS):
         time.sleep(random.uniform(0, 0.3 * attempt))
-        with _private_branch(git) as branch:
+        # A private branch, so that neither a local gh-pages nor another publish in this checkout is touched.
+        branch = f"perfdocs-publish-{os.urandom(6).hex()}"
+        try:
             base = _fetch(git, to, branch)
             versions, latest = _commit(git, site, release, branch)
             published = Published(versions, latest, git.answer("rev-parse", f"refs/heads/{branch}") != base)
@@ -57,21 +56,10 @@ def push_version(git: Git, site: Path, release: str, to: Destination, *, dry_run
             pushed = git.attempt("push", "--quiet", to.remote, f"refs/heads/{branch}:refs/heads/{to.branch}")
             if not pushed.returncode:
                 return published
-            failure = complaint(pushed)
-    message = (
-        f"{to.remote} refused {_ATTEMPTS} pushes to {to.branch}: {failure}. Check the right to write there."
-    )
-    raise PerfdocsError(message, code="push-refused")
-
-
-@contextmanager
-def _private_branch(git: Git) -> Iterator[str]:
-    """So that neither a local gh-pages nor another publish in this checkout is touched."""
-    branch = f"perfdocs-publish-{os.urandom(6).hex()}"
-    try:
-        yield branch
-    finally:
-        git.attempt("update-ref", "-d", f"refs/heads/{branch}")
+        finally:
+            git.attempt("update-ref", "-d", f"refs/heads/{branch}")
+    cause = f"{to.remote} refused {_ATTEMPTS} pushes to {to.branch}: {complaint(pushed)}."
+    raise PerfdocsError(f"{cause} Check the right to write there.", code="push-refused")
 
 
 def _fetch(git: Git, to: Destination, branch: str) -> str | None:
@@ -90,9 +78,8 @@ def _commit(git: Git, site: Path, release: str, branch: str) -> tuple[list[str],
     config = {"site_dir": str(site), "use_directory_urls": True}
     try:
         with chdir(git.folder):
-            versions = list(
-                dict.fromkeys([release, *(str(one.version) for one in mike.list_versions(branch))])
-            )
+            earlier = [str(one.version) for one in mike.list_versions(branch)]
+            versions = list(dict.fromkeys([release, *earlier]))
             latest = newest_version(versions)
             aliases = [LATEST] if latest == release else []
             message = f"Publish {release} from {(git.head() or 'an uncommitted tree')[:19]}"
@@ -105,7 +92,6 @@ def _commit(git: Git, site: Path, release: str, branch: str) -> tuple[list[str],
             with suppress(GitEmptyCommit):
                 mike.set_default(default, branch=branch, message=f"Point the site's root at {default}")
     except (GitError, ValueError) as problem:
-        raise PerfdocsError(
-            f"mike could not add {release}: {problem}. Check versions.json on that branch."
-        ) from None
+        message = f"mike could not add {release}: {problem}. Check versions.json on that branch."
+        raise PerfdocsError(message) from None
     return versions, latest
