@@ -52,4 +52,5 @@ class MaxTextReader(perfdocs.Reader):
 
     def step_shift(self, first: int, last: int, facts: Mapping[str, Any]) -> int:
         # Pre-training counts from 0 to steps - 1, and post-training from 1 to steps.
-        return 0 if last == facts.get("steps") else 1
+        is_from_one = last == facts.get("steps") or (first == 1 and facts.get("task") == "dpo")
+        return 0 if is_from_one else 1

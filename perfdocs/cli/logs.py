@@ -16,10 +16,10 @@ from perfdocs.util.findings import Finding, has_errors
 
 Logs = Annotated[list[Path], Argument(help="Log files or job folders; - is standard input.", readable=False)]
 _SET = Option("--set", metavar="KEY=VALUE", help="A fact that the log lacks, such as gpus=8.")
-Facts = Annotated[list[str] | None, _SET]
+Assignments = Annotated[list[str] | None, _SET]
 WindowSpec = Annotated[str | None, Option(help="35:44, last:10 or skip:20. Default: the later half.")]
-Statistic = Annotated[Literal["mean", "median"], Option(help="Of the window's step times.")]
-Reader = Annotated[str | None, Option(help="A log format's name. Default: detected from the content.")]
+StatisticName = Annotated[Literal["mean", "median"], Option(help="Of the window's step times.")]
+ReaderName = Annotated[str | None, Option(help="A log format's name. Default: detected from the content.")]
 
 _ACCEPT = Option(metavar="REASON", help="Admit a failed run; the reason becomes a footnote.")
 
@@ -48,10 +48,10 @@ def _finish(runs: int, unread: list[Finding], findings: list[Finding]) -> NoRetu
 
 def parse(
     logs: Logs,
-    facts: Facts = None,
+    facts: Assignments = None,
     window: WindowSpec = None,
-    statistic: Statistic = "mean",
-    reader: Reader = None,
+    statistic: StatisticName = "mean",
+    reader: ReaderName = None,
     style: TableFormat = "table",
 ) -> None:
     """Print each run's figures. Needs no project and writes nothing."""
@@ -71,10 +71,10 @@ def import_(
     recipe: Annotated[str | None, Option(help="The recipe that these logs are runs of.")] = None,
     build: Build = None,
     accept: Annotated[str | None, _ACCEPT] = None,
-    facts: Facts = None,
+    facts: Assignments = None,
     window: WindowSpec = None,
-    statistic: Statistic = "mean",
-    reader: Reader = None,
+    statistic: StatisticName = "mean",
+    reader: ReaderName = None,
     style: TableFormat = "table",
 ) -> None:
     """Store runs from files or folders of logs."""

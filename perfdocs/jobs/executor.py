@@ -58,7 +58,9 @@ class Executor(Plugin):
         return None
 
     def _start(self, plan: Plan, show_progress: Callable[[str], None]) -> None:
-        plan.job.handle = str(self.submit(plan))
+        if (handle := self.submit(plan)) is None:
+            raise ValueError("submit must return the job's handle")
+        plan.job.handle = str(handle)
         plan.job.save()
 
     def _is_stuck(self, job: Job) -> bool:

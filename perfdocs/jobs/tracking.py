@@ -116,6 +116,8 @@ def _logs_of(project: Project, job: Job) -> JobLogs:
                 return whole[0]
             if log.is_dir():
                 return JobLogs(project.shown(folder), [chain for one in found for chain in one.chains])
+    if not log.exists() and log != job.folder / LOG_FILE and job.state == "completed":
+        raise PerfdocsError(f"The executor {job.executor} names this log, which does not exist.", log)
     if not log.is_file():
         (log := job.folder / LOG_FILE).touch()
     return JobLogs(project.shown(log), [[LogFile(project.shown(log), log, log.stat().st_size)]])

@@ -83,6 +83,8 @@ class ConsoleReader(BuiltinReader, Listener):
         self.banners: list[Banner] = []
         self.memory_gib: list[tuple[int, float]] = []
         self.findings: list[Finding] = []
+        # For a reader that takes its reports one by one.
+        self.records: list[dict[str, float]] = []
 
     def rows(self, step_lines: StepLines) -> Steps:
         """One row for each step line in file order, with `step` and `_line`, and maybe `_planned`."""
@@ -115,6 +117,15 @@ class ConsoleReader(BuiltinReader, Listener):
     def note(self, line: int, **details: Any) -> Banner:
         self.banners.append(Banner(line, **details))
         return self.banners[-1]
+
+    def add_record(self, record: dict[str, float]) -> None:
+        """A further line for the same step, such as its evaluation, adds to the report."""
+        above = self.records[-1] if self.records else {}
+        is_same = all(above.get(key) == record.get(key) for key in ("step", "_rank", "_local_rank"))
+        if above and is_same and not (self.banners and self.banners[-1].line > above["_line"]):
+            above |= record
+        else:
+            self.records.append(record)
 
     def warn_once(self, code: str, message: str, line: float | None) -> None:
         if all(finding.message != message for finding in self.findings) and len(self.findings) < 20:

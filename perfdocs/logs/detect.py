@@ -77,9 +77,16 @@ def _read(log: LogFile, plugins: Plugins, wanted: str | None, chunk_bytes: int) 
                 if _has_reports(launches := _by_added_reader(again, reader)):
                     stream, outcome = again, (reader.name, launches)
                     break
-        if problems and isinstance(outcome, PerfdocsError):
-            messages = dict.fromkeys(one.message for one in (outcome.finding, *problems))
-            raise PerfdocsError(" ".join(messages), log.name, outcome.finding.line, "plugin")
+        if (problems or readers) and isinstance(outcome, PerfdocsError):
+            names = ", ".join(one.name for one in readers if wanted in (None, one.name))
+            tried = (
+                f"No added reader ({names}) found a step with a number for its time or rate." if names else ""
+            )
+            messages = dict.fromkeys(
+                [outcome.finding.message, *([one.message for one in problems] or [tried])]
+            )
+            code = "plugin" if problems else outcome.finding.code
+            raise PerfdocsError(" ".join(messages), log.name, outcome.finding.line, code)
     if isinstance(outcome, PerfdocsError):
         raise outcome
     for launch in outcome[1]:
@@ -160,7 +167,7 @@ def _unknown(stream: LogStream, readers: list[BuiltinReader], failures: Failures
         return PerfdocsError(f"{message} Fix that and run it again.", stream.name, failure.line, "no-steps")
     return PerfdocsError(
         f"The format is unknown: no training step of any reader ({', '.join(reader_names())}) was found. "
-        "Any trainer can write a CSV table with the columns step and step_time_s.",
+        "Write a CSV table with the columns step and step_time_s, or add a reader as a plug-in.",
         code="unknown-format",
     )
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 from perfdocs.logs.console import ConsoleReader
 from perfdocs.logs.json_files import objects_in
@@ -15,6 +15,13 @@ from perfdocs.model.steps import Steps, column_name, from_records, length, numbe
 from perfdocs.project.plugins import blaming
 
 _JSON_STEP = '"step"'
+Given = TypeVar("Given")
+
+
+def _of_type(value: Given, kind: type, method: str) -> Given:
+    if not isinstance(value, kind):
+        raise TypeError(f"{method} gave {type(value).__name__}, and must give {kind.__name__}")
+    return value
 
 
 class PlainReader(ConsoleReader):
@@ -23,24 +30,24 @@ class PlainReader(ConsoleReader):
         with blaming(f"reader.{plugin.name}"):
             self.plugin = plugin()
             self._speeds = [tag for tag in plugin.tags if self.column_of(tag)[0] in SPEEDS]
-        self.records: list[dict[str, float]] = []
         self._markers = [plugin.markers] if isinstance(plugin.markers, str) else list(plugin.markers)
 
     def column_of(self, tag: str) -> tuple[str, float]:
-        return ("step", 1) if tag == "step" else column_name(tag, self.plugin.tags)
+        name, factor = (tag, 1.0) if tag in ("step", "excluded") else column_name(tag, self.plugin.tags)
+        return ("step_time_s", factor / 1000) if name == "step_time_ms" else (name, factor)
 
     def owns(self, tags: Collection[str]) -> bool:
         return any(tag in tags for tag in self._speeds)
 
     def facts(self, settings: Mapping[str, Any]) -> Mapping[str, Any]:
         with blaming(f"reader.{self.plugin.name}"):
-            return flatten(self.plugin.facts(settings))
+            return flatten(_of_type(self.plugin.facts(settings), Mapping, "facts"))
 
     container_facts = facts
 
     def step_shift(self, first: int, last: int, facts: Mapping[str, Any]) -> int:
         with blaming(f"reader.{self.plugin.name}"):
-            return int(self.plugin.step_shift(first, last, facts))
+            return _of_type(self.plugin.step_shift(first, last, facts), int, "step_shift")
 
     def handlers(self) -> dict[str, Handler]:
         return dict.fromkeys([*(self._markers or ["\n"]), _JSON_STEP], self._line)
@@ -49,7 +56,7 @@ class PlainReader(ConsoleReader):
         # A last line without its end may be cut inside a number, so its last word is left out.
         line = without_prefix(text.removesuffix("\n") if text.endswith("\n") else text.rpartition(" ")[0])
         is_marked = not self._markers or any(marker in text for marker in self._markers)
-        found = self.plugin.read_line(line) if is_marked else None
+        found = _of_type((is_marked and self.plugin.read_line(line)) or {}, Mapping, "read_line")
         if found and "step" not in found:
             self.note(number, values=dict(found))
             return
@@ -57,7 +64,7 @@ class PlainReader(ConsoleReader):
         with suppress(ValueError):
             for entry in [found] if found else objects_in(text) if _JSON_STEP in text else ():
                 if "step" in (report := numbers_in(flatten(entry), self.column_of)):
-                    self.records.append({"_line": number} | ranks | report)
+                    self.add_record({"_line": number} | ranks | report)
 
     def rows(self, step_lines: StepLines) -> Steps:
         rows = valid_steps(from_records(self.records))

@@ -1,6 +1,6 @@
 """The Reader protocol. docs/reference/plugins.md is its reference."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, ClassVar
 
 from perfdocs.model.steps import Tags
@@ -11,6 +11,7 @@ class Reader(Plugin):
     """A log format. Each file is read by a new instance."""
 
     kind = "reader"
+    _types: ClassVar = {"tags": Mapping, "markers": Collection}
     # The trainer's own name for a value -> our column, or our column and the factor to our unit.
     tags: ClassVar[Tags] = {}
     # Only lines that hold one of these reach read_line. With none, every line does.

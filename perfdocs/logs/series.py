@@ -1,6 +1,7 @@
 """Tagged series, as containers hold them. The framework whose tags they are gives them meaning."""
 
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from perfdocs.model.metrics import SPEEDS
 from perfdocs.model.steps import Steps, require_size, set_column
 from perfdocs.project.plugins import Plugins, built_in
 from perfdocs.util import limits
+from perfdocs.util.findings import PerfdocsError
 
 # Values by tag and step.
 Series = dict[str, dict[int, float]]
@@ -29,8 +31,12 @@ def owner_of(tags: Collection[str], file: str, plugins: Plugins) -> ConsoleReade
         return owner
     if any(name in tags for name in SPEEDS):
         return readers["jsonl"]
-    added = (PlainReader(file, reader) for reader in plugins.added(Reader)[0])
-    return next((reader for reader in added if reader.owns(tags)), readers["jsonl"])
+    for plugin in plugins.added(Reader)[0]:
+        # `lint` names one that cannot be made. Here it must not stop the others.
+        with suppress(PerfdocsError):
+            if (reader := PlainReader(file, plugin)).owns(tags):
+                return reader
+    return readers["jsonl"]
 
 
 def launch_from_series(series: Series, owner: ConsoleReader, settings: Mapping[str, str] = {}) -> Launch:

@@ -13,10 +13,12 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from pkgutil import resolve_name
+from types import UnionType
 from typing import ClassVar, TypeVar
 
 from perfdocs.frameworks import BUILT_IN
 from perfdocs.util.findings import Finding, PerfdocsError, error, noting, suggest
+from perfdocs.util.secrets import redact
 
 GROUP = "perfdocs"
 OURS = "built in"
@@ -25,6 +27,8 @@ OURS = "built in"
 class Plugin:
     kind: ClassVar[str]
     name: ClassVar[str]
+    # The types of the attributes that a plug-in may set.
+    _types: ClassVar[dict[str, type | UnionType]] = {}
 
 
 Kind = TypeVar("Kind", bound=Plugin)
@@ -41,9 +45,9 @@ def blaming(plugin: str, action: str = "failed") -> Iterator[None]:
     except (Exception, SystemExit) as problem:
         frames = traceback.extract_tb(problem.__traceback__)
         libraries = (str(Path(__file__).parents[1]) + "/", str(Path(traceback.__file__).parent), "<")
-        last = next((one for one in reversed(frames) if not one.filename.startswith(libraries)), frames[-1])
-        place = "" if last.filename.startswith("<") else f" at {Path(last.filename).name}:{last.lineno}"
-        cause = f"{type(problem).__name__}: {' '.join(str(problem).split())[:300].rstrip('.')}"
+        last = next((one for one in reversed(frames) if not one.filename.startswith(libraries)), None)
+        place = f" at {Path(last.filename).name}:{last.lineno}" if last else ""
+        cause = f"{type(problem).__name__}: {' '.join(redact(str(problem)).split())[:300].rstrip('.')}"
         message = f"The plug-in {plugin} {action}{place}, with {cause}. Mend it or remove it."
         raise PerfdocsError(message, code="plugin") from problem
 
@@ -64,6 +68,9 @@ class Offer:
                 raise TypeError(f"{self.target} is no subclass of perfdocs.{base.__name__}")
             if getattr(found, "name", None) != self.name:
                 raise TypeError(f"its class must have name = '{self.name}'")
+            for member, kind in base._types.items():
+                if not isinstance(value := getattr(found, member), kind):
+                    raise TypeError(f"its '{member}' cannot be {value!r}")
             return found
 
 
@@ -94,7 +101,9 @@ def _in_file(path: Path, shown: str, content: bytes | None) -> list[Offer | Find
     classes = [one for one in defined if isinstance(one, type) and issubclass(one, Plugin)]
     own = [one for one in classes if one.__module__ == "perfdocs_plugin" and "name" in vars(one)]
     lacking = f"The plug-in file {shown} defines no plug-in. Subclass one of the protocols, and set its name."
-    return [Offer(one.kind, one.name, shown, one) for one in own] or [error("plugin", lacking)]
+    return [Offer(one.kind, str(one.name), shown, one) for one in dict.fromkeys(own)] or [
+        error("plugin", lacking)
+    ]
 
 
 @dataclass(frozen=True)

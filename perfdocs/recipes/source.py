@@ -8,7 +8,7 @@ from typing import Any
 
 from perfdocs.project.plugins import Plugin, Plugins, blaming
 from perfdocs.project.settings import SourceSettings
-from perfdocs.recipes.tree import Tree
+from perfdocs.recipes.tree import CommittedTree, Tree
 from perfdocs.util.findings import PerfdocsError
 
 
@@ -43,6 +43,8 @@ class RecipeSource(Plugin):
 def sourced(settings: SourceSettings, tree: Tree, plugins: Plugins) -> list[tuple[str, str, list[str], Any]]:
     """Each recipe as its name, file, suites and fields."""
     source, files, found = plugins.get(RecipeSource, settings.kind), SourceFiles(tree, settings.path), []
+    if not isinstance(tree, CommittedTree) and not (tree.root / settings.path).is_dir():
+        raise PerfdocsError(f"The source's path '{settings.path}' is no folder. Give one inside the project.")
     with blaming(f"source.{source.name}"):
         for given in source().recipes(files):
             fields = json.loads(json.dumps(dict(given), default=str))

@@ -29,8 +29,8 @@ class Placement:
     # Where the trainer's code is.
     checkout: Path
     is_local: bool
-    cluster: Cluster
-    project: Project
+    cluster: Cluster = field(repr=False)
+    project: Project = field(repr=False)
 
 
 @dataclass(frozen=True)
@@ -45,9 +45,19 @@ class Command:
     # For a trainer with its own sbatch script: given the shell line to run, its name and variables.
     own_script: Callable[[str], tuple[str, dict[str, str]]] | None = None
 
+    def __post_init__(self) -> None:
+        if isinstance(self.arguments, str) or not self.arguments or self.start not in ("per-node", "per-gpu"):
+            raise ValueError("a Command needs a list of arguments, and its start is per-node or per-gpu")
+
 
 class Trainer(Plugin):
     kind = "trainer"
+    _types: ClassVar = {
+        "label": str | None,
+        "checkout": str | Path,
+        "fields": Collection,
+        "required": Collection,
+    }
     # Its name on a page.
     label: ClassVar[str | None] = None
     # The fields that it honours, singly as 'parallel.tp' or as a whole section. Any other is refused.

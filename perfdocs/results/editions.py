@@ -116,7 +116,8 @@ class Results:
         """The current, passing runs of a recipe, under whatever name they were run. Its own come first."""
         runs = among.index[among.passing & (among.kind == "measured")]
         current = [run for run in runs if run.fingerprint == recipe.fingerprint]
-        found = [run for run in current if run.admitted or not self._failed_checks(run, recipe)]
+        is_history = among.history.all()
+        found = [run for run in current if is_history or run.admitted or not self._failed_checks(run, recipe)]
         return [run for run in found if run.name == recipe.name] or found
 
     def pages(self, as_of: str | None = None) -> list[Page]:

@@ -7,12 +7,14 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
+from perfdocs.logs.console import BuiltinReader
 from perfdocs.logs.detect import on_disk
 from perfdocs.logs.folders import JobLogs
 from perfdocs.logs.reader import Reader
 from perfdocs.measure.method import Method
 from perfdocs.model.facts import PROVENANCE_KEYS
 from perfdocs.model.releases import checked_release
+from perfdocs.project.plugins import built_in
 from perfdocs.project.project import Project
 from perfdocs.recipes.book import load_book
 from perfdocs.recipes.recipe import method_of
@@ -130,6 +132,8 @@ class _StoredRuns:
     def whole_job(self, import_key: str) -> list[Measured]:
         """The runs of an identical import, unless it was killed between two of them."""
         live = [run for run in self._by_import.get(import_key, ()) if not run.superseded]
+        # A plug-in may have been mended since, so what one may have read is read again.
+        live = [run for run in live if run.reader in built_in(BuiltinReader) and run.reader != "tensorboard"]
         return live if live and len(live) == live[0].log.runs else []
 
     def of_same_log(self, draft: Draft) -> list[Measured]:

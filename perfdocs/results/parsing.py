@@ -18,10 +18,10 @@ from perfdocs.project.plugins import Plugins
 from perfdocs.results.measured import Measured
 from perfdocs.results.measuring import measure
 from perfdocs.util import limits
-from perfdocs.util.files import read_text
+from perfdocs.util.files import read_bytes
 from perfdocs.util.findings import Finding, PerfdocsError
 
-_ADDS = re.compile(r"""^[^#\n]{0,200}?\b(?:models|systems|metrics|plugins)["']? {0,20}:""", re.M)
+_ADDS = re.compile(rb"""^[^#\n]{0,200}?\b(?:models|systems|metrics|plugins)["']? {0,20}:|\0""", re.M)
 
 
 def method_from(given: Facts, window: str | None, statistic: str) -> Method:
@@ -31,12 +31,12 @@ def method_from(given: Facts, window: str | None, statistic: str) -> Method:
 
 
 def known_here(reader: str | None = None) -> tuple[Catalogue, Plugins]:
-    """The project's, if there is one and it adds to ours. Loading a project slows start-up."""
+    """The project's, if there is one and it may add to ours. Loading a project slows start-up."""
     root, known = find_root(Path.cwd()), (builtin_catalogue(), Plugins())
-    if root and _ADDS.search(text := read_text(root / SETTINGS_FILE, limits.YAML_BYTES, SETTINGS_FILE)):
-        from perfdocs.project.project import project_from
+    if root and _ADDS.search(read_bytes(root / SETTINGS_FILE, limits.YAML_BYTES, SETTINGS_FILE)):
+        from perfdocs.project.project import open_project
 
-        project = project_from(root, text)
+        project = open_project(root)
         known = project.catalogue, project.plugins
     if reader is not None:
         known[1].get(Reader, reader)

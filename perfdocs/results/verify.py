@@ -5,13 +5,14 @@ import math
 from collections.abc import Iterator
 from pathlib import Path
 
+from perfdocs.logs.reader import Reader
 from perfdocs.logs.reading import find_jobs, read_job
 from perfdocs.measure.figures import METHOD_VERSION, Constants, compute_figures
 from perfdocs.measure.method import Method
 from perfdocs.measure.window import FEWEST_WINDOW_REPORTS, Window
 from perfdocs.model.catalogue import builtin_catalogue
 from perfdocs.model.steps import length
-from perfdocs.project.plugins import Plugins
+from perfdocs.project.plugins import Plugins, built_in
 from perfdocs.results.load import RECORD
 from perfdocs.results.measured import LOG_FILE, RECORD_FILE, STEPS_FILE, Measured, run_id
 from perfdocs.results.measuring import measure
@@ -39,7 +40,11 @@ def verify_run(shown: str, root: Path, plugins: Plugins) -> list[Finding]:
     is_renamed = not (run_id(raw) == record.id == folder.name)
     if edits := list(_drift(folder, record)) or ["The record does not match its id."] * is_renamed:
         return [error("edited", f"{edit} {_RESTORE}", f"{shown}/{RECORD_FILE}") for edit in edits]
-    doubts = _reread(folder, record, plugins) if record.versions.get("perfdocs") != __version__ else ()
+    is_added = record.reader not in built_in(Reader) and any(
+        r.name == record.reader for r in plugins.added(Reader)[0]
+    )
+    may_disagree = is_added or record.versions.get("perfdocs") != __version__
+    doubts = _reread(folder, record, plugins) if may_disagree else ()
     return [warning("reader-disagrees", doubt, f"{shown}/{LOG_FILE}") for doubt in doubts]
 
 

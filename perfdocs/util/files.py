@@ -24,10 +24,9 @@ def wide_encoding(head: bytes) -> str | None:
 
 def decode(data: bytes, file: str | Path) -> str:
     """Text with plain line ends, from UTF-8, UTF-16 or Windows-1252."""
-    try:
-        text = data.decode(wide_encoding(data) or "utf-8-sig")
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
+    from bs4 import UnicodeDammit
+
+    text = UnicodeDammit(data, user_encodings=[json.detect_encoding(data), "cp1252"]).unicode_markup or ""
     if "\0" in text:
         raise PerfdocsError("This is a binary file, not text. Save it as UTF-8 text.", file)
     return text.replace("\r\n", "\n").replace("\r", "\n")

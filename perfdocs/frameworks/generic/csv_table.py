@@ -96,7 +96,7 @@ def _read_table(content: LogStream, header: Header) -> list[Launch]:
             elif name in KNOWN_COLUMNS:
                 cause = f"'{cell.strip()[:40]}' under {name} is not a number."
                 raise PerfdocsError(f"{cause} Give a bare number, or leave it empty.", content.name, number)
-        reader.records.append(record)
+        reader.add_record(record)
     if launches := reader.launches(StepLines(), failures):
         return launches
     raise no_speed_column(content.name, header.line)

@@ -39,10 +39,6 @@ def table_column(heading: str) -> tuple[str, float]:
 class TableReader(ConsoleReader):
     """Takes rows one by one; the subclasses find them in a file."""
 
-    def __init__(self, file: str) -> None:
-        super().__init__(file)
-        self.records: list[dict[str, float]] = []
-
     def rows(self, step_lines: StepLines) -> Steps:
         rows = valid_steps(from_records(self.records))
         if not length(rows) or not any(name in rows for name in SPEEDS):
@@ -95,7 +91,7 @@ class JsonLinesReader(TableReader):
             environment = {key: str(item) for key, item in stated.items()}
             self.note(number, values=flatten(entry["config"]), environment=environment, replaces=True)
         elif "step" in (record := numbers_in(flatten(entry), table_column)):
-            self.records.append({"_line": number} | record)
+            self.add_record({"_line": number} | record)
 
     def recognised(self) -> bool:
         return any(clean_facts(banner.values) for banner in self.banners)
