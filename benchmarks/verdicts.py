@@ -22,13 +22,19 @@ def _simulated_run(chance, slowdown, step_noise):
     return Sample(figures.values["step_time_s"], figures.spread["relative_error"])
 
 
+def _verdict(old, new):
+    """On the median runs' token rates, as `compare` judges."""
+    before, after = (sorted(run.time for run in side)[len(side) // 2] for side in (old, new))
+    return judge(old, new, before / after - 1, DEFAULT_TOLERANCE, is_rate=True).verdict
+
+
 def share_called_slower(slowdown, repeats, step_noise, trials=10_000, seed=0):
     chance = np.random.default_rng(seed)
     sides = (
         [[_simulated_run(chance, shift, step_noise) for _ in range(repeats)] for shift in (0, slowdown)]
         for _ in range(trials)
     )
-    return sum(judge(old, new, DEFAULT_TOLERANCE).verdict == "slower" for old, new in sides) / trials
+    return sum(_verdict(old, new) == "slower" for old, new in sides) / trials
 
 
 def run(folder, report):

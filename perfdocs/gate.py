@@ -18,7 +18,7 @@ from perfdocs.recipes.trainer import Trainer
 from perfdocs.results.cited import Cited
 from perfdocs.results.editions import Results
 from perfdocs.results.load import Store, load_store
-from perfdocs.results.verify import verify_run
+from perfdocs.results.verify import copied_runs, verify_run
 from perfdocs.util.findings import Finding, error, noting, suggest, warning
 from perfdocs.util.git import Git
 from perfdocs.util.parallel import parallel_map
@@ -54,13 +54,15 @@ def _stored_figures(project: Project, store: Store) -> Iterator[Finding]:
     verify = partial(verify_run, root=project.root, plugins=project.plugins)
     for found in parallel_map(verify, [run.path for run in store.runs]):
         yield from found
+    yield from copied_runs(store.runs)
     for result in store.results:
-        if isinstance(result, Cited) and result.is_edited:
-            message = f"The cited row {result.id} ({result.name}) was edited."
-            yield error("edited", f"{message} Run 'perfdocs cite' again, or use notes.yml.", result.path)
-        if result.is_passing and (mfu := result.figures.get("mfu") or 0) > 1:
+        if isinstance(result, Cited) and result.edit:
+            yield error("edited", f"{result.edit} Run 'perfdocs cite' again, or use notes.yml.", result.path)
+        if result.is_live and result.is_impossible:
+            mfu = result.figures.get("mfu")
+            speed = f"an MFU of {mfu:.0%}" if mfu else "more TFLOP/s than its GPU's peak"
             message = (
-                f"{result.name} ({result.id}) has an MFU of {mfu:.0%}, which is impossible. Store it "
+                f"{result.name} ({result.id}) has {speed}, which is impossible. Store it "
                 "again with the right system, precision and GPU count, or withdraw it in notes.yml."
             )
             yield error("impossible-mfu", message, result.path)

@@ -13,6 +13,7 @@ from perfdocs.cli.output import RATE_HEADINGS, print_records, progress_line, say
 from perfdocs.model.facts import parse_assignments
 from perfdocs.model.metrics import METRICS, format_metric
 from perfdocs.util.findings import Finding, has_errors
+from perfdocs.util.text import counted
 
 Logs = Annotated[list[Path], Argument(help="Log files or job folders; - is standard input.", readable=False)]
 _SET = Option("--set", metavar="KEY=VALUE", help="A fact that the log lacks, such as gpus=8.")
@@ -71,6 +72,10 @@ def import_(
     recipe: Annotated[str | None, Option(help="The recipe that these logs are runs of.")] = None,
     build: Build = None,
     accept: Annotated[str | None, _ACCEPT] = None,
+    name: Annotated[
+        str | None, Option(help="A name for runs without a recipe, which makes them repeats.")
+    ] = None,
+    source: Annotated[str | None, Option(metavar="URL", help="Where the log is published.")] = None,
     facts: Assignments = None,
     window: WindowSpec = None,
     statistic: StatisticName = "mean",
@@ -90,6 +95,8 @@ def import_(
         recipe_name=recipe,
         build=build,
         accept=accept,
+        name=name,
+        url=source,
     )
     jobs, unread = jobs_at(logs)
     imported = []
@@ -115,8 +122,8 @@ def import_(
         say(f"Runs in results/{release}: {actions}.")
     passing = [one.result for one in imported if one.result.is_passing]
     if unknown := [key for key in _NAMED_ON_PAGES if any(key not in result.facts for result in passing)]:
-        cause = f"Some runs have no {' or '.join(unknown)}, so pages cannot name it or tell them apart by it."
-        say(f"warning: {cause} Import them again with --recipe, or with --set {unknown[0]}=NAME.")
+        cause = f"Some runs have no {' or '.join(unknown)}, so pages cannot name it or count them as repeats."
+        say(f"warning: {cause} Import them again with --recipe, --name or --set {unknown[0]}=NAME.")
     _finish(len(runs), unread, [finding for one in imported for finding in one.findings])
 
 
@@ -124,12 +131,19 @@ def cite(
     file: Annotated[Path, Argument(help="A Markdown page or a CSV table.", readable=False)],
     source: Annotated[str, Option(metavar="URL", help="Where the table is published.")],
     release: Annotated[str | None, Option(help="Default: taken from the headings above each table.")] = None,
+    replace: Annotated[bool, Option("--replace", help="Drop all that was cited from this address.")] = False,
     style: TableFormat = "table",
 ) -> None:
     """Store the rows of a published table as cited figures."""
     from perfdocs.results import citing
 
-    records = citing.cite(this_project(), file, source, release)
+    records = citing.cite(this_project(), file, source, release, replace=replace)
     actions = {True: "written", False: "unchanged"}
     rows = [(one["release"], one["rows"], one["file"], actions[one["changed"]]) for one in records]
     print_records(style, records, list(records[0]), ("Release", "Rows", "File", "Action"), rows)
+    for one in records:
+        if one["replaced"] and one["changed"]:
+            say(f"{one['release']}: this replaces {counted(one['replaced'], 'earlier row')}.")
+        if one["kept"]:
+            kept = counted(one["kept"], "row")
+            say(f"{one['release']}: kept {kept} of other tables at this address. --replace drops them.")

@@ -75,10 +75,11 @@ def diff(
 ) -> None:
     """Show what changed in the resolved recipes since a git ref, and the evidence for it."""
     from perfdocs.pages import comparisons
+    from perfdocs.recipes.book import load_book
     from perfdocs.review.diff import diff_recipes
     from perfdocs.review.records import diff_record
 
-    diffs = diff_recipes(this_project(), ref)
+    diffs = diff_recipes(project := this_project(), ref)
     needed = [one.name for one in diffs if one.needs_run]
     if style == "json":
         print_json(diff_record(diffs))
@@ -94,6 +95,8 @@ def diff(
         lines.append(comparisons.diff_summary(diffs, ref))
         lines += [f"  {comparisons.run_command(needed)}"] if needed else []
         print("\n".join(map(printable, lines)))
+    if require_evidence and not load_book(project).recipes:
+        fail("error: The project has no recipe, so nothing shows a change. Add recipes, or check 'sources'.")
     if require_evidence and needed:
         advice = "Run them, and commit their results."
         fail(f"error: No current, passing result for: {', '.join(needed)}. {advice}")

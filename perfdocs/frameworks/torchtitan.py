@@ -88,8 +88,9 @@ class TorchtitanReader(ConsoleReader):
             self.note(number, values={"system": device[1]}, environment={"device": device[1]})
 
     def _model(self, text: str, number: int) -> None:
-        if model := re.search(r"Model (\S{1,40} \S{1,40}) size: ", text):
-            self.note(number, values={"model": model[1]}, starts_launch=False)
+        if model := re.search(r"Model (\S{1,40} \S{1,40}) size: ([\d,]{0,20})", text):
+            values = {"model": model[1], "architecture.parameters": model[2].replace(",", "")}
+            self.note(number, values=values, starts_launch=False)
 
     def _settings(self, text: str, number: int) -> None:
         found = {key: re.search(pattern, text[:1000]) for key, pattern in _SETTINGS.items()}

@@ -20,7 +20,7 @@ from perfdocs.logs.reader import Reader
 from perfdocs.logs.scanner import Scanner
 from perfdocs.model.steps import column_name, is_report, length
 from perfdocs.project.plugins import Plugins, blaming, built_in
-from perfdocs.util.files import parse_json
+from perfdocs.util.files import parse_json, refuse_lfs_pointer
 from perfdocs.util.findings import PerfdocsError, noting
 
 # A reader's name, and what it found.
@@ -61,6 +61,7 @@ def _read(log: LogFile, plugins: Plugins, wanted: str | None, chunk_bytes: int) 
     if not stream.head:
         cause = "cut off before its first line" if stream.findings else "empty"
         raise PerfdocsError(f"The file is {cause}. Check that the job started and wrote here.", code="empty")
+    refuse_lfs_pointer(stream.head, log.name)
     outcome: Found | PerfdocsError
     try:
         outcome = _by_builtin_readers(stream, plugins, wanted)

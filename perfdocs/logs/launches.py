@@ -6,8 +6,18 @@ from typing import Any, cast
 import numpy as np
 
 from perfdocs.logs.opening import LogFile
-from perfdocs.model.facts import PROVENANCE_KEYS, Facts, clean_facts
-from perfdocs.model.steps import NAN_FLAG, Steps, column, concat, is_report, last_usable, take, was_logged
+from perfdocs.model.facts import PROVENANCE_KEYS, Facts, clean_facts, flatten
+from perfdocs.model.steps import (
+    NAN_FLAG,
+    Series,
+    Steps,
+    column,
+    concat,
+    is_report,
+    last_usable,
+    take,
+    was_logged,
+)
 from perfdocs.util.findings import Finding, warning
 
 
@@ -24,6 +34,10 @@ class Launch:
     failure: Finding | None = None
     # Whether a loss that is flagged as NaN may simply have been absent from its line.
     omits_nan_loss: bool = False
+    # Whether the task was told from the metrics, and not stated.
+    is_task_guessed: bool = False
+    # Series that are keyed by something other than the step, such as the seconds since the start.
+    own_axes: Series = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     sources: list[LogFile] = field(default_factory=list)
 
@@ -70,9 +84,11 @@ def _first_report(launch: Launch) -> float | None:
 
 def _agree(group: list[Launch], launch: Launch) -> bool:
     # A resume may extend the plan, or start on another day.
-    known = {key: value for earlier in group for key, value in earlier.facts.items()}
-    shared = (known.keys() & launch.facts.keys()) - {"steps", *PROVENANCE_KEYS}
-    return all(known[key] == launch.facts.get(key) for key in shared)
+    known = {key: value for earlier in group for key, value in flatten(earlier.facts).items()}
+    stated = flatten(launch.facts)
+    return all(
+        known[key] == stated[key] for key in (known.keys() & stated.keys()) - {"steps", *PROVENANCE_KEYS}
+    )
 
 
 def _joined(group: list[Launch], reader: str, name: str) -> Reading:
@@ -85,6 +101,9 @@ def _joined(group: list[Launch], reader: str, name: str) -> Reading:
         replaced_from = min(replaced_from, steps[steps > 0].min(initial=np.inf))
     rows = concat(parts[::-1])
     last = group[-1]
+    own_axes: Series = {}
+    for tag, points in (series for launch in group for series in launch.own_axes.items()):
+        own_axes.setdefault(tag, {}).update(points)
     return Reading(
         {name: values for name, values in rows.items() if name == "step" or _is_kept(rows, name)},
         facts=cast(Facts, {key: value for launch in group for key, value in launch.facts.items()}),
@@ -96,6 +115,8 @@ def _joined(group: list[Launch], reader: str, name: str) -> Reading:
         peak_memory_gib=max((one.peak_memory_gib for one in group if one.peak_memory_gib), default=None),
         failure=last.failure,
         omits_nan_loss=last.omits_nan_loss,
+        is_task_guessed=all(launch.is_task_guessed for launch in group),
+        own_axes=own_axes,
         reader=reader,
         name=name,
     )

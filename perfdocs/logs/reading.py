@@ -64,7 +64,7 @@ def _precedence(run: Reading) -> tuple[bool, int, bool]:
     return not is_console, -length(run.reports), run.reader != "tensorboard"
 
 
-def _rounding(reader: str, seconds: Values) -> tuple[float, float]:
+def rounding_of(reader: str, seconds: Values) -> tuple[float, float]:
     """An added reader's follows from the digits that its log prints."""
     if reader in built_in(BuiltinReader):
         return built_in(BuiltinReader)[reader].rounding
@@ -80,7 +80,7 @@ def _same_job(lead: Reading, other: Reading) -> bool:
         return False
     name = "step_time_s" if "step_time_s" in ours and "step_time_s" in theirs else "tokens_per_s_per_gpu"
     a, b = column(ours, name)[here], column(theirs, name)[there]
-    absolute, relative = _rounding(lead.reader, a) if name == "step_time_s" else (0.51, 0.0)
+    absolute, relative = rounding_of(lead.reader, a) if name == "step_time_s" else (0.51, 0.0)
     if lead.reader == other.reader:
         absolute = relative = 0.0
     equal = usable(a) & (np.abs(a - b) <= absolute + (relative + 1e-6) * a)
@@ -93,6 +93,7 @@ def _absorb(lead: Reading, other: Reading) -> None:
     lead.facts = other.facts | lead.facts
     lead.peak_memory_gib = lead.peak_memory_gib or other.peak_memory_gib
     lead.findings += [finding for finding in other.findings if finding.code == "damaged-record"]
+    lead.own_axes = other.own_axes | lead.own_axes
     adopt_columns(lead.rows, other.rows)
     earlier = take(other.rows, other.rows["step"] < lead.rows["step"][0])
     if length(earlier):

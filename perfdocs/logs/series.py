@@ -11,13 +11,10 @@ from perfdocs.logs.plain import PlainReader
 from perfdocs.logs.reader import Reader
 from perfdocs.model.facts import clean_facts
 from perfdocs.model.metrics import SPEEDS
-from perfdocs.model.steps import Steps, require_size, set_column
+from perfdocs.model.steps import Series, Steps, require_size, set_column
 from perfdocs.project.plugins import Plugins, built_in
 from perfdocs.util import limits
 from perfdocs.util.findings import PerfdocsError
-
-# Values by tag and step.
-Series = dict[str, dict[int, float]]
 
 
 def is_keyed_by_step(tag: str) -> bool:
@@ -40,6 +37,7 @@ def owner_of(tags: Collection[str], file: str, plugins: Plugins) -> ConsoleReade
 
 
 def launch_from_series(series: Series, owner: ConsoleReader, settings: Mapping[str, str] = {}) -> Launch:
+    own_axes = {tag: points for tag, points in series.items() if not is_keyed_by_step(tag)}
     series = {tag: points for tag, points in series.items() if is_keyed_by_step(tag)}
     steps = sorted({step for points in series.values() for step in points if 0 <= step < limits.LARGEST_STEP})
     require_size(len(steps), len(series))
@@ -52,7 +50,7 @@ def launch_from_series(series: Series, owner: ConsoleReader, settings: Mapping[s
             name, factor = tag if tag not in rows else f"log/{tag}", 1
         values = np.array([points.get(step, np.nan) for step in steps]) * factor
         set_column(rows, name, values, np.array([step in points for step in steps], bool))
-    launch = Launch(rows, facts, last_planned_step=facts.get("steps"))
+    launch = Launch(rows, facts, last_planned_step=facts.get("steps"), own_axes=own_axes)
     launch.default_to_column("global_batch_size", "global_batch_size")
     owner.interpret(launch)
     return launch

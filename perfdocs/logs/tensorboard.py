@@ -9,7 +9,8 @@ from typing import Any
 from perfdocs.logs.console import BuiltinReader
 from perfdocs.logs.launches import Launch
 from perfdocs.logs.opening import LogStream
-from perfdocs.logs.series import Series, is_keyed_by_step, launch_from_series, owner_of
+from perfdocs.logs.series import is_keyed_by_step, launch_from_series, owner_of
+from perfdocs.model.steps import Series
 from perfdocs.project.plugins import Plugins
 from perfdocs.util import limits
 from perfdocs.util.findings import PerfdocsError, warning
@@ -104,12 +105,12 @@ class TensorBoardReader(BuiltinReader):
             started = started or event.wall_time
             for value in event.summary.value:
                 tag, number = sys.intern(str(value.tag)), scalar(value)
-                if number is not None and is_keyed_by_step(tag):
+                if number is not None:
                     points.append((tag, event.step, number))
                 elif tag.endswith("/text_summary") and (texts := value.tensor.string_val):
                     # Trainers write each of their settings as a text summary.
                     settings[tag.removesuffix("/text_summary")] = texts[0].decode(errors="replace")
-        if not points:
+        if not any(is_keyed_by_step(tag) for tag, _, _ in points):
             message = "This TensorBoard file holds no scalars. Give the event file that the last rank wrote."
             raise PerfdocsError(message, stream.name, code="no-steps")
         owner = owner_of({tag for tag, _, _ in points}, stream.name, plugins)
@@ -125,7 +126,8 @@ def _segments(points: list[tuple[str, int, float]], first_step: int) -> list[Ser
     """A step that goes back begins a launch. Values from before the first step may come late."""
     segments: list[Series] = [{}]
     for tag, step, number in points:
-        if (earlier := segments[-1].get(tag)) and first_step <= step < next(reversed(earlier)):
+        earlier = segments[-1].get(tag)
+        if earlier and first_step <= step < next(reversed(earlier)) and is_keyed_by_step(tag):
             segments.append({})
         segments[-1].setdefault(tag, {})[step] = number
     return segments

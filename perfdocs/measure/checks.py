@@ -11,7 +11,7 @@ from typing import Any
 from typing_extensions import TypedDict
 
 from perfdocs.logs.detect import tag_column
-from perfdocs.model.steps import Steps, logged_names, was_logged
+from perfdocs.model.steps import Series, Steps, logged_names, was_logged
 from perfdocs.project.plugins import Plugins
 from perfdocs.util import limits
 from perfdocs.util.findings import suggest
@@ -125,10 +125,12 @@ def _require_allowed(node: ast.expr, figures: Collection[str], depth: int) -> No
 
 
 def run_check(
-    expression: str, rows: Steps, figures: Mapping[str, float | None], plugins: Plugins
+    expression: str, rows: Steps, own_axes: Series, figures: Mapping[str, float | None], plugins: Plugins
 ) -> CheckOutcome:
     try:
-        passed, detail = _Interpreter(rows, figures, plugins).compare(parse_check(expression, figures))
+        passed, detail = _Interpreter(rows, own_axes, figures, plugins).compare(
+            parse_check(expression, figures)
+        )
     except CheckError as problem:
         passed, detail = False, str(problem)
     except (TypeError, ZeroDivisionError, OverflowError):
@@ -137,8 +139,10 @@ def run_check(
 
 
 class _Interpreter:
-    def __init__(self, rows: Steps, figures: Mapping[str, float | None], plugins: Plugins) -> None:
-        self._rows, self._figures, self._plugins = rows, figures, plugins
+    def __init__(
+        self, rows: Steps, own_axes: Series, figures: Mapping[str, float | None], plugins: Plugins
+    ) -> None:
+        self._rows, self._own_axes, self._figures, self._plugins = rows, own_axes, figures, plugins
 
     def compare(self, tree: ast.Compare) -> tuple[bool, str]:
         if isinstance(tree.ops[0], ast.In):
@@ -190,11 +194,15 @@ class _Interpreter:
         return value
 
     def _series(self, tag: str) -> dict[int, float] | float:
+        if tag in self._own_axes:
+            return self._own_axes[tag]
         name, factor = (tag, 1) if tag in self._rows else tag_column(tag, self._plugins)
         if name not in self._rows:
             if tag in self._figures:
                 return self._figure(tag)
-            raise CheckError(f"the log has no '{tag}'. {suggest(tag, logged_names(self._rows))}")
+            raise CheckError(
+                f"the log has no '{tag}'. {suggest(tag, [*logged_names(self._rows), *self._own_axes])}"
+            )
         present = was_logged(self._rows, name)
         steps, values = self._rows["step"][present].tolist(), self._rows[name][present].tolist()
         return {int(step): value / factor for step, value in zip(steps, values, strict=True)}

@@ -80,6 +80,25 @@ class Model:
         return {one.name: value for one in shaping if (value := getattr(self, one.name)) != one.default}
 
 
+# The sizes that mean the same in a log, the catalogue and a config.json, with the latter's names.
+_COMPARABLE = {
+    "layers": ("num_hidden_layers", "n_layer"),
+    "hidden": ("hidden_size", "n_embd"),
+    "heads": ("num_attention_heads", "n_head"),
+    "experts": ("num_experts", "num_local_experts", "n_routed_experts"),
+}
+
+
+def contradicted_sizes(stated: dict[str, int], architecture: dict[str, Any]) -> dict[str, int]:
+    """The sizes that a log states against a model's architecture, under that architecture's keys."""
+    # A log counts a dense model as one expert, and the catalogue leaves its experts out.
+    known = {"experts": 1} | architecture if "layers" in architecture else architecture
+    pairs = (
+        (key, stated[size]) for size, names in _COMPARABLE.items() if size in stated for key in (size, *names)
+    )
+    return {key: value for key, value in pairs if (known.get(key) or value) != value}
+
+
 _UNGATED_TYPES = ("gpt2", "gpt_neox", "gptj", "opt", "falcon", "phi", "starcoder2", "nemotron", "nemotron_h")
 
 

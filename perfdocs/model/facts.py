@@ -15,7 +15,6 @@ class Field:
     heading: str
     meaning: str = ""
     default: int | str | None = None
-    # A run whose log differs from its recipe in such a field was not a run of that recipe.
     defining: bool = False
     rl_heading: str | None = None
 
@@ -30,8 +29,8 @@ _OFF_POLICY = "Whether samples come from the current weights, or from weights up
 Facts = TypedDict(
     "Facts",
     {
-        "model": Annotated[str, Field("Model")],
-        "task": Annotated[str, Field("Task", default="pretrain", rl_heading="Algorithm")],
+        "model": Annotated[str, Field("Model", defining=True)],
+        "task": Annotated[str, Field("Task", default="pretrain", defining=True, rl_heading="Algorithm")],
         "trainer": Annotated[str, Field("Trainer")],
         "backend": Annotated[str, Field("Backend", "The library that trains the policy.")],
         "system": Annotated[str, Field("System", defining=True)],
@@ -63,6 +62,8 @@ Facts = TypedDict(
         "generation.pp": Annotated[int, Field("Generation PP", default=1)],
         "generation.gpus": Annotated[int, Field("Generation GPUs", "The devices that only generate.")],
         "generation.off_policy_steps": Annotated[int, Field("On/Off policy", _OFF_POLICY, default=0)],
+        # The sizes of the model, as far as a log states them.
+        "architecture": dict[str, int],
         # Where a run came from. These are no fields of a recipe.
         "container": str,
         "commit": str,
@@ -73,16 +74,23 @@ Facts = TypedDict(
 )
 
 _HINTS = Facts.__annotations__
-FIELDS: dict[str, Field] = {key: hint.__metadata__[0] for key, hint in _HINTS.items() if hint is not str}
+FIELDS: dict[str, Field] = {
+    key: hint.__metadata__[0] for key, hint in _HINTS.items() if hasattr(hint, "__metadata__")
+}
 FACT_KEYS = tuple(FIELDS)
 COUNT_KEYS = tuple(key for key in FIELDS if _HINTS[key].__origin__ is int)
-PROVENANCE_KEYS = tuple(key for key in _HINTS if key not in FIELDS)
+PROVENANCE_KEYS = tuple(key for key in _HINTS if _HINTS[key] is str)
+# Runs that differ in one of these are not repeats, and a run that differs from its recipe did not follow it.
+DEFINING_KEYS = tuple(key for key, one in FIELDS.items() if one.defining or key.startswith("generation."))
+_SETTABLE = (*FACT_KEYS, *PROVENANCE_KEYS)
 DEFAULTS: dict[str, Any] = {key: one.default for key, one in FIELDS.items() if one.default is not None}
 
 RL_TASKS = ("grpo", "dapo", "ppo")
 SUPERVISED_TASKS = ("pretrain", "sft", "lora", "dpo")
 # Any other word names a task too.
 KNOWN_TASKS = (*SUPERVISED_TASKS, *RL_TASKS, "distillation")
+# The metrics of these tasks look alike, so a task that was guessed from them may be one of its variants.
+TASK_VARIANTS = {"sft": ("lora",), "grpo": ("dapo", "ppo", "distillation")}
 PRECISIONS = ("bf16", "fp8", "mxfp8", "nvfp4", "fp16", "fp32")
 
 _PRECISION_SPELLINGS = {name: name for name in PRECISIONS}
@@ -96,13 +104,15 @@ def precision_name(text: str) -> str | None:
 
 def clean_facts(raw: Mapping[str, Any]) -> Facts:
     """The well-formed facts among values that a log gave. The rest is unknown, not an error."""
-    facts: dict[str, int | str] = {}
+    facts: dict[str, Any] = {}
     for key, value in raw.items():
-        if key in COUNT_KEYS:
+        section, _, size = str(key).partition(".")
+        if key in COUNT_KEYS or (section == "architecture" and size):
             text = str(int(value) if isinstance(value, bool) else value).removesuffix(".0")
             if text.isascii() and text.isdigit() and len(text) < 16 and (int(text) or DEFAULTS.get(key) == 0):
-                facts[key] = int(text)
-        elif isinstance(value, str) and value and key in _HINTS:
+                holder, name = (facts, key) if key in COUNT_KEYS else (facts.setdefault(section, {}), size)
+                holder[name] = int(text)
+        elif isinstance(value, str) and value and key in _SETTABLE:
             facts[key] = (precision_name(value) or value) if key.endswith("precision") else value
     return cast(Facts, facts)
 
@@ -122,8 +132,8 @@ def checked_facts(given: Mapping[str, Any]) -> Facts:
     """Facts that a user stated. Here a malformed one is an error."""
     facts: Facts = {}
     for key, value in flatten(given).items():
-        if key not in _HINTS:
-            raise PerfdocsError(f"--set {key}: no such fact. {suggest(key, _HINTS)}")
+        if key not in _SETTABLE:
+            raise PerfdocsError(f"--set {key}: no such fact. {suggest(key, _SETTABLE)}")
         cleaned = clean_facts({key: str(value).lower() if key in ("task", "trainer") else str(value)})
         if not cleaned:
             wanted = "a positive whole number" if key in COUNT_KEYS else "a value"

@@ -17,6 +17,8 @@ from perfdocs.util.findings import PerfdocsError
 Values = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Steps = dict[str, Values]
+# Values by tag, and by step or another axis.
+Series = dict[str, dict[int, float]]
 Tags = Mapping[str, str | tuple[str, float]]
 
 # The columns of an RL step are stored under the tags that NeMo RL gives them.

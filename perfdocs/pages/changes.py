@@ -11,6 +11,7 @@ from perfdocs.pages.paths import Paths
 from perfdocs.project.project import Project
 from perfdocs.results.editions import Page
 from perfdocs.results.standing import Row
+from perfdocs.review.audit import audit_notes
 from perfdocs.review.compare import compare_releases, pair_rows
 from perfdocs.review.records import COMPARISON_COLUMNS, comparison_record
 
@@ -31,7 +32,10 @@ def histories(page: Page) -> list[list[Row]]:
 def changes_of(project: Project, page: Page, lines: list[list[Row]], files: Files) -> dict[str, Any]:
     paths = Paths(project.settings.output)
     at, (new, old, *_) = paths.page("changes"), page.versions
-    comparisons = compare_releases(old.rows, new.rows)
+    audited = audit_notes(old.whole_release, project.catalogue) | audit_notes(
+        new.whole_release, project.catalogue
+    )
+    comparisons = compare_releases(old.rows, new.rows, audited)
     comparisons.sort(key=lambda one: _VERDICT_ORDER.index(one.verdict))
     counts = Counter(comparison.verdict for comparison in comparisons)
     charts = model_history_charts(lines, [one.release for one in reversed(page.versions)], project.catalogue)

@@ -9,7 +9,7 @@ import numpy as np
 from perfdocs.measure.figures import step_times
 from perfdocs.model.catalogue import Catalogue
 from perfdocs.model.metrics import METRICS, format_number
-from perfdocs.model.steps import Steps, Values, column
+from perfdocs.model.steps import Steps, Values, column, is_report, take
 from perfdocs.pages.labels import model_label, platform_label, setup_label
 from perfdocs.pages.sections import platform_order
 from perfdocs.results.measured import Measured
@@ -53,7 +53,10 @@ def _labels(rows: Sequence[Row], catalogue: Catalogue) -> list[str]:
     labels = [setup_label(row.result, catalogue) for row in rows]
     for key, word in (("seq_length", "length"), ("global_batch_size", "batch"), ("name", "")):
         values = [
-            row.result.facts.get(key) if word else row.run and row.run.recipe and row.name for row in rows
+            row.result.facts.get(key)
+            if word
+            else row.run and (row.run.recipe or row.run.is_named) and row.name
+            for row in rows
         ]
         variety = Counter(label for label, _ in set(zip(labels, values, strict=True)))
         labels = [
@@ -142,6 +145,7 @@ def _series(label: str, steps: Values, values: Values) -> tuple[str, tuple[float
 
 
 def run_charts(result: Measured, steps: Steps) -> Iterator[Chart]:
+    steps = take(steps, is_report(steps))
     numbers, window = steps["step"], result.window
     edges = np.flatnonzero(np.diff(steps["in_window"], prepend=0, append=0)).reshape(-1, 2)[:200]
     shaded = tuple((float(numbers[first]) - 0.5, float(numbers[end - 1]) + 0.5) for first, end in edges)

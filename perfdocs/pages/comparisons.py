@@ -8,11 +8,12 @@ from markupsafe import Markup
 from perfdocs.model.catalogue import Catalogue
 from perfdocs.model.metrics import METRICS, format_metric
 from perfdocs.pages import markdown
-from perfdocs.pages.labels import benchmark_label, counted
+from perfdocs.pages.labels import benchmark_label
 from perfdocs.recipes.recipe import shown
 from perfdocs.results.standing import Row
 from perfdocs.review.diff import RecipeDiff
 from perfdocs.review.verdict import Comparison
+from perfdocs.util.text import counted
 
 NUMERIC = (False, True, True, False, True, False, False)
 _MOST_DIFFERENCES = 8
@@ -30,12 +31,26 @@ def comparison_cells(comparison: Comparison, catalogue: Catalogue) -> list[str]:
     kinds = "/".join(dict.fromkeys(row.result.kind for row in (comparison.old, comparison.new) if row))
     return [
         f"{benchmark_label(comparison.row.result, catalogue)} ({kinds})",
-        *(format_metric(metric, comparison.figure(side)) for side in (comparison.old, comparison.new)),
+        *_figures(comparison),
         METRICS[metric].unit,
         _change(comparison),
         comparison.verdict,
         " ".join([f"{'; '.join(differences)}." if differences else "", *comparison.notes]).strip(),
     ]
+
+
+def _figures(comparison: Comparison) -> list[str]:
+    """With as many digits as it takes for the printed change to follow from the printed figures."""
+    old, new = comparison.figure(comparison.old), comparison.figure(comparison.new)
+    texts = [format_metric(comparison.shown_metric, value) for value in (old, new)]
+    if not (old and new and comparison.change is not None):
+        return texts
+    for decimals in range(max(len(text.partition(".")[2]) for text in texts), 10):
+        before, after = (float(text.replace(",", "")) for text in texts)
+        if before and round(after / before - 1, 3) == round(comparison.change, 3):
+            break
+        texts = [f"{value:,.{decimals + 1}f}" for value in (old, new)]
+    return texts
 
 
 def _change(comparison: Comparison) -> str:

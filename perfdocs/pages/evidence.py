@@ -11,9 +11,9 @@ from typing import Any
 from perfdocs.logs.console import BuiltinReader
 from perfdocs.logs.lines import plain
 from perfdocs.measure.window import Window
+from perfdocs.model.facts import flatten
 from perfdocs.model.metrics import format_metric
 from perfdocs.pages.charts import Chart, History, history_chart, run_charts
-from perfdocs.pages.frames import notes_of
 from perfdocs.pages.labels import model_label, setup_label
 from perfdocs.pages.markdown import relative
 from perfdocs.pages.output import Files, Link, chart_links
@@ -21,10 +21,12 @@ from perfdocs.pages.paths import Paths
 from perfdocs.project.plugins import built_in
 from perfdocs.project.project import Project
 from perfdocs.recipes.recipe import shown
-from perfdocs.results.measured import LOG_FILE, RECORD_FILE, STEPS_FILE, Measured
+from perfdocs.results.measured import LOG_FILE, RECORD_FILE, SERIES_FILE, STEPS_FILE, Measured
+from perfdocs.results.row_notes import notes_of
 from perfdocs.results.standing import Row
 from perfdocs.results.steps_file import read_steps
 from perfdocs.util import limits
+from perfdocs.util.files import refuse_lfs_pointer
 from perfdocs.util.findings import PerfdocsError
 
 _NO_TEXT = {"none", *(name for name, reader in built_in(BuiltinReader).items() if not reader.is_text)}
@@ -38,7 +40,9 @@ def evidence_context(
     result, paths = row.run, Paths(project.settings.output)
     assert result is not None
     at, folder = paths.evidence(result), project.root / result.path
-    stored = {name: paths.stored_file(result, name) for name in (LOG_FILE, STEPS_FILE, RECORD_FILE)}
+    names = [*(name for name in (LOG_FILE, STEPS_FILE, SERIES_FILE) if name in result.digests), RECORD_FILE]
+    has_log = LOG_FILE in result.digests
+    stored = {name: paths.stored_file(result, name) for name in names}
     files: Files = {path: folder / name for name, path in stored.items()}
     charts: list[Chart | None] = []
     if history is not None:
@@ -54,7 +58,7 @@ def evidence_context(
         "model": model_label(result, project.catalogue),
         "setup": setup_label(result, project.catalogue),
         "run": {key: value for key, value in result.record().items() if key not in ("recipe", "log")},
-        "notes": list(notes_of(row)),
+        "notes": notes_of(row),
         "figures": [
             (metric.label, format_metric(name, value), "" if name == "mfu" else metric.unit)
             for name, metric in project.catalogue.metrics.items()
@@ -63,16 +67,18 @@ def evidence_context(
         "charts": chart_links(filter(None, charts), ("runs", result.release, result.id), paths, at, files),
         "recipe": _listing(result.recipe["fields"]) if result.recipe else None,
         "recipe_config": _listing(result.recipe.get("config") or {}) if result.recipe else None,
-        "facts": _listing(result.facts),
+        "facts": _listing(flatten(result.facts)),
         "details": [(name, value) for name, value in details.items() if value],
         "run_command": _run_command(row.name, result),
         "parse_command": _parse_command(result),
         "files": [Link(name, f"{result.id}/{name}") for name in stored],
+        "has_log": has_log,
+        "log_url": result.log.url,
         "log_is_trimmed": result.log.trimmed,
         "log_tail": _tail(folder / LOG_FILE)
-        if history is not None and result.reader not in _NO_TEXT
+        if has_log and history is not None and result.reader not in _NO_TEXT
         else None,
-        "runs": [_listed(run, result) for run in runs],
+        "runs": [_listed(run, result) for run in runs if row.is_about(run)],
         "index_page": relative(paths.page("index"), at),
     }
     return context, files
@@ -90,7 +96,7 @@ def _run_command(name: str, run: Measured) -> str | None:
 
 
 def _parse_command(record: Measured) -> str:
-    words = ["perfdocs", "parse", LOG_FILE]
+    words = ["perfdocs", "parse", LOG_FILE if LOG_FILE in record.digests else record.source]
     words += ["--window", record.window["spec"]] if record.window["spec"] != Window.spec else []
     words += ["--statistic", "median"] if record.window["statistic"] == "median" else []
     for key in ("model", "task", "system", "precision", "gpus", "seq_length", "global_batch_size"):
@@ -100,6 +106,8 @@ def _parse_command(record: Measured) -> str:
 
 def _tail(log: Path) -> str:
     try:
+        with log.open("rb") as packed:
+            refuse_lfs_pointer(packed.read(100), log)
         with gzip.open(log) as stream:
             # A stored log is trimmed, so this bound only stops a replaced file.
             lines = deque(stream.read(8 * limits.STORED_LOG_BYTES).splitlines(), _TAIL_LINES)

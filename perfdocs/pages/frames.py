@@ -1,23 +1,22 @@
-"""A page's rows and their footnotes as a DataFrame, and a DataFrame as a table or a download."""
+"""A page's rows as a DataFrame, and a DataFrame as a table or a download."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 from markupsafe import Markup
-from pandas.api.types import is_numeric_dtype
+from pandas.api.types import is_integer_dtype, is_numeric_dtype
 
 from perfdocs.model.catalogue import Catalogue
 from perfdocs.model.facts import FACT_KEYS
-from perfdocs.model.metrics import METRICS, format_number
 from perfdocs.pages import markdown
 from perfdocs.pages.columns import DEFAULT_COLUMNS, Column, cell
-from perfdocs.pages.labels import counted, model_label, system_label
+from perfdocs.pages.labels import model_label, system_label
 from perfdocs.results.cited import Cited
 from perfdocs.results.editions import Results
 from perfdocs.results.load import Result
+from perfdocs.results.row_notes import notes_of
 from perfdocs.results.standing import Row
-from perfdocs.review.audit import audit_rows
 from perfdocs.util.findings import PerfdocsError, suggest
 
 
@@ -39,7 +38,7 @@ def downloaded(catalogue: Catalogue) -> list[str]:
 def rows_frame(
     rows: list[Row],
     results: Results,
-    audited: Mapping[str, list[str]],
+    audited: Mapping[Result, list[str]],
     evidence_link: Callable[[Result], str],
 ) -> pd.DataFrame:
     """Each row's result, with what only a table's cells need."""
@@ -52,7 +51,7 @@ def rows_frame(
     frame = frame.assign(
         name=each(lambda row: row.name),
         stale=each(lambda row: row.stale).astype(bool),
-        notes=each(lambda row: [*notes_of(row), *audited.get(row.result.id, ())]),
+        notes=each(lambda row: [*notes_of(row), *audited.get(row.result, ())]),
     )
     return frame[[*downloaded(catalogue), "family"]].assign(
         model_label=each(lambda row: model_label(row.result, catalogue)),
@@ -74,12 +73,36 @@ def family_of(frame: pd.DataFrame) -> str:
     return "rl" if "family" in frame and len(frame) and (frame["family"] == "rl").all() else "training"
 
 
+def _with_labels(frame: pd.DataFrame | pd.Series) -> pd.DataFrame:
+    """A pivot or a grouping keeps its row labels in its index, and may have headings of several parts."""
+    frame = frame.to_frame() if isinstance(frame, pd.Series) else frame
+    if isinstance(frame.columns, pd.MultiIndex):
+        frame = frame.set_axis(
+            [" / ".join(str(part) for part in key if part != "") for key in frame.columns], axis=1
+        )
+    is_labelled = any(frame.index.names) or not is_integer_dtype(frame.index)
+    levels = range(frame.index.nlevels) if is_labelled and len(frame) else ()
+    labels = {
+        frame.index.names[level] or " " * (level + 1): frame.index.get_level_values(level) for level in levels
+    }
+    labels = {name: values for name, values in labels.items() if name not in frame.columns}
+    frame = (
+        pd.concat([pd.DataFrame(labels), frame.reset_index(drop=True)], axis=1)
+        if labels
+        else frame.copy(False)
+    )
+    frame.attrs["labels"] = list(labels)
+    return frame
+
+
 def frame_table(
     known: Mapping[str, Column], frame: pd.DataFrame, columns: Sequence[str] | None = None
 ) -> Markup:
     """The template filter `table`. Whole result rows always end in their source."""
+    frame = _with_labels(frame)
+    labels = [key for key in frame.attrs["labels"] if columns and key not in columns]
     family, has_results = family_of(frame), {"link", "printed"} <= set(frame.columns)
-    keys = list(columns or (DEFAULT_COLUMNS[family] if has_results else frame.columns))
+    keys = labels + list(columns or (DEFAULT_COLUMNS[family] if has_results else frame.columns))
     choices = {*frame.columns, *(known if has_results else ())}
     for key in keys:
         if key not in choices:
@@ -89,43 +112,3 @@ def frame_table(
     headings = [known[key].heading_for(family) if key in known else key for key in keys]
     numeric = [known[key].is_numeric if key in known else is_numeric_dtype(frame[key]) for key in keys]
     return markdown.table(headings, [[cell(key, row) for key in keys] for row in records_of(frame)], numeric)
-
-
-def audit_notes(results: pd.DataFrame, catalogue: Catalogue) -> dict[str, list[str]]:
-    """By row id, what the arithmetic of each source's own table says."""
-    notes: dict[str, list[str]] = {}
-    for _, table in results[results.kind == "cited"].groupby("source"):
-        for row, finding in audit_rows(list(table.index), catalogue):
-            notes.setdefault(row.id, []).append(f"Shown as published. {finding.message}")
-    return notes
-
-
-def notes_of(row: Row) -> Iterator[str]:
-    result = row.result
-    if row.stale:
-        yield f"{row.name} is stale, as {row.stale}."
-    if result.admitted:
-        flaw = "fails a check" if row.run and row.run.failed_checks else f"is {result.status}"
-        despite = "" if flaw == "is ok" else f", though the run {flaw}"
-        yield f"Accepted{despite}: {result.admitted}"
-    if len(row.repeats) > 1:
-        yield f"The median of {len(row.repeats)} runs{repeat_range(row)}."
-    if row.later_failures:
-        later = counted(len(row.later_failures), "later run")
-        yield f"{later} of this recipe failed; the evidence gives the cause."
-    recipe = row.recipe.stored if row.recipe else row.run and row.run.recipe
-    written = (recipe["fields"].get("notes") if recipe else None) or []
-    yield from [written] if isinstance(written, str) else written
-    if result.note:
-        yield result.note
-    if isinstance(result, Cited) and result.footnote:
-        yield f"From the source: {result.footnote}"
-
-
-def repeat_range(row: Row) -> str:
-    for metric in ("tokens_per_s_per_gpu", "step_time_s"):
-        values = [value for result in row.repeats if (value := result.figures.get(metric))]
-        if len(values) == len(row.repeats):
-            low, high = format_number(min(values)), format_number(max(values))
-            return f", from {low} to {high} {METRICS[metric].unit}"
-    return ""

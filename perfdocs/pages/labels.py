@@ -60,10 +60,6 @@ def setup_label(result: Result, catalogue: Catalogue) -> str:
 
 
 def benchmark_label(result: Result, catalogue: Catalogue) -> str:
-    if not isinstance(result, Cited) and result.recipe:
+    if not isinstance(result, Cited) and (result.recipe or result.is_named):
         return result.name
     return f"{model_label(result, catalogue)}, {setup_label(result, catalogue)}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -7,7 +7,7 @@ from perfdocs.model.releases import release_key
 from perfdocs.pages.changes import changes_of, histories
 from perfdocs.pages.columns import columns_of
 from perfdocs.pages.evidence import evidence_context
-from perfdocs.pages.labels import counted, trainer_label
+from perfdocs.pages.labels import trainer_label
 from perfdocs.pages.markdown import relative
 from perfdocs.pages.output import GENERATED_MARK, Files, Unit, marked, renderer_version
 from perfdocs.pages.paths import IGNORED, Paths
@@ -24,6 +24,7 @@ from perfdocs.results.standing import Row
 from perfdocs.util import limits
 from perfdocs.util.files import digest, read_bytes
 from perfdocs.util.findings import Finding, suggest, warning
+from perfdocs.util.text import counted
 
 _ALWAYS = ""
 

@@ -78,6 +78,8 @@ def _default_columns(results: list[Result], settings: PageSettings) -> list[str]
         columns.insert(1, "task")
     if "parallel.tp" in columns and any(one.facts.get("parallel.fsdp") for one in results):
         columns.insert(columns.index("parallel.tp"), "parallel.fsdp")
+    if any(not isinstance(one, Cited) and one.is_named for one in results):
+        columns.insert(0, "name")
     if settings.group_by == "model" and "system" not in columns:
         columns[1:1] = ["system", "precision"]
     return [key for key in columns if key != "model" or settings.group_by != "model"]

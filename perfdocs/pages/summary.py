@@ -8,7 +8,7 @@ from perfdocs.measure.window import Window
 from perfdocs.model.releases import is_version
 from perfdocs.pages.charts import model_charts
 from perfdocs.pages.columns import Column, columns_of
-from perfdocs.pages.frames import audit_notes, downloaded, family_of, records_of, rows_frame
+from perfdocs.pages.frames import downloaded, family_of, records_of, rows_frame
 from perfdocs.pages.markdown import relative
 from perfdocs.pages.output import Files, Link, chart_links, download_links
 from perfdocs.pages.paths import Paths, UniqueNames
@@ -17,6 +17,7 @@ from perfdocs.results.cited import Cited
 from perfdocs.results.editions import Edition, Page, Results
 from perfdocs.results.load import Result
 from perfdocs.results.measured import Measured
+from perfdocs.review.audit import audit_notes
 
 
 def summary_context(

@@ -49,6 +49,8 @@ def _reason(text: str) -> str:
 ProjectPath = Annotated[Text, AfterValidator(_inside_project)]
 Folder = Annotated[Text, AfterValidator(lambda path: "." if path in (".", "./") else _inside_project(path))]
 Reason = Annotated[Text, AfterValidator(_reason)]
+# What is kept of a log.
+Keep = Literal["full", "used", "none"]
 
 
 class Selection(Strict):
@@ -125,6 +127,7 @@ class Settings(Strict):
     pages: dict[Annotated[str, AfterValidator(_page_name)], PageSettings] = Field(default_factory=dict)
     release: ReleaseSettings = ReleaseSettings()
     audit_against_recipes: bool = True
+    logs: Annotated[Keep, AnyCase] = "full"
     clusters: dict[str, Cluster] = Field(default_factory=dict)
     models: dict[str, dict[str, Any]] = Field(default_factory=dict)
     systems: dict[str, SystemSettings] = Field(default_factory=dict)

@@ -19,7 +19,7 @@ from perfdocs.util.files import digest, read_text, slug, write_if_changed
 from perfdocs.util.findings import PerfdocsError
 from perfdocs.util.yamlio import require_format
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(kw_only=True, eq=False)
@@ -36,16 +36,28 @@ class Cited(Described):
     # The values in brackets after a cell's first, which belong to a second configuration.
     bracketed: dict[str, str] = field(default_factory=dict)
     footnote: str = ""
-    is_edited: bool = False
+    # What shows that the stored row or its file was edited, if anything does.
+    edit: str | None = None
+    # Which of the tables at that address it is a row of.
+    table: int = 0
 
     @property
     def is_passing(self) -> bool:
-        return self.is_live
+        return self.is_live and not self.is_impossible
 
     def own_id(self) -> str:
         """From what the row says, so that an edited row no longer matches its id."""
         known = {name: value for name, value in self.figures.items() if value is not None}
         return digest([self.source, self.facts, known, self.printed, self.bracketed], 12)
+
+
+def content_of(rows: list[Cited]) -> list[object]:
+    return [(row.id, row.own_id(), row.name, row.line, row.footnote, row.table) for row in rows]
+
+
+def _seal(release: str, rows: list[Cited]) -> str:
+    """Covers what a row's id does not: its footnote, its release, and which rows there are."""
+    return digest([release, sorted(content_of(rows), key=repr)], 12)
 
 
 def file_name(source: str) -> str:
@@ -55,7 +67,7 @@ def file_name(source: str) -> str:
 
 
 def write_cited(path: Path, results: list[Cited]) -> bool:
-    rows = []
+    rows, seal = [], _seal(path.parent.name, results)
     for result in results:
         details = {"printed": result.printed, "bracketed": result.bracketed}
         rows.append(
@@ -63,6 +75,7 @@ def write_cited(path: Path, results: list[Cited]) -> bool:
             | {key: result.facts.get(key) for key in FACT_KEYS}
             | {name: result.figures.get(name) for name in METRICS}
             | {"source": result.source, "line": result.line, "footnote": result.footnote or None}
+            | {"table": result.table, "digest": seal}
             | {
                 key: json.dumps(value, ensure_ascii=False) if value else None
                 for key, value in details.items()
@@ -84,7 +97,8 @@ def _cell(value: object) -> object:
 
 def read_cited(path: Path, shown: str) -> list[Cited]:
     reader = csv.DictReader(io.StringIO(read_text(path, limits.PAGE_BYTES, shown)), restval=None)
-    results = []
+    results: list[Cited] = []
+    seals = set()
     try:
         for raw in reader:
             if not any(raw.values()):
@@ -93,17 +107,20 @@ def read_cited(path: Path, shown: str) -> list[Cited]:
                 raise ValueError("it has more or fewer cells than the header")
             row = {key: from_csv_text(cell) for key, cell in raw.items()}
             require_format(row["format"], FORMAT, shown, reader.line_num)
-            results.append(_result(row))
+            results.append(_result(row, results[-1] if results else None))
+            seals.add(None if row["format"] == "1" else row["digest"])
         if not results:
             raise ValueError("the file has no row")
     except (KeyError, ValueError, AttributeError, RecursionError, csv.Error) as problem:
         cause = f"the column {problem} is missing" if isinstance(problem, KeyError) else problem
-        message = f"A cited row is damaged: {cause}. Restore the file from git, or run 'perfdocs cite' again."
+        message = f"A cited row is damaged: {cause}. Restore the file from git, or cite again with --replace."
         raise PerfdocsError(message, shown, reader.line_num or None, "broken-record") from None
+    if seals not in ({None}, {_seal(path.parent.name, results)}) and not any(row.edit for row in results):
+        results[0].edit = "Its rows, footnotes or release are not those that were cited."
     return results
 
 
-def _result(row: dict[str, str]) -> Cited:
+def _result(row: dict[str, str], above: Cited | None) -> Cited:
     printed, bracketed = (
         {key: str(value) for key, value in json.loads(row.get(part) or "{}").items()}
         for part in ("printed", "bracketed")
@@ -116,6 +133,12 @@ def _result(row: dict[str, str]) -> Cited:
     cited = Cited(id=row["row_id"], name=row["name"], facts=facts, figures=figures, line=line)
     cited.source, cited.footnote = row["source"], row.get("footnote", "")
     cited.printed, cited.bracketed = printed, bracketed
-    cited.is_edited = cited.id.partition("-")[0] != cited.own_id()
+    if row.get("table"):
+        cited.table = int(row["table"])
+    elif above:
+        # Format 1 does not number its tables, but a table's rows are on consecutive lines.
+        cited.table = above.table + (line != (above.line or 0) + 1)
+    if cited.id.partition("-")[0] != cited.own_id():
+        cited.edit = f"The cited row {cited.id} ({cited.name}) was edited."
     cited.checksum = zlib.crc32(repr(row).encode())
     return cited

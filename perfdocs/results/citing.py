@@ -1,13 +1,14 @@
 """Storing the rows of a published table as cited results."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from perfdocs.model.releases import checked_release
 from perfdocs.project.project import Project
-from perfdocs.results.cited import Cited, file_name, read_cited, write_cited
+from perfdocs.results.cited import Cited, content_of, file_name, read_cited, write_cited
 from perfdocs.results.published import read_published
 from perfdocs.results.result import result_name
 from perfdocs.results.write import writing
@@ -15,27 +16,82 @@ from perfdocs.util.findings import PerfdocsError
 from perfdocs.util.secrets import redact
 
 
-def cite(project: Project, page: Path, source: str, release: str | None) -> list[dict[str, Any]]:
-    """Returns what was written for each release."""
+def checked_address(source: str) -> str:
     if not re.fullmatch(r"https?://[^\s/?#\[\]]+\S*", source):
         raise PerfdocsError(f"--source {source!r} is no web address. Give one that starts with https://.")
-    source = redact(source)
+    return redact(source)
+
+
+def cite(
+    project: Project, page: Path, source: str, release: str | None, *, replace: bool
+) -> list[dict[str, Any]]:
+    """Returns what was written for each release."""
+    source = checked_address(source)
     rows, problems = read_published(page, project.catalogue)
     for problem in problems:
         raise PerfdocsError.of(problem)
     by_release = _by_release(rows, release, page)
-    cited = []
     with writing(project):
+        # All is worked out before anything is written, so that a refusal changes nothing.
+        plans = []
         for name, own in by_release.items():
             path = project.results / name / file_name(source)
-            _identify(own, source)
-            # Citing a corrected table replaces its rows. Rows from another table at that address stay.
-            replaced = {result.name for result in own}
-            earlier = read_cited(path, project.shown(path)) if path.is_file() else []
-            kept = [result for result in earlier if result.name not in replaced]
-            changed = write_cited(path, [*kept, *own])
-            cited.append({"release": name, "rows": len(own), "file": project.shown(path), "changed": changed})
-    return cited
+            earlier = read_cited(path, project.shown(path)) if path.is_file() and not replace else []
+            kept = _of_other_tables(earlier, _identified(own, source))
+            if kept and (edit := next(filter(None, (row.edit for row in earlier)), None)):
+                message = f"{edit} Restore the file from git, or give --replace to drop its other tables."
+                raise PerfdocsError(message, project.shown(path), code="edited")
+            plans.append((name, path, earlier, kept, own))
+        return [
+            {"release": name, "rows": len(own), "file": project.shown(path)}
+            | {
+                "changed": _write(path, earlier, kept, own),
+                "replaced": len(earlier) - len(kept),
+                "kept": len(kept),
+            }
+            for name, path, earlier, kept, own in plans
+        ]
+
+
+def _of_other_tables(earlier: list[Cited], new: list[Cited]) -> list[Cited]:
+    """A stored table is replaced whole when one of its rows comes again, at most one cell corrected."""
+    configurations, by_figures = {row.name for row in new}, defaultdict(list)
+    for row in new:
+        by_figures[_figures(row)].append(row)
+
+    def comes_again(old: Cited) -> bool:
+        alike = by_figures.get(_figures(old), ())
+        return old.name in configurations or any(len(_differing_cells(old, row)) <= 1 for row in alike)
+
+    replaced = {row.table for row in earlier if comes_again(row)}
+    return [row for row in earlier if row.table not in replaced]
+
+
+def _figures(row: Cited) -> frozenset[object]:
+    return frozenset((name, value) for name, value in row.figures.items() if value is not None)
+
+
+def _differing_cells(one: Cited, other: Cited) -> set[str]:
+    """A layout may be one cell of several facts."""
+    keys = (
+        key for key in one.facts.keys() | other.facts.keys() if one.facts.get(key) != other.facts.get(key)
+    )
+    return {key.partition(".")[0] for key in keys}
+
+
+def _write(path: Path, earlier: list[Cited], kept: list[Cited], own: list[Cited]) -> bool:
+    def tables(rows: list[Cited]) -> list[list[Cited]]:
+        return [list(table) for _, table in groupby(rows, key=lambda row: row.table)]
+
+    # The new tables take the place of those that they replace, so citing one again moves nothing.
+    first = next((number for number, row in enumerate(earlier) if row not in kept), len(kept))
+    before = content_of(earlier) if not any(row.edit for row in earlier) else None
+    ordered = [*tables(kept[:first]), *tables(own), *tables(kept[first:])]
+    for number, table in enumerate(ordered):
+        for row in table:
+            row.table = number
+    rows = [row for table in ordered for row in table]
+    return content_of(rows) != before and write_cited(path, rows)
 
 
 def _by_release(rows: list[Cited], release: str | None, page: Path) -> dict[str, list[Cited]]:
@@ -53,9 +109,10 @@ def _by_release(rows: list[Cited], release: str | None, page: Path) -> dict[str,
     return grouped
 
 
-def _identify(rows: list[Cited], source: str) -> None:
+def _identified(rows: list[Cited], source: str) -> list[Cited]:
     seen: Counter[str] = Counter()
     for row in rows:
         row.source, row.name = source, result_name(row.facts, row.printed.get("model"))
         seen[own := row.own_id()] += 1
         row.id = f"{own}-{seen[own]}" if seen[own] > 1 else own
+    return rows

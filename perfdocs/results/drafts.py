@@ -14,19 +14,21 @@ from perfdocs.measure.method import Method
 from perfdocs.model.catalogue import Catalogue
 from perfdocs.model.steps import column
 from perfdocs.project.plugins import Plugins
+from perfdocs.project.settings import Keep
 from perfdocs.recipes.recipe import StoredRecipe
+from perfdocs.results.identity import report_key, stated_by
 from perfdocs.results.load import RECORD
 from perfdocs.results.log_copy import copy_log, raw_sha256
-from perfdocs.results.measured import LOG_FILE, STEPS_FILE, Measured
-from perfdocs.results.measuring import measure
+from perfdocs.results.measured import LOG_FILE, SERIES_FILE, STEPS_FILE, Measured
+from perfdocs.results.measuring import every_step, measure
 from perfdocs.results.result import result_name
-from perfdocs.results.steps_file import write_steps
+from perfdocs.results.steps_file import write_series, write_steps
 from perfdocs.util.files import digest, file_sha256
 from perfdocs.util.findings import Finding, PerfdocsError, error
 from perfdocs.util.secrets import REDACTED, redact_data
 
 _NO_READER = "none"
-_WITH_USERS_TEXT = ("name", "build", "accepted", "checks", "findings", "facts", "provenance")
+_WITH_USERS_TEXT = ("name", "build", "accepted", "checks", "findings", "facts", "provenance", "log")
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,15 @@ class ImportOptions:
     accept: str | None = None
     launched: Launched | None = None
     known_secrets: list[str] = field(default_factory=list)
+    name: str | None = None
+    url: str | None = None
+    keep: Keep = "full"
+
+    @property
+    def says_nothing(self) -> bool:
+        """Whether the import adds nothing to what its log says."""
+        stated = (self.recipe, self.build, self.accept, self.launched, self.name, self.url)
+        return not any(stated) and self.method == Method()
 
     def key(self) -> str:
         """Equal options and an equal log make an import a repeat that needs no reading."""
@@ -56,7 +67,9 @@ class ImportOptions:
         choices = (method.window.spec, method.statistic, method.given, self.reader, self.build, self.accept)
         models, systems = self.catalogue.models.values(), self.catalogue.systems.values()
         catalogue = list(map(vars, models)), list(map(vars, systems))
-        return digest([choices, self.recipe, job, catalogue])
+        return digest(
+            [choices, self.recipe, job, catalogue, *([self.name, self.url] if self.name or self.url else [])]
+        )
 
 
 @dataclass
@@ -109,14 +122,25 @@ def _draft(reading: Reading, options: ImportOptions, staging: Path) -> Draft:
         run.findings = [replace(finding, severity="warning") for finding in run.findings]
     folder = Path(tempfile.mkdtemp(dir=staging)) / "run"
     folder.mkdir()
-    write_steps(folder / STEPS_FILE, steps)
+    write_steps(folder / STEPS_FILE, every_step(reading, steps))
+    if reading.own_axes:
+        write_series(folder / SERIES_FILE, reading.own_axes)
     reader = None if run.reader == _NO_READER else options.plugins.get(Reader, run.reader)
-    copy = copy_log(reading.sources, folder / LOG_FILE, options.known_secrets, reader)
-    first_report = digest([column(steps, name)[:1].tolist() for name in ("step", "step_time_s", "loss")])
+    copy = copy_log(reading.sources, folder / LOG_FILE, options.known_secrets, reader, options.keep)
     launched = options.launched
-    run.log = replace(copy, first_report=first_report, job=launched.job_id if launched else None)
-    run.digests = {name: file_sha256(folder / name) for name in (STEPS_FILE, LOG_FILE)}
-    run.name = options.recipe["name"] if options.recipe else result_name(run.facts)
+    run.log = replace(
+        copy,
+        first_report=report_key(steps, 0),
+        last_report=report_key(steps, -1),
+        stated=stated_by(reading),
+        # How an executor saw it end is no part of the log, so a copy of the log is as full without it.
+        ends_in_error=reading.failure is not None and reading.failure.line is not None,
+        job=launched.job_id if launched else None,
+        url=options.url,
+    )
+    run.digests = {path.name: file_sha256(path) for path in sorted(folder.iterdir())}
+    run.name = options.recipe["name"] if options.recipe else options.name or result_name(run.facts)
+    run.is_named = options.name is not None
     run.recipe, run.accepted = options.recipe, options.accept
     record = run.record()
     known = launched.provenance if launched else {}
@@ -126,6 +150,7 @@ def _draft(reading: Reading, options: ImportOptions, staging: Path) -> Draft:
     record["build"] = options.build or record["provenance"]["container"]
     scrubbed = _scrubbed(redact_data({key: record[key] for key in _WITH_USERS_TEXT}), options.known_secrets)
     stored = RECORD.validate_python(record | scrubbed | {"figures": run.figures})
+    stored.path = str(folder)
     return Draft(stored, folder, reading.sources, run.findings)
 
 

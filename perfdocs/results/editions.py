@@ -17,9 +17,9 @@ from perfdocs.recipes.book import Book, load_book
 from perfdocs.recipes.recipe import Recipe
 from perfdocs.results.frame import results_frame, selected
 from perfdocs.results.load import Store, load_store
-from perfdocs.results.measured import STEPS_FILE, Measured
+from perfdocs.results.measured import SERIES_FILE, STEPS_FILE, Measured
 from perfdocs.results.standing import RecipeFinder, Row, standing
-from perfdocs.results.steps_file import read_steps
+from perfdocs.results.steps_file import read_series, read_steps
 
 DEFAULT_PAGES = {
     "training": PageSettings(title="Training performance", select=Selection(family="training")),
@@ -35,6 +35,8 @@ class Edition:
     results: pd.DataFrame
     # Only a page's newest version is held to today's recipes.
     recipes: Mapping[str, Recipe] | None
+    # With the results that this page does not take.
+    whole_release: pd.DataFrame
 
     @cached_property
     def rows(self) -> list[Row]:
@@ -98,9 +100,11 @@ class Results:
             return run.failed_checks
         wanted = recipe.stored["fields"].get("checks") or []
         if unseen := [expression for expression in wanted if expression not in run.outcomes]:
-            steps = read_steps(self.project.root / run.path / STEPS_FILE)
+            folder = self.project.root / run.path
+            steps = read_steps(folder / STEPS_FILE)
+            own_axes = read_series(folder / SERIES_FILE) if SERIES_FILE in run.digests else {}
             for expression in unseen:
-                outcome = run_check(expression, steps, run.figures, self.project.plugins)
+                outcome = run_check(expression, steps, own_axes, run.figures, self.project.plugins)
                 run.outcomes[expression] = outcome["passed"]
         return [expression for expression in wanted if not run.outcomes[expression]]
 
@@ -129,11 +133,11 @@ class Results:
             releases = {str(release): own for release, own in taken.groupby("release") if own.passing.any()}
             newest = newest_version(releases)
             head = as_of if as_of in releases and is_version(as_of) else newest
-            editions = {
-                release: Edition(release, releases[release], self.book.recipes if release == newest else None)
-                for release in sorted(releases, key=release_key, reverse=True)
-                if head == newest or release_key(release) <= release_key(head)
-            }
+            editions = {}
+            for release in sorted(releases, key=release_key, reverse=True):
+                if head == newest or release_key(release) <= release_key(head):
+                    recipes = self.book.recipes if release == newest else None
+                    editions[release] = Edition(release, releases[release], recipes, self.of_release(release))
             if editions or self.project.settings.pages:
                 pages.append(Page(name, settings, editions.pop(head or "", None), list(editions.values())))
         return pages

@@ -1,5 +1,6 @@
 """Importing logs: what is new is stored, what is known is skipped, and what grew supersedes."""
 
+import re
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator
@@ -18,18 +19,20 @@ from perfdocs.project.plugins import built_in
 from perfdocs.project.project import Project
 from perfdocs.recipes.book import load_book
 from perfdocs.recipes.recipe import method_of
+from perfdocs.results.citing import checked_address
 from perfdocs.results.drafts import Draft, ImportOptions, draft_job
+from perfdocs.results.identity import KnownJobs
 from perfdocs.results.load import load_store
 from perfdocs.results.log_copy import raw_sha256, text_sha256
-from perfdocs.results.measured import STEPS_FILE, Measured
+from perfdocs.results.measured import Measured
 from perfdocs.results.parsing import unread
 from perfdocs.results.write import commit_run, writing
 from perfdocs.util.files import digest
-from perfdocs.util.findings import Finding, PerfdocsError
+from perfdocs.util.findings import Finding, PerfdocsError, warning
 from perfdocs.util.parallel import parallel_map
 from perfdocs.util.secrets import secret_values
 
-_ESSENCE = ("name", "build", "status", "accepted", "window", "figures", "checks", "facts", "recipe")
+_ESSENCE = ("build", "status", "accepted", "window", "figures", "checks", "facts", "recipe")
 
 
 @dataclass
@@ -48,11 +51,15 @@ def import_options(
     recipe_name: str | None,
     build: str | None,
     accept: str | None,
+    name: str | None,
+    url: str | None,
 ) -> ImportOptions:
     if reader is not None:
         project.plugins.get(Reader, reader)
     if accept is not None and not accept.strip():
         raise PerfdocsError("--accept needs a reason, which becomes the row's footnote. Give one.")
+    if name is not None:
+        _require_usable_name(project, name, recipe_name)
     recipe = load_book(project).recipe(recipe_name) if recipe_name is not None else None
     if recipe:
         own = method_of(recipe.stored, recipe.model)
@@ -61,7 +68,19 @@ def import_options(
     secrets = secret_values(recipe.section("env") if recipe else {})
     stored = recipe.stored if recipe else None
     known = (project.catalogue, project.plugins)
-    return ImportOptions(method, *known, reader, stored, build, accept, known_secrets=secrets)
+    options = ImportOptions(method, *known, reader, stored, build, accept, known_secrets=secrets)
+    return replace(options, name=name, url=None if url is None else checked_address(url))
+
+
+def _require_usable_name(project: Project, name: str, recipe_name: str | None) -> None:
+    if recipe_name is not None:
+        raise PerfdocsError("A run of a recipe has the recipe's name. Give --name or --recipe, not both.")
+    if not name.strip() or len(name) > 200 or re.search(r"[\x00-\x1f]", name):
+        raise PerfdocsError(
+            "--name needs one line of at most 200 characters. Give a name such as llama-8b-sft."
+        )
+    if name in load_book(project).entries:
+        raise PerfdocsError(f"--name {name}: a recipe has that name. Give it as --recipe, or choose another.")
 
 
 def import_jobs(
@@ -70,7 +89,7 @@ def import_jobs(
     """For each job, its runs, or why it cannot be read."""
     checked_release(release)
     with writing(project) as staging:
-        stored = _StoredRuns(load_store(project, release).runs)
+        stored, options = _Release(project, release), replace(options, keep=project.settings.logs)
         options_key, waiting = options.key(), []
         for job in jobs:
             try:
@@ -81,7 +100,7 @@ def import_jobs(
                 yield unread(job, problem)
                 continue
             if known := stored.whole_job(import_key):
-                yield [Imported(run, "unchanged", _stored_errors(run, job)) for run in known]
+                yield [Imported(run, "unchanged", _stored_errors(run, job.name)) for run in known]
             else:
                 waiting.append((job, import_key))
         outcomes = parallel_map(partial(draft_job, options=options, staging=staging), waiting)
@@ -89,45 +108,35 @@ def import_jobs(
             if isinstance(drafts, PerfdocsError):
                 yield unread(job, drafts)
             else:
-                yield [_store(project, release, draft, stored) for draft in drafts]
+                yield [stored.store(draft, options) for draft in drafts]
 
 
-def _stored_errors(run: Measured, job: JobLogs) -> list[Finding]:
-    return [replace(f, file=job.name) for f in run.findings if f.severity == "error" and not run.is_passing]
-
-
-def _store(project: Project, release: str, draft: Draft, stored: "_StoredRuns") -> Imported:
-    earlier = stored.of_same_log(draft)
-    for run in earlier:
-        if _essence(run) == _essence(draft.run):
-            shutil.rmtree(draft.folder.parent)
-            return Imported(run, "unchanged", draft.findings)
-    draft.run.supersedes = [run.id for run in earlier]
-    commit_run(project, release, draft.run, draft.folder)
-    for run in earlier:
-        run.superseded = True
-    stored.add(draft.run)
-    return Imported(draft.run, "superseded" if earlier else "added", draft.findings)
+def _stored_errors(run: Measured, file: str | None) -> list[Finding]:
+    return [replace(f, file=file) for f in run.findings if f.severity == "error" and not run.is_passing]
 
 
 def _essence(run: Measured) -> list[object]:
-    record = run.record()
-    stated = map(run.provenance.get, PROVENANCE_KEYS)
-    return [run.digests.get(STEPS_FILE), *stated, *map(record.get, _ESSENCE)]
+    """What an import can change about a job."""
+    record = run.record() | {"facts": {key: one for key, one in run.facts.items() if key != "architecture"}}
+    given = (run.is_named and run.name, run.log.url)
+    return [*given, *map(run.provenance.get, PROVENANCE_KEYS), *map(record.get, _ESSENCE)]
 
 
-class _StoredRuns:
-    """A release's runs, indexed by what recognises a log."""
+class _Release:
+    """The stored runs of one release, as an import adds to them."""
 
-    def __init__(self, runs: list[Measured]) -> None:
+    def __init__(self, project: Project, name: str) -> None:
+        self._project, self._name = project, name
+        self._jobs = KnownJobs(project)
         self._by_import: dict[str, list[Measured]] = defaultdict(list)
-        self._by_opening: dict[tuple[str | None, int, str], list[Measured]] = defaultdict(list)
-        for run in runs:
-            self.add(run)
+        self._stepless: list[Measured] = []
+        for run in load_store(project, name).runs:
+            self._add(run)
 
-    def add(self, run: Measured) -> None:
+    def _add(self, run: Measured) -> None:
+        self._jobs.add(run)
         self._by_import[run.log.import_key].append(run)
-        self._by_opening[run.log.job, run.log.index, run.log.first_report if run.reports else ""].append(run)
+        self._stepless += [] if run.reports else [run]
 
     def whole_job(self, import_key: str) -> list[Measured]:
         """The runs of an identical import, unless it was killed between two of them."""
@@ -136,20 +145,43 @@ class _StoredRuns:
         live = [run for run in live if run.reader in built_in(BuiltinReader) and run.reader != "tensorboard"]
         return live if live and len(live) == live[0].log.runs else []
 
-    def of_same_log(self, draft: Draft) -> list[Measured]:
-        log = draft.run.log
-        openings = {(log.job, log.index, opening) for opening in (log.first_report, "")}
-        candidates = (run for opening in openings for run in self._by_opening.get(opening, ()))
-        beginnings = {log.text_bytes: log.text_sha256}
+    def store(self, draft: Draft, options: ImportOptions) -> Imported:
+        run = draft.run
+        run.supersedes = [one.id for one in self._stepless if not one.superseded and _begins(one, draft)]
+        job = self._jobs.find(run)
+        standing = self._jobs.standing(job) if job else None
+        if standing and (findings := self._reasons_to_keep(standing, draft, options)) is not None:
+            shutil.rmtree(draft.folder.parent)
+            return Imported(standing, "unchanged", findings)
+        commit_run(self._project, self._name, run, draft.folder, after=job[-1].stored_at if job else "")
+        self._add(run)
+        if standing and standing.withdrawn:
+            run.withdrawn = standing.withdrawn
+            message = f"notes.yml withdraws this job, so it stays out of the tables: {standing.withdrawn}"
+            draft.findings.append(warning("withdrawn", message, draft.sources[0].name))
+        return Imported(run, "superseded" if job else "added", draft.findings)
 
-        def is_beginning(run: Measured) -> bool:
-            if (size := run.log.text_bytes) > log.text_bytes:
-                return False
-            is_rewritten = not (log.appends and run.log.appends) and size < log.text_bytes
-            if is_rewritten and run.reports and run.source == draft.run.source:
-                return True
-            if size not in beginnings:
-                beginnings[size] = text_sha256(draft.sources, size)[0]
-            return beginnings[size] == run.log.text_sha256
+    def _reasons_to_keep(
+        self, stored: Measured, draft: Draft, options: ImportOptions
+    ) -> list[Finding] | None:
+        """None where the new import replaces the stored one, and otherwise what to say of it."""
+        run, file = draft.run, draft.sources[0].name if draft.sources else None
+        ours, theirs = self._jobs.extent(run), self._jobs.extent(stored)
+        if ours < theirs:
+            message = f"Run {stored.id} holds a fuller copy of this log. To change it, import that copy."
+            return [warning("shorter-copy", message, file)]
+        # Format 1 does not record how a log ended.
+        if ours[: stored.format + 1] != theirs[: stored.format + 1]:
+            return None
+        if _essence(run) == _essence(stored):
+            return draft.findings
+        # A copy that comes with no facts of its own must not undo those given with the original.
+        is_copy = stored.log.job or stored.provenance["sha256"] != run.provenance["sha256"]
+        return _stored_errors(stored, file) if is_copy and options.says_nothing else None
 
-        return sorted((r for r in candidates if not r.superseded and is_beginning(r)), key=lambda r: r.id)
+
+def _begins(stepless: Measured, draft: Draft) -> bool:
+    """Whether a log that was stored before its first report is the beginning of this one."""
+    log, size = draft.run.log, stepless.log.text_bytes
+    is_candidate = 0 < size <= log.text_bytes and stepless.log.index == log.index
+    return is_candidate and text_sha256(draft.sources, size)[0] == stepless.log.text_sha256

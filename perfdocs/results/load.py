@@ -2,7 +2,6 @@
 
 import os
 import zlib
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,15 +11,15 @@ from perfdocs.measure.figures import added_figures
 from perfdocs.measure.window import FEWEST_WINDOW_REPORTS
 from perfdocs.model.releases import release_key
 from perfdocs.project.project import Project
-from perfdocs.project.settings import Reason
 from perfdocs.results.cited import Cited, read_cited
-from perfdocs.results.measured import FORMAT, RECORD_FILE, STEPS_FILE, Measured
-from perfdocs.results.result import Described
+from perfdocs.results.identity import KnownJobs
+from perfdocs.results.measured import FORMAT, LOG_FILE, RECORD_FILE, STEPS_FILE, Measured
+from perfdocs.results.notes import NOTES_FILE, apply_notes
 from perfdocs.results.steps_file import read_steps, window_of
-from perfdocs.util import limits, yamlio
-from perfdocs.util.files import parse_json, read_bytes, read_text
-from perfdocs.util.findings import Finding, PerfdocsError, error, noting, suggest
-from perfdocs.util.schema import Strict, Text, faults, first_fault, refuse_duplicates
+from perfdocs.util import limits
+from perfdocs.util.files import parse_json, read_bytes
+from perfdocs.util.findings import Finding, PerfdocsError, noting, suggest
+from perfdocs.util.schema import faults
 from perfdocs.util.yamlio import require_format
 
 Result = Measured | Cited
@@ -66,19 +65,28 @@ def _folders(parent: str) -> list[str]:
         return []
 
 
+def _holds_a_run(folder: str) -> bool:
+    """When git removes a run, a file manager's own file may keep its folder."""
+    return any(os.path.lexists(f"{folder}/{name}") for name in (RECORD_FILE, STEPS_FILE, LOG_FILE))
+
+
 def _load_release(project: Project, release: str, store: Store) -> None:
     folder, runs = project.results / release, []
     for name in _folders(str(folder)):
         for run in _folders(f"{folder}/{name}"):
-            with noting(store.problems):
-                runs.append(_measured(project, f"results/{release}/{name}/{run}"))
-    superseded = {earlier for run in runs for earlier in run.supersedes}
-    results: list[Result] = [*sorted(runs, key=lambda run: (run.stored_at, run.id))]
+            if _holds_a_run(f"{folder}/{name}/{run}"):
+                with noting(store.problems):
+                    runs.append(_measured(project, f"results/{release}/{name}/{run}"))
+    runs.sort(key=lambda run: (run.stored_at, run.id))
+    jobs = KnownJobs(project)
+    for measured in runs:
+        jobs.add(measured)
+    results: list[Result] = [*runs]
     for path in sorted(folder.glob("cited-*.csv")):
         with noting(store.problems):
             results += _cited(project, path)
     for result in results:
-        result.release, result.superseded = release, result.id in superseded
+        result.release = release
     if (notes := folder / NOTES_FILE).is_file():
         with noting(store.problems):
             store.problems += apply_notes(notes, project.shown(notes), results)
@@ -119,40 +127,3 @@ def _measured(project: Project, folder: str) -> Measured:
 def _damaged(cause: str, shown: str) -> PerfdocsError:
     message = f"The record is damaged: {cause} Restore it from git, or delete its folder and import it again."
     return PerfdocsError(message, shown, code="broken-record")
-
-
-NOTES_FILE = "notes.yml"
-
-
-class Note(Strict):
-    withdrawn: Reason | None = None
-    accept: Reason | None = None
-    note: Text | None = None
-
-
-_NOTES = TypeAdapter(dict[str, Note])
-
-
-def apply_notes(path: Path, shown: str, results: Sequence[Described]) -> list[Finding]:
-    """Returns a finding for each note about nothing, since a mistyped id would leave a bad row in place."""
-    document = yamlio.load_versioned(read_text(path, limits.YAML_BYTES, shown), shown)
-    refuse_duplicates(document)
-    try:
-        notes = _NOTES.validate_python(document.data)
-    except ValidationError as invalid:
-        raise first_fault(invalid, document) from None
-    for result in results:
-        if note := notes.get(result.id):
-            result.withdrawn = _reason(note.withdrawn)
-            result.admitted = _reason(note.accept or result.admitted)
-            result.note = note.note
-    ids = {result.id for result in results}
-    return [
-        error("unknown-id", f"No result of this release has the id '{key}'. {suggest(key, ids)}", shown, line)
-        for key in notes
-        if key not in ids and (line := document.line_of((key,)))
-    ]
-
-
-def _reason(text: str | None) -> str | None:
-    return {"false": None, "true": "no reason given"}.get(text or "", text)

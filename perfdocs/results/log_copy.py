@@ -9,6 +9,7 @@ from perfdocs.logs import json_files, tensorboard
 from perfdocs.logs.detect import used_lines
 from perfdocs.logs.opening import LogFile, LogStream, raw_blocks
 from perfdocs.logs.reader import Reader
+from perfdocs.project.settings import Keep
 from perfdocs.results.measured import LogIdentity
 from perfdocs.util import limits
 from perfdocs.util.secrets import LogRedactor, is_secret_name, redact
@@ -37,10 +38,16 @@ def text_sha256(sources: Iterable[LogFile], first_bytes: int | None = None) -> t
 
 
 def copy_log(
-    sources: Sequence[LogFile], target: Path, known_secrets: list[str], reader: type[Reader] | None
+    sources: Sequence[LogFile],
+    target: Path,
+    known_secrets: list[str],
+    reader: type[Reader] | None,
+    keep: Keep,
 ) -> LogIdentity:
     sha256, size = text_sha256(sources)
-    trimmed, appends = size > limits.STORED_LOG_BYTES, len(sources) == 1
+    if keep == "none":
+        return LogIdentity(sha256, size)
+    trimmed, appends = keep == "used" or size > limits.STORED_LOG_BYTES, len(sources) == 1
     with target.open("wb") as raw, gzip.GzipFile("", "wb", 6, raw, mtime=0) as packed:
         for source in sources:
             content = LogStream(source)

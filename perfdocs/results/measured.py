@@ -1,5 +1,7 @@
 """A measured run: what `parse` prints, what run.json holds, and what a page shows."""
 
+import json
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, Literal
@@ -9,18 +11,24 @@ from typing_extensions import TypedDict
 from perfdocs.measure.checks import CheckOutcome
 from perfdocs.measure.figures import Statistic
 from perfdocs.measure.status import Status
-from perfdocs.model.facts import FIELDS, nested_facts
+from perfdocs.measure.window import Window
+from perfdocs.model.architecture import contradicted_sizes
+from perfdocs.model.catalogue import spelling_free
+from perfdocs.model.facts import DEFINING_KEYS, TASK_VARIANTS, Facts, nested_facts
 from perfdocs.model.metrics import METRICS
 from perfdocs.recipes.recipe import StoredRecipe, facts_of, fingerprint
 from perfdocs.results.result import Described
 from perfdocs.util.files import digest
 from perfdocs.util.findings import Finding
 
-FORMAT = 1
+FORMAT = 2
 RECORD_FILE, STEPS_FILE, LOG_FILE = "run.json", "steps.csv", "log.gz"
+SERIES_FILE = "series.json.gz"
+_SINCE_FORMAT_2 = ("stored_for", "is_named", "last_report", "stated", "ends_in_error", "url")
 STORED_KEYS = """
     format id name stored_at build status accepted reader reports window figures tflops_source flops_per_token
     peak_tflops stages spread checks findings facts recipe provenance log digests supersedes versions
+    stored_for is_named
 """.split()  # noqa: SIM905
 
 
@@ -58,6 +66,12 @@ class LogIdentity:
     # Runs that perfdocs started are told apart by their job, even if their logs are equal.
     job: str | None = None
     import_key: str = ""
+    last_report: str | None = None
+    # The facts that the log itself states.
+    stated: Facts | None = None
+    ends_in_error: bool = False
+    # Where the log is published.
+    url: str | None = None
 
 
 @dataclass(kw_only=True, eq=False)
@@ -78,14 +92,21 @@ class Measured(Described):
     provenance: Provenance
     versions: dict[str, int | str]
     # These are set when the run is stored.
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     stored_at: str = ""
     build: str | None = None
     accepted: str | None = None
     recipe: StoredRecipe | None = None
     log: LogIdentity = LogIdentity()
     digests: dict[str, str] = field(default_factory=dict)
+    # Imports of the same log from before it held a report. Format 1 lists all earlier ones.
     supersedes: list[str] = field(default_factory=list)
+    # The release, so that a folder copied into another one is noticed.
+    stored_for: str | None = None
+    # Whether a person gave it its name.
+    is_named: bool = False
+    # Every stored import of its job, oldest first.
+    imports: list[Any] = field(default_factory=list, init=False, repr=False)
     # As it was measured, until it is held to today's recipe.
     outcomes: dict[str, bool] = field(default_factory=dict, init=False)
     failed_checks: list[str] = field(default_factory=list, init=False)
@@ -100,7 +121,10 @@ class Measured(Described):
         figures = {name: value for name, value in self.figures.items() if name in METRICS}
         findings = [{"severity": f.severity, "code": f.code, "message": f.message} for f in self.findings]
         stored = {key: getattr(self, key) for key in STORED_KEYS}
-        return stored | {"figures": figures, "findings": findings, "log": vars(self.log)}
+        later = _SINCE_FORMAT_2 if self.format == 1 else ()
+        log = {key: value for key, value in vars(self.log).items() if key not in later}
+        stored |= {"figures": figures, "findings": findings, "log": log}
+        return {key: value for key, value in stored.items() if key not in later}
 
     def summary(self) -> dict[str, Any]:
         """What `parse --format json` prints."""
@@ -122,8 +146,27 @@ class Measured(Described):
         return self.provenance["source"]
 
     @property
+    def first_stored_at(self) -> str:
+        """Importing a job again does not make it a later run."""
+        return str(self.imports[0].stored_at) if self.imports else self.stored_at
+
+    @property
+    def is_identified(self) -> bool:
+        """Whether enough is known of it to say that another run is like it."""
+        is_known = self.facts.keys() & {"model", "architecture"} and self.facts.keys() >= {
+            "system",
+            "precision",
+        }
+        return bool(self.recipe or self.is_named or is_known)
+
+    @property
+    def is_impossible(self) -> bool:
+        return super().is_impossible or any(finding.code == "impossible-mfu" for finding in self.findings)
+
+    @property
     def is_passing(self) -> bool:
-        return self.is_live and (bool(self.admitted) or (self.status == "ok" and not self.failed_checks))
+        is_sound = bool(self.admitted) or (self.status == "ok" and not self.failed_checks)
+        return self.is_live and is_sound and not self.is_impossible
 
     @property
     def failure(self) -> str | None:
@@ -131,8 +174,10 @@ class Measured(Described):
         if self.withdrawn:
             return f"Withdrawn: {self.withdrawn}"
         if self.superseded:
-            return "Superseded by a later import of its log."
-        causes = (finding.message for finding in self.findings if finding.code == self.status)
+            return "Superseded by another import of its log."
+        causes = (
+            finding.message for finding in self.findings if finding.code in (self.status, "impossible-mfu")
+        )
         failed = f"It fails the check {'; '.join(self.failed_checks)}."
         return None if self.is_passing else next(causes, failed)
 
@@ -141,9 +186,34 @@ class Measured(Described):
         """The stored recipe, corrected wherever the run is known to have done something else."""
         if self.recipe is None:
             return None
-        planned = {key: value for key, value in facts_of(self.recipe).items() if FIELDS[key].defining}
-        corrections = {key: value for key, value in self.facts.items() if planned.get(key, value) != value}
-        return self.recipe | {"fields": self.recipe["fields"] | corrections}
+        fields, architecture = self.recipe["fields"], self.recipe.get("architecture", {})
+        planned = dict(facts_of(self.recipe))
+        corrections = {
+            key: value
+            for key, value in self.facts.items()
+            if key in DEFINING_KEYS and key in planned and not self._agrees(key, value, planned[key], fields)
+        }
+        if self.status == "ok" and (reached := self._steps_at_most()) < fields.get("steps", 0):
+            corrections["steps"] = reached
+        sizes = contradicted_sizes(self.facts.get("architecture", {}), architecture)
+        return self.recipe | {"fields": fields | corrections, "architecture": architecture | sizes}
+
+    def _agrees(self, key: str, value: Any, planned: Any, fields: dict[str, Any]) -> bool:
+        if key == "model":
+            # A config.json has no name to disagree with.
+            names = {spelling_free(name.rstrip("/").rpartition("/")[2]) for name in (value, planned)}
+            return len(names) == 1 or str(fields["model"]).endswith(".json")
+        # Format 1 does not say whether the task was only guessed.
+        return bool(value == planned or (self.format == 1 and planned in TASK_VARIANTS.get(value, ())))
+
+    def _steps_at_most(self) -> float:
+        """Format 1 calls a run ok whose log plans nothing, however early it ends."""
+        first, last, reports = self.window["first"], self.window["last"], self.window["reports"]
+        planned = self.facts.get("steps", math.inf)
+        if self.format == 1 and self.window["spec"] == Window.spec and first and last and reports > 1:
+            # The last report may have been left out of the window, and the last steps may have no report.
+            return last if last + 2 * (last - first) / (reports - 1) < planned < math.inf else planned
+        return planned
 
     @cached_property
     def fingerprint(self) -> str | None:
@@ -152,4 +222,7 @@ class Measured(Described):
 
 def run_id(record: dict[str, Any]) -> str:
     """From all that the record says, so that an edited record no longer matches its id."""
-    return digest({key: value for key, value in record.items() if key not in ("id", "stored_at")}, 12)
+    if record["format"] == 1:
+        return digest({key: value for key, value in record.items() if key not in ("id", "stored_at")}, 12)
+    # A tool that rewrites 2.0 as 2 changes nothing.
+    return digest(json.loads(json.dumps(record | {"id": ""}), parse_int=float), 12)

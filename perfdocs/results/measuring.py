@@ -11,11 +11,19 @@ from perfdocs.measure.figures import METHOD_VERSION, Figures, added_figures, com
 from perfdocs.measure.method import Method
 from perfdocs.measure.status import judge
 from perfdocs.measure.window import FEWEST_WINDOW_REPORTS, positions_in_launch
-from perfdocs.model.architecture import Model, model_from_hf_config
+from perfdocs.model.architecture import Model, contradicted_sizes, model_from_hf_config
 from perfdocs.model.catalogue import Catalogue
-from perfdocs.model.facts import FACT_KEYS, PROVENANCE_KEYS, Facts, clean_facts, with_catalogue_names
+from perfdocs.model.facts import (
+    FACT_KEYS,
+    PROVENANCE_KEYS,
+    TASK_VARIANTS,
+    Facts,
+    clean_facts,
+    flatten,
+    with_catalogue_names,
+)
 from perfdocs.model.flops import FORMULA_VERSION
-from perfdocs.model.steps import Mask, Steps, column, length, take, usable
+from perfdocs.model.steps import Mask, Steps, column, is_report, length, take, usable
 from perfdocs.project.plugins import Plugins
 from perfdocs.results.measured import Measured, Provenance, WindowUsed
 from perfdocs.util import limits
@@ -28,6 +36,13 @@ WIDE_SPREAD = 0.10
 _FREE_FORM = ("trainer", "dataset", "backend", *PROVENANCE_KEYS)
 
 
+def every_step(run: Reading, reports: Steps) -> Steps:
+    """Also the steps that report no speed, so that a check sees later what it saw at import."""
+    in_window = np.zeros(length(run.rows))
+    in_window[is_report(run.rows)] = reports["in_window"]
+    return run.rows | {"in_window": in_window}
+
+
 def measure(run: Reading, method: Method, catalogue: Catalogue, plugins: Plugins) -> tuple[Measured, Steps]:
     """Also gives the run's reports, with the window marked."""
     facts, findings = _settle_facts(run, method, catalogue)
@@ -36,7 +51,9 @@ def measure(run: Reading, method: Method, catalogue: Catalogue, plugins: Plugins
     window = take(reports, _as_slice(in_window))
     if "global_batch_size" in method.given and "global_batch_size" in window:
         window["global_batch_size"] = np.full(length(window), float(facts["global_batch_size"]))
-    constants = constants_for(window, facts, _model_of(facts, method, catalogue), catalogue)
+    model = _model_of(facts, method, catalogue)
+    findings += _architecture_conflict(run, method, model)
+    constants = constants_for(window, facts, model, catalogue)
     figures = Figures(dict.fromkeys(catalogue.metrics))
     if length(window) >= FEWEST_WINDOW_REPORTS:
         figures = compute_figures(window, facts, constants, method.statistic)
@@ -45,14 +62,19 @@ def measure(run: Reading, method: Method, catalogue: Catalogue, plugins: Plugins
         peak = float(memory[usable(memory)].max(initial=run.peak_memory_gib or 0))
         figures.values["peak_memory_gib"] = peak or None
         findings += _doubts(run.name, reports, in_window, method, figures)
-    planned = method.given.get("steps") or run.last_planned_step
+        findings += _impossible(run.name, facts, figures, catalogue)
+    planned = method.given.get("steps") or max(
+        run.last_planned_step or 0, method.recipe_facts.get("steps", 0)
+    )
     status, verdict = judge(run, method.window, length(window), planned)
-    checks = [run_check(expression, run.rows, figures.values, plugins) for expression in method.checks]
+    checks = [
+        run_check(expression, run.rows, run.own_axes, figures.values, plugins) for expression in method.checks
+    ]
     failures = [f"{c['expression']} fails: {c['detail'].rstrip('.')}" for c in checks if not c["passed"]]
     failed = [error("check-failed", f"The check {failure}.", run.name) for failure in failures]
     first, last = (int(window["step"][edge]) if length(window) else None for edge in (0, -1))
     measured = Measured(
-        facts=clean_facts({key: facts.get(key) for key in FACT_KEYS}),
+        facts=clean_facts(flatten({key: facts.get(key) for key in (*FACT_KEYS, "architecture")})),
         status=status,
         reader=run.reader,
         reports=length(reports),
@@ -93,19 +115,36 @@ def _as_slice(mask: Mask) -> Any:
 
 def _settle_facts(run: Reading, method: Method, catalogue: Catalogue) -> tuple[Facts, list[Finding]]:
     """--set wins over the log, and the log over the recipe. Each disagreement is a finding."""
-    layers = (("--set", method.given), ("the log", run.facts), ("the recipe", method.recipe_facts))
+    stated, told = run.facts.copy(), method.given.get("task") or method.recipe_facts.get("task")
+    if run.is_task_guessed and told in TASK_VARIANTS.get(stated.get("task", ""), ()):
+        del stated["task"]
+    layers = (("--set", method.given), ("the log", stated), ("the recipe", method.recipe_facts))
     facts: dict[str, Any] = {}
     origins: dict[str, str] = {}
     findings = []
     for origin, layer in layers:
-        for key, value in with_catalogue_names(layer, catalogue).items():
+        for key, value in flatten(with_catalogue_names(layer, catalogue)).items():
             if key not in facts:
                 facts[key], origins[key] = value, origin
             elif facts[key] != value and key not in _FREE_FORM:
-                both = f"{facts[key]} by {origins[key]} and {value} by {origin}"
-                message = f"{key} is {both}; the first is used. Correct whichever is wrong."
-                findings.append(warning("fact-conflict", message, run.name))
+                findings.append(
+                    _conflict(run, key, f"{facts[key]} by {origins[key]}", f"{value} by {origin}")
+                )
     return clean_facts(facts), findings
+
+
+def _conflict(run: Reading, key: str, used: str, other: str) -> Finding:
+    message = f"{key} is {used} and {other}; the first is used. Correct whichever is wrong."
+    return warning("fact-conflict", message, run.name)
+
+
+def _architecture_conflict(run: Reading, method: Method, model: Model | None) -> list[Finding]:
+    sizes = contradicted_sizes(run.facts.get("architecture", {}), model.architecture()) if model else {}
+    if not model or not sizes or ("model" in run.facts and "model" not in method.given):
+        return []
+    origin = "--set" if "model" in method.given else "the recipe"
+    other = ", ".join(f"{size} {value}" for size, value in sizes.items())
+    return [_conflict(run, "model", f"{model.name} by {origin}", f"one with {other} by the log")]
 
 
 def _model_of(facts: Facts, method: Method, catalogue: Catalogue) -> Model | None:
@@ -131,7 +170,16 @@ def _doubts(file: str, reports: Steps, in_window: Mask, method: Method, figures:
             "Look for stalls, run longer, or try --statistic median."
         )
         findings.append(warning("wide-spread", message, file))
-    if (mfu := figures.values["mfu"] or 0) > 1:
-        message = f"An MFU of {mfu:.0%} is impossible. Check the system, precision, model and GPU count."
-        findings.append(warning("impossible-mfu", message, file))
     return findings
+
+
+def _impossible(file: str, facts: Facts, figures: Figures, catalogue: Catalogue) -> list[Finding]:
+    system, tflops = catalogue.system(facts.get("system")), figures.values["tflops_per_gpu"] or 0
+    if (mfu := figures.values["mfu"] or 0) > 1:
+        claim = f"An MFU of {mfu:.0%} is impossible"
+    elif system and system.peak_tflops and tflops > max(system.peak_tflops.values()):
+        claim = f"{tflops:,.0f} TFLOP/s is above the peak of {system.label} at any precision"
+    else:
+        return []
+    message = f"{claim}, so the run reaches no table. Check the system, precision, model and GPU count."
+    return [warning("impossible-mfu", message, file)]

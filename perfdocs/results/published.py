@@ -14,6 +14,7 @@ from perfdocs.results.page_tables import PageTable, csv_tables, markdown_tables
 from perfdocs.util import cells, limits
 from perfdocs.util.files import read_text
 from perfdocs.util.findings import Finding, PerfdocsError, error
+from perfdocs.util.secrets import redact
 
 _HEADINGS = {spelling_free(name): name for name in (*FACT_KEYS, *METRICS, "release")} | {
     spelling: name
@@ -58,10 +59,14 @@ def _is_header(row: list[str]) -> bool:
 
 def read_published(path: Path, catalogue: Catalogue) -> tuple[list[Cited], list[Finding]]:
     """The rows, and the faults of their cells."""
-    text, file = read_text(path, limits.PAGE_BYTES), str(path)
+    text, file = redact(read_text(path, limits.PAGE_BYTES)), str(path)
     tables = markdown_tables(text) or csv_tables(text, file, _is_header)
     readers = [_TableReader(table, file, catalogue) for table in tables if _is_header(table.header)]
-    rows = [row for reader in readers for row in reader.rows()]
+    rows = []
+    for number, reader in enumerate(readers):
+        for row in reader.rows():
+            row.table = number
+            rows.append(row)
     if not rows:
         found = "Its tables have no row with a speed" if tables else "It holds no table"
         wanted = "a Markdown or CSV table with a column such as 'Tokens / sec / GPU' or 'Step time (s)'"

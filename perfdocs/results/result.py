@@ -1,9 +1,11 @@
 """What a measured run and a cited row have in common."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from functools import cached_property
+from typing import Any, Literal
 
-from perfdocs.model.facts import FACT_KEYS, Facts, is_rl
+from perfdocs.model.catalogue import spelling_free
+from perfdocs.model.facts import DEFINING_KEYS, FACT_KEYS, Facts, flatten, generation_batch, is_rl
 from perfdocs.util.files import digest, slug
 
 
@@ -35,10 +37,26 @@ class Described:
     def is_live(self) -> bool:
         return not self.superseded and not self.withdrawn
 
+    @property
+    def is_impossible(self) -> bool:
+        return (self.figures.get("mfu") or 0) > 1
+
+    @cached_property
+    def definition(self) -> dict[str, Any]:
+        """What is known of all that defines a run."""
+        known = flatten({**self.facts, "generation.batch_size": generation_batch(self.facts)})
+        if "model" in known:
+            known["model"] = spelling_free(known["model"])
+        return {
+            key: one for key, one in known.items() if key in DEFINING_KEYS or key.startswith("architecture.")
+        }
+
 
 def result_name(facts: Facts, *distinctions: object) -> str:
-    """For a result without a recipe. Equal configurations get one name, so that they show as repeats."""
+    """For a result without a recipe. Only runs with equal configurations can be repeats."""
     configuration = {key: value for key, value in facts.items() if key in FACT_KEYS and key != "steps"}
+    if "architecture" in facts and "model" not in facts:
+        distinctions += (facts["architecture"],)
     task = facts.get("task") or ("rl" if is_rl(facts) else "training")
     words = [facts.get("model"), task, facts.get("system"), facts.get("precision")]
     readable = slug("-".join(word for word in words if word).lower())[:80]

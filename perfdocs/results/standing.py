@@ -1,6 +1,5 @@
 """Which result stands for a recipe: the latest build, the median repeat, current or stale."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,6 +10,7 @@ from perfdocs.model.releases import natural_key
 from perfdocs.recipes.recipe import Recipe, StoredRecipe, affects_run, changes, fingerprint, shown
 from perfdocs.results.load import Result
 from perfdocs.results.measured import Measured
+from perfdocs.results.repeats import alike_groups, differing, latest_build
 
 _MOST_CHANGES = 6
 _NO_RECIPE = "its recipe no longer exists"
@@ -26,6 +26,8 @@ class Row:
     # None where the row is current, has no recipe, or is history.
     stale: str | None = None
     later_failures: list[Measured] = field(default_factory=list)
+    # Why it is not one row with others of its name.
+    apart: str | None = None
 
     @cached_property
     def result(self) -> Result:
@@ -36,16 +38,22 @@ class Row:
     def run(self) -> Measured | None:
         return self.result if isinstance(self.result, Measured) else None
 
+    def is_about(self, run: Measured) -> bool:
+        """Whether a run of this name belongs to the story of this row."""
+        if self.run is None or not self.run.is_identified:
+            return self.run is not None and run in self.run.imports
+        return bool(run.recipe and not self.apart) or not differing(run.definition, self.run.definition)
+
 
 def standing(results: pd.DataFrame, recipes: Mapping[str, Recipe] | None) -> list[Row]:
     """The rows for the results of one release. History is given no recipes, and is never stale."""
     live = results[~results.superseded & ~results.withdrawn]
-    cited, runs = live.index[live.kind == "cited"], live[live.kind == "measured"]
+    cited, runs = live.index[(live.kind == "cited") & live.passing], live[live.kind == "measured"]
     recipe_of = RecipeFinder(recipes or {})
     names = [(recipe_of(run) or run).name for run in runs.index] if recipes else runs.name.tolist()
     groups = runs.index.to_series().groupby(names, sort=False).agg(list) if names else pd.Series()
-    rows = (_row(str(name), group, recipes) for name, group in groups.items())
-    measured = sorted(filter(None, rows), key=lambda row: natural_key(row.name))
+    rows = [row for name, group in groups.items() for row in _rows(str(name), group, recipes)]
+    measured = sorted(rows, key=lambda row: natural_key(row.name))
     return [*(Row(one.name, [one]) for one in cited), *measured]
 
 
@@ -65,34 +73,45 @@ class RecipeFinder:
         return self._recipes.get(run.name) or self._by_fingerprint.get(run.fingerprint)
 
 
-def latest_build(runs: list[Measured]) -> list[Measured]:
-    """Builds named alike, as rc1 and rc2 are, go by their numbers; others by when they first appeared."""
-    builds = list(dict.fromkeys(run.build for run in sorted(runs, key=lambda run: run.stored_at)))
-    if len(builds) > 1 and len({build and re.sub(r"\d{1,4}", "#", build) for build in builds}) == 1:
-        builds.sort(key=lambda build: natural_key(build or ""))
-    return [run for run in runs if run.build == builds[-1]]
-
-
 def _slowness(result: Result) -> tuple[float, str]:
     rate = result.figures.get("tokens_per_s_per_gpu")
     return (1 / rate if rate else result.figures.get("step_time_s") or float("inf")), result.id
 
 
-def _row(name: str, group: list[Measured], recipes: Mapping[str, Recipe] | None) -> Row | None:
+def _rows(name: str, group: list[Measured], recipes: Mapping[str, Recipe] | None) -> list[Row]:
     if not (passing := [run for run in group if run.is_passing]):
-        return None
-    recipe, latest = recipes.get(name) if recipes else None, passing[-1]
+        return []
+    recipe, latest = recipes.get(name) if recipes else None, max(passing, key=lambda run: run.first_stored_at)
     current = [run for run in passing if recipe and run.fingerprint == recipe.fingerprint]
-    alike = current or [run for run in passing if run is latest or run.fingerprint == latest.fingerprint]
-    repeats = latest_build(alike)
-    # An accepted run may have no figure, and must not hide one that has.
-    repeats = [run for run in repeats if any(run.figures.values())] or repeats
-    newest = max(run.stored_at for run in repeats)
-    row = Row(name, repeats, recipe)
-    row.later_failures = [run for run in group if run.stored_at > newest and not run.is_passing]
+    standing_runs = current or [
+        run for run in passing if run is latest or run.fingerprint == latest.fingerprint
+    ]
+    stale = None
     if recipes is not None and not current and latest.recipe and latest.as_run:
-        row.stale = _why_stale(latest.recipe, latest.as_run, recipe) if recipe else _NO_RECIPE
-    return row
+        stale = _why_stale(latest.recipe, latest.as_run, recipe) if recipe else _NO_RECIPE
+    rows = []
+    for alike in (groups := alike_groups(standing_runs)):
+        repeats = latest_build(alike)
+        # An accepted run may have no figure, and must not hide one that has.
+        repeats = [run for run in repeats if any(run.figures.values())] or repeats
+        row = Row(
+            name, repeats, recipe, stale, apart=_why_apart(alike[0], groups) if len(groups) > 1 else None
+        )
+        newest = max(run.first_stored_at for run in repeats)
+        later = (run for run in group if not run.is_passing and run.first_stored_at > newest)
+        row.later_failures = list(filter(row.is_about, later))
+        rows.append(row)
+    return rows
+
+
+def _why_apart(run: Measured, groups: list[list[Measured]]) -> str:
+    if not run.is_identified:
+        return "Its model, system or precision is unknown, so no other run counts as a repeat of it."
+    others = (other.definition for group in groups for other in group)
+    keys = dict.fromkeys(key for other in others for key in differing(run.definition, other))
+    values = ", ".join(f"{key} {run.definition[key]}" for key in keys)
+    found = f"It has {values}" if keys else "Too little is known of it to say which of them it repeats"
+    return f"Runs of {run.name} differ, and do not share a row. {found}."
 
 
 def _why_stale(planned: StoredRecipe, as_run: StoredRecipe, recipe: Recipe) -> str:

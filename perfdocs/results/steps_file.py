@@ -1,14 +1,30 @@
-"""steps.csv: one row for each report. An empty cell was not logged; nan was logged as NaN."""
+"""steps.csv: one row for each step. An empty cell was not logged; nan was logged as NaN.
+
+Series with an axis of their own lie beside it, as JSON.
+"""
 
 import csv
+import gzip
 import io
+import json
+import zlib
 from pathlib import Path
 
 import numpy as np
 
-from perfdocs.model.steps import Mask, Steps, Values, length, logged_names, set_column, take, was_logged
+from perfdocs.model.steps import (
+    Mask,
+    Series,
+    Steps,
+    Values,
+    length,
+    logged_names,
+    set_column,
+    take,
+    was_logged,
+)
 from perfdocs.util.cells import as_csv_text, from_csv_text
-from perfdocs.util.files import unreadable
+from perfdocs.util.files import refuse_lfs_pointer, unreadable
 from perfdocs.util.findings import PerfdocsError
 
 _BLOCK_ROWS = 20_000
@@ -32,18 +48,39 @@ def _cells(values: Values, logged: Mask) -> list[str]:
 def read_steps(path: Path) -> Steps:
     steps: Steps = {}
     try:
-        names, *rows = csv.reader(io.StringIO(path.read_text(encoding="utf-8")))
+        names, *rows = csv.reader(io.StringIO(_bytes_of(path).decode(), newline=""))
         columns = zip(*rows, strict=True) if rows else [()] * len(names)
         for name, cells in zip(map(from_csv_text, names), columns, strict=True):
             values = np.array([float(cell or "nan") for cell in cells])
             set_column(steps, name, values, np.array([bool(cell) for cell in cells], bool))
         if not {"step", "in_window"} <= steps.keys():
             raise ValueError("a column is missing")
-    except OSError as problem:
-        raise unreadable(problem, path) from None
     except (ValueError, csv.Error):
         raise PerfdocsError("The steps are damaged. Restore the file from git.", path) from None
     return steps
+
+
+def _bytes_of(path: Path) -> bytes:
+    try:
+        data = path.read_bytes()
+    except OSError as problem:
+        raise unreadable(problem, path) from None
+    refuse_lfs_pointer(data, path)
+    return data
+
+
+def write_series(path: Path, series: Series) -> None:
+    path.write_bytes(gzip.compress(json.dumps(series).encode(), mtime=0))
+
+
+def read_series(path: Path) -> Series:
+    try:
+        stored = json.loads(gzip.decompress(_bytes_of(path)))
+        return {
+            tag: {int(at): float(value) for at, value in points.items()} for tag, points in stored.items()
+        }
+    except (OSError, EOFError, zlib.error, ValueError, TypeError, AttributeError):
+        raise PerfdocsError("The series are damaged. Restore the file from git.", path) from None
 
 
 def window_of(steps: Steps) -> Steps:

@@ -1,5 +1,6 @@
 """Whether a stored result still follows from its steps, its window and its digests."""
 
+import hashlib
 import json
 import math
 from collections.abc import Iterator
@@ -14,11 +15,11 @@ from perfdocs.model.catalogue import builtin_catalogue
 from perfdocs.model.steps import length
 from perfdocs.project.plugins import Plugins, built_in
 from perfdocs.results.load import RECORD
-from perfdocs.results.measured import LOG_FILE, RECORD_FILE, STEPS_FILE, Measured, run_id
+from perfdocs.results.measured import LOG_FILE, RECORD_FILE, SERIES_FILE, STEPS_FILE, Measured, run_id
 from perfdocs.results.measuring import measure
 from perfdocs.results.steps_file import read_steps, window_of
-from perfdocs.util.files import file_sha256
-from perfdocs.util.findings import Finding, PerfdocsError, error, warning
+from perfdocs.util.files import file_sha256, refuse_lfs_pointer
+from perfdocs.util.findings import Finding, PerfdocsError, error, noting, warning
 from perfdocs.version import __version__
 
 _RESTORE = "Restore it from git; to change a result, import its log again or use notes.yml."
@@ -29,23 +30,45 @@ def verify_run(shown: str, root: Path, plugins: Plugins) -> list[Finding]:
     folder = root / shown
     raw = json.loads((folder / RECORD_FILE).read_bytes())
     record = RECORD.validate_python(raw)
-    findings = []
-    for name in (STEPS_FILE, LOG_FILE):
-        if not (folder / name).is_file():
-            findings.append(error("missing-file", f"The file is missing. {_RESTORE}", f"{shown}/{name}"))
-        elif file_sha256(folder / name) != record.digests.get(name):
-            findings.append(error("edited", f"It does not match its digest. {_RESTORE}", f"{shown}/{name}"))
+    findings: list[Finding] = []
+    for name in (name for name in (STEPS_FILE, SERIES_FILE, LOG_FILE) if name in record.digests):
+        with noting(findings):
+            _require_digest(folder / name, record.digests[name], f"{shown}/{name}")
     if findings:
         return findings
-    is_renamed = not (run_id(raw) == record.id == folder.name)
+    is_renamed = record.id != folder.name or record.id not in (run_id(raw), run_id(record.record()))
     if edits := list(_drift(folder, record)) or ["The record does not match its id."] * is_renamed:
         return [error("edited", f"{edit} {_RESTORE}", f"{shown}/{RECORD_FILE}") for edit in edits]
-    is_added = record.reader not in built_in(Reader) and any(
-        r.name == record.reader for r in plugins.added(Reader)[0]
-    )
+    if record.stored_for not in (None, release := folder.parents[1].name):
+        message = f"The run was stored for {record.stored_for}, and is no measurement of {release}."
+        return [error("edited", f"{message} Move it back, or delete it and import its log here.", shown)]
+    is_added = record.reader not in built_in(Reader)
+    is_added = is_added and any(reader.name == record.reader for reader in plugins.added(Reader)[0])
     may_disagree = is_added or record.versions.get("perfdocs") != __version__
-    doubts = _reread(folder, record, plugins) if may_disagree else ()
+    doubts = _reread(folder, record, plugins) if may_disagree and LOG_FILE in record.digests else ()
     return [warning("reader-disagrees", doubt, f"{shown}/{LOG_FILE}") for doubt in doubts]
+
+
+def _require_digest(path: Path, expected: str, shown: str) -> None:
+    if not path.is_file():
+        raise PerfdocsError(f"The file is missing. {_RESTORE}", shown, code="missing-file")
+    if file_sha256(path) != expected:
+        refuse_lfs_pointer(data := path.read_bytes(), shown)
+        # git may check a text file out with other line ends.
+        if hashlib.sha256(data.replace(b"\r\n", b"\n")).hexdigest() != expected:
+            raise PerfdocsError(f"It does not match its digest. {_RESTORE}", shown, code="edited")
+
+
+def copied_runs(runs: list[Measured]) -> Iterator[Finding]:
+    """Format 1 does not record its release, so a copy shows only by having the time of the original."""
+    first: dict[tuple[str, str], Measured] = {}
+    for run in runs:
+        if (
+            run.format == 1
+            and (twin := first.setdefault((run.id, run.stored_at), run)).release != run.release
+        ):
+            message = f"The run is also in {twin.release}, as a copy. Delete it where it was not measured."
+            yield warning("copied-run", message, run.path)
 
 
 def _differ(stored: float | None, found: float | None) -> bool:
@@ -66,10 +89,21 @@ def _drift(folder: Path, record: Measured) -> Iterator[str]:
         yield from (f"{name} has no window to follow from." for name, one in record.figures.items() if one)
     elif record.versions.get("method") == METHOD_VERSION:
         constants = Constants(record.flops_per_token, record.peak_tflops)
-        found = compute_figures(window, record.facts, constants, record.window["statistic"]).values
-        for name, stored in record.figures.items():
-            if name != "peak_memory_gib" and _differ(stored, found.get(name)):
-                yield f"{name} is stored as {stored}, but its steps give {found.get(name)}."
+        # A batch size given on import replaces the logged one.
+        as_given = {name: values for name, values in window.items() if name != "global_batch_size"}
+        faults = []
+        for steps in (window, as_given):
+            found = compute_figures(steps, record.facts, constants, record.window["statistic"]).values
+            faults.append(
+                [
+                    f"{name} is stored as {stored}, but its steps give {found.get(name)}."
+                    for name, stored in record.figures.items()
+                    if name != "peak_memory_gib" and _differ(stored, found.get(name))
+                ]
+            )
+            if not faults[-1]:
+                return
+        yield from faults[0]
 
 
 def _reread(folder: Path, record: Measured, plugins: Plugins) -> Iterator[str]:

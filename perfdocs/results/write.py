@@ -4,8 +4,8 @@ import errno
 import json
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import UTC, datetime
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from filelock import FileLock
@@ -27,16 +27,17 @@ def writing(project: Project) -> Iterator[Path]:
             shutil.rmtree(staging, ignore_errors=True)
 
 
-def commit_run(project: Project, release: str, run: Measured, prepared: Path) -> None:
+def commit_run(project: Project, release: str, run: Measured, prepared: Path, after: str) -> None:
     """Complete a prepared folder with its record, and move it into place in one step."""
-    run.stored_at = datetime.now(UTC).isoformat(timespec="microseconds")
+    # It must follow the earlier imports of its job, even if another machine's clock was ahead.
+    now = datetime.now(UTC)
+    with suppress(ValueError, TypeError):
+        now = max(now, datetime.fromisoformat(after) + timedelta(microseconds=1))
+    run.stored_at, run.stored_for = now.isoformat(timespec="microseconds"), release
     run.id = run_id(run.record())
     (prepared / RECORD_FILE).write_text(json.dumps(run.record(), indent=1) + "\n", encoding="utf-8")
     folder = project.results / release / slug(run.name) / run.id
     folder.parent.mkdir(parents=True, exist_ok=True)
-    if folder.exists():
-        # Only a run whose record no longer loads can be in the way: a sound one is recognised earlier.
-        folder.rename(prepared.with_name(f"{prepared.name}-damaged"))
     try:
         prepared.rename(folder)
     except OSError as problem:

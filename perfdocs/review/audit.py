@@ -4,6 +4,7 @@ import statistics
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from perfdocs.model.catalogue import Catalogue, builtin_catalogue, spelling_free
 from perfdocs.model.facts import DEFAULTS, Facts, clean_facts, generation_batch, is_rl
@@ -14,9 +15,13 @@ from perfdocs.recipes.book import load_book
 from perfdocs.recipes.layout import Layout
 from perfdocs.recipes.recipe import Recipe, facts_of
 from perfdocs.results.cited import Cited
+from perfdocs.results.load import Result
 from perfdocs.results.published import list_entries, read_published
 from perfdocs.util import cells
 from perfdocs.util.findings import Finding, error, warning
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 PROMPT_TOKENS = 110
 THROUGHPUT_TOLERANCE = 0.05
@@ -36,6 +41,15 @@ def audit_page(page: Path, project: Project | None, prompt_tokens: float) -> lis
         message = f"{found.message} Check the row against its run."
         findings.append(replace(found, message=message, file=str(page), line=row.line))
     return sorted(findings, key=lambda finding: finding.line or 0)
+
+
+def audit_notes(results: "pd.DataFrame", catalogue: Catalogue) -> dict[Result, list[str]]:
+    """For each cited row, what the arithmetic of each source's own table says."""
+    notes: dict[Result, list[str]] = {}
+    for _, table in results[results.kind == "cited"].groupby("source"):
+        for row, finding in audit_rows(list(table.index), catalogue):
+            notes.setdefault(row, []).append(f"Shown as published. {finding.message}")
+    return notes
 
 
 def audit_rows(

@@ -1,6 +1,7 @@
 """Pairing the rows of two releases or builds."""
 
-from collections.abc import Callable, Hashable
+from collections import Counter
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +15,14 @@ from perfdocs.results.load import Result
 from perfdocs.results.measured import STEPS_FILE
 from perfdocs.results.standing import Row, standing
 from perfdocs.results.steps_file import read_steps
-from perfdocs.review.verdict import Comparison, compare_rows, flops_per_token, note_flops_change
+from perfdocs.review.audit import audit_notes
+from perfdocs.review.verdict import (
+    Comparison,
+    add_footnotes,
+    compare_rows,
+    flops_per_token,
+    note_flops_change,
+)
 from perfdocs.util.findings import Finding, PerfdocsError, suggest, warning
 
 
@@ -35,31 +43,65 @@ def _with_batch(result: Result) -> Hashable:
 
 # From the surest way to tell that two rows are the same benchmark to the loosest.
 _KEYS: tuple[Callable[[Row], Hashable], ...] = (
+    lambda row: (row.name, *sorted(row.result.definition.items())),
     lambda row: row.name,
     lambda row: row.run and row.run.fingerprint,
     lambda row: _with_batch(row.result),
     lambda row: (workload_key(row.result), row.result.facts.get("seq_length")),
     lambda row: workload_key(row.result),
 )
+_BY_LIKENESS = 3
+_MOST_CANDIDATES = 4
+
+
+def _could_pair(rank: int, old: Row, new: Row) -> bool:
+    if rank < _BY_LIKENESS:
+        return True
+    # Two recipes that both still exist are two benchmarks, however alike.
+    if old.recipe and new.recipe:
+        return False
+    # Without a model's name, only the architecture can show that they trained the same thing.
+    sizes = [row.result.facts.get("architecture") for row in (old, new)]
+    return "model" in new.result.facts or (sizes[0] is not None and sizes[0] == sizes[1])
+
+
+def _matches(rank: int, old: list[Row], new: list[Row]) -> list[tuple[Row, Row]]:
+    waiting: dict[Hashable, list[Row]] = {}
+    for row in old:
+        waiting.setdefault(_KEYS[rank](row), []).append(row)
+    waiting.pop(None, None)
+    return [
+        (one, row) for row in new for one in waiting.get(_KEYS[rank](row), ()) if _could_pair(rank, one, row)
+    ]
 
 
 def pair_rows(old: list[Row], new: list[Row]) -> list[tuple[Row | None, Row | None]]:
-    partners: dict[int, Row] = {}
-    unpaired = list(old)
-    for rank, key_of in enumerate(_KEYS):
-        waiting: dict[Hashable, list[Row]] = {}
-        for row in unpaired:
-            waiting.setdefault(key_of(row), []).append(row)
-        for row in new:
-            key = key_of(row) if id(row) not in partners else None
-            # Two recipes that both still exist are two benchmarks, however alike.
-            fits = [one for one in waiting.get(key, ()) if rank < 2 or not (one.recipe and row.recipe)]
-            if key is not None and fits:
-                partners[id(row)] = fits[0]
-                waiting[key] = [one for one in waiting[key] if one is not fits[0]]
-        taken = {id(row) for row in partners.values()}
-        unpaired = [row for row in unpaired if id(row) not in taken]
-    return [*((partners.get(id(row)), row) for row in new), *((row, None) for row in unpaired)]
+    """A row is paired only with its one clear partner."""
+    partners: dict[Row, Row] = {}
+    for rank in range(len(_KEYS)):
+        matches = _matches(rank, old, [row for row in new if row not in partners])
+        counts = Counter(row for match in matches for row in match)
+        partners |= {after: before for before, after in matches if counts[before] == counts[after] == 1}
+        taken = set(partners.values())
+        old = [row for row in old if row not in taken]
+    return [*((partners.get(row), row) for row in new), *((row, None) for row in old)]
+
+
+def _note_candidates(comparisons: list[Comparison]) -> None:
+    alone = {one.row: one for one in comparisons if not (one.old and one.new)}
+    old, new = ([row for row, one in alone.items() if one.verdict == side] for side in ("removed", "added"))
+    for before, after in dict.fromkeys(
+        pair for rank in range(len(_KEYS)) for pair in _matches(rank, old, new)
+    ):
+        alone[before].candidates.append(after)
+        alone[after].candidates.append(before)
+    for one in alone.values():
+        if one.candidates:
+            named = [f"{row.name} ({row.result.id})" for row in one.candidates[:_MOST_CANDIDATES]]
+            more = " and more" if len(one.candidates) > _MOST_CANDIDATES else ""
+            one.notes.append(
+                f"Not compared, as several rows could pair. This one fits {', '.join(named)}{more}."
+            )
 
 
 def compare_sides(
@@ -71,16 +113,24 @@ def compare_sides(
         rows.append([replace(r, recipe=results.book.recipes.get(r.name)) for r in standing(frame, None)])
         if not rows[-1]:
             raise PerfdocsError(f"{side} has no passing result to compare. Run its recipes again.")
-    comparisons = compare_releases(rows[0], rows[1], tolerance)
+    releases = [results.of_release(side.partition("@")[0]) for side in (old, new)]
+    audited = {
+        row: notes for one in releases for row, notes in audit_notes(one, results.project.catalogue).items()
+    }
+    comparisons = compare_releases(rows[0], rows[1], audited, tolerance)
     for comparison in comparisons:
         add_loss_curve(comparison, results.project.root)
     # A benchmark that now crashes would otherwise only look removed.
     removed = frames[1].name.isin([one.row.name for one in comparisons if one.verdict == "removed"])
-    return comparisons, [
+    findings = [
         warning("failed-run", f"{run.name} has no passing run in {new}. {run.failure}", run.path)
-        for run in frames[1].index[removed & ~frames[1].passing]
+        for run in frames[1].index[removed & ~frames[1].passing & (frames[1].kind == "measured")]
         if run.is_live
     ]
+    for row in (one.new for one in comparisons if one.candidates and one.new):
+        message = f"{row.name} is not compared, as several rows could pair. Give each a recipe or a --name."
+        findings.append(warning("ambiguous-pair", message, row.result.path))
+    return comparisons, findings
 
 
 def _side(results: Results, side: str) -> pd.DataFrame:
@@ -92,7 +142,9 @@ def _side(results: Results, side: str) -> pd.DataFrame:
     return frame[frame.build == build] if has_build else frame
 
 
-def compare_releases(old: list[Row], new: list[Row], tolerance: float | None = None) -> list[Comparison]:
+def compare_releases(
+    old: list[Row], new: list[Row], audited: Mapping[Result, list[str]], tolerance: float | None = None
+) -> list[Comparison]:
     comparisons = [
         compare_rows(a, b, tolerance) if a and b else Comparison("added" if b else "removed", a, b)
         for a, b in pair_rows(old, new)
@@ -106,6 +158,9 @@ def compare_releases(old: list[Row], new: list[Row], tolerance: float | None = N
         if comparison.verdict == "added" and (peers := earlier.get(_flops_key(comparison.row.result))):
             typical = sorted(peers, key=lambda peer: flops_per_token(peer) or 0)[len(peers) // 2]
             note_flops_change(comparison, typical, comparison.row.result)
+    _note_candidates(comparisons)
+    for comparison in comparisons:
+        add_footnotes(comparison, audited)
     return comparisons
 
 

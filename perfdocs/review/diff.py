@@ -9,8 +9,9 @@ from perfdocs.recipes.book import Book, load_book
 from perfdocs.recipes.recipe import Change, Recipe, changes
 from perfdocs.recipes.tree import CommittedTree
 from perfdocs.results.editions import Results, sound_results
-from perfdocs.results.standing import Row, latest_build
-from perfdocs.review.verdict import Comparison, compare_rows
+from perfdocs.results.repeats import alike_groups, latest_build
+from perfdocs.results.standing import Row
+from perfdocs.review.verdict import Comparison, add_footnotes, compare_rows
 from perfdocs.util.findings import PerfdocsError
 from perfdocs.util.git import Git
 
@@ -33,7 +34,10 @@ class RecipeDiff:
     @property
     def comparison(self) -> Comparison | None:
         before, after = self.before, self.after
-        return compare_rows(before, after) if before and after and self.affects_run else None
+        if not (before and after and self.affects_run):
+            return None
+        add_footnotes(comparison := compare_rows(before, after), {})
+        return comparison
 
 
 def book_at(project: Project, ref: str) -> Book:
@@ -77,8 +81,9 @@ def _newest(results: Results, recipe: Recipe | None) -> Row | None:
     found = results.evidence(recipe, results.frame) if recipe else []
     if recipe is None or not found:
         return None
-    release = max(found, key=lambda result: result.stored_at).release
-    return Row(recipe.name, latest_build([result for result in found if result.release == release]), recipe)
+    latest = max(found, key=lambda run: run.first_stored_at)
+    groups = alike_groups([run for run in found if run.release == latest.release])
+    return Row(recipe.name, latest_build(next(group for group in groups if latest in group)), recipe)
 
 
 def _origin(key: str, before: Recipe, after: Recipe, new: Book) -> str:

@@ -1,12 +1,14 @@
 """Comparing two rows: the verdict on speed, and what else a reader should know."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from perfdocs.model.facts import DEFAULTS, FACT_KEYS, generation_batch
+from perfdocs.model.facts import DEFAULTS, FACT_KEYS, flatten, generation_batch
 from perfdocs.recipes.recipe import Change, affects_run, changes
 from perfdocs.recipes.schema import DEFAULT_TOLERANCE
 from perfdocs.results.load import Result
 from perfdocs.results.measured import Measured
+from perfdocs.results.row_notes import notes_of
 from perfdocs.results.standing import Row
 from perfdocs.review.uncertainty import RUN_TO_RUN_NOISE, Sample, Verdict, judge
 
@@ -33,6 +35,8 @@ class Comparison:
     loss_difference: float | None = None
     notes: list[str] = field(default_factory=list)
     single_run_note: str | None = None
+    # Other rows that this one could be compared with, where no one of them is the clear partner.
+    candidates: list[Row] = field(default_factory=list)
 
     @property
     def row(self) -> Row:
@@ -65,6 +69,17 @@ def compare_rows(old: Row, new: Row, tolerance: float | None = None) -> Comparis
     return comparison
 
 
+def add_footnotes(comparison: Comparison, audited: Mapping[Result, list[str]]) -> None:
+    """What a reader should know of either figure, they should know of the comparison."""
+    sides = [
+        [*notes_of(row), *audited.get(row.result, ())] if row else []
+        for row in (comparison.old, comparison.new)
+    ]
+    for note in dict.fromkeys([*sides[0], *sides[1]]):
+        side = "Old" if note not in sides[1] else "New" if note not in sides[0] else "Both"
+        comparison.notes.append(f"{side}: {note}")
+
+
 def note_flops_change(comparison: Comparison, old: Result, new: Result) -> None:
     change = _ratio(flops_per_token(old), flops_per_token(new))
     if change is not None and abs(change) > _FLOPS_CHANGE:
@@ -89,10 +104,10 @@ def _judge_speed(comparison: Comparison, old: Row, new: Row, tolerance: float) -
         return
     power = 1 if metric == "step_time_s" else -1
     sides = [[_sample(result, metric, power) for result in row.repeats] for row in (old, new)]
-    judgement = judge(sides[0], sides[1], tolerance)
+    change = _ratio(old.result.figures[metric], new.result.figures[metric]) or 0.0
+    judgement = judge(sides[0], sides[1], change, tolerance, is_rate=power < 0)
     comparison.verdict, comparison.uncertainty = judgement.verdict, judgement.uncertainty
-    comparison.metric = metric
-    comparison.change = (1 + judgement.slowdown) ** power - 1
+    comparison.metric, comparison.change = metric, change
     if single := [name for name, side in zip(("old", "new"), sides, strict=True) if len(side) == 1]:
         where = "each side" if len(single) == 2 else f"the {single[0]} side"
         note = f"Only one run on {where}: noise between runs is taken as {RUN_TO_RUN_NOISE:.0%}."
@@ -121,6 +136,7 @@ def _settings(result: Result) -> dict[str, object]:
         # Pages write an unused dimension as 1 or as n/a.
         settings |= {key: facts.get(key) or DEFAULTS.get(key, 1) for key in ("parallel.vp", "parallel.ep")}
     if isinstance(result, Measured):
+        settings |= flatten(result.facts.get("architecture", {}), "architecture.")
         settings |= {"container": result.provenance["container"], "build": result.build}
         settings |= {"window": result.window["spec"], "statistic": result.window["statistic"]}
         settings |= result.provenance["environment"]

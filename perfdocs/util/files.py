@@ -45,7 +45,16 @@ def read_bytes(path: Path, limit: int, shown_as: str | None = None) -> bytes:
     if len(data) > limit:
         message = f"The file is over the size limit of {limit // limits.MIB} MiB. Split it."
         raise PerfdocsError(message, shown_as or path)
+    refuse_lfs_pointer(data, shown_as or path)
     return data
+
+
+def refuse_lfs_pointer(head: bytes, file: str | Path) -> None:
+    if head.startswith(b"version https://git-lfs.github.com/spec/"):
+        remedy = "Run 'git lfs pull', or set 'lfs: true' on actions/checkout."
+        raise PerfdocsError(
+            f"This is a Git LFS pointer, not the file itself. {remedy}", file, code="lfs-pointer"
+        )
 
 
 def read_text(path: Path, limit: int, shown_as: str | None = None) -> str:

@@ -79,7 +79,7 @@ STEPS = from_records([{"step": n, "x": n, "loss": {1: 1, 2: float("nan")}.get(n,
     ],
 )
 def test_checks_mean_what_they_do_in_nemo_rl(expression):
-    assert run_check(expression, STEPS, {"mfu": 0.4}, Plugins())["passed"]
+    assert run_check(expression, STEPS, {}, {"mfu": 0.4}, Plugins())["passed"]
 
 
 @pytest.mark.parametrize(
@@ -97,4 +97,4 @@ def test_checks_mean_what_they_do_in_nemo_rl(expression):
     ],
 )
 def test_nan_missing_data_and_code_all_fail(expression):
-    assert not run_check(expression, STEPS, {"mfu": None}, Plugins())["passed"]
+    assert not run_check(expression, STEPS, {}, {"mfu": None}, Plugins())["passed"]

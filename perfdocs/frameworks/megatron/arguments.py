@@ -21,8 +21,19 @@ _FACTS = {
     "model": "hf_model_id",
     "trainer": "trainer",
     "date": "date",
+    "architecture.layers": "num_layers",
+    "architecture.hidden": "hidden_size",
+    "architecture.heads": "num_attention_heads",
+    "architecture.ffn": "ffn_hidden_size",
+    "architecture.kv_heads": "num_query_groups",
+    "architecture.head_dim": "kv_channels",
+    "architecture.vocab": "vocab_size",
+    "architecture.experts": "num_experts",
+    "architecture.top_k": "moe_router_topk",
+    "architecture.expert_ffn": "moe_ffn_hidden_size",
+    "architecture.mtp_layers": "mtp_num_layers",
 }
-_WANTED = {*_FACTS.values(), "bf16", "fp16", "fp8", "fp8_recipe", "fp4"}
+_WANTED = {*_FACTS.values(), "bf16", "fp16", "fp8", "fp8_recipe", "fp4", "num_moe_experts"}
 # Where Bridge repeats a name in several sections, the later section here wins.
 _SECTIONS = ("dataset", "optimizer", "logger", "train", "model", "mixed_precision")
 _ARGUMENT = re.compile(r"(?:^|[ \]:]) {1,2}([a-z][a-z0-9_]{1,80}+) \.{1,60}+ (.*)")
@@ -37,12 +48,25 @@ def _is_set(value: Any) -> bool:
 
 def facts_from_arguments(arguments: Mapping[str, Any]) -> dict[str, Any]:
     facts = {fact: arguments[name] for fact, name in _FACTS.items() if _is_set(arguments.get(name))}
+    if "architecture.layers" in facts:
+        facts |= _as_built(arguments, facts)
     facts["precision"] = _precision(arguments)
     if _is_set(arguments.get("sft")):
         facts["task"] = "sft"
     if arguments.get("mock_data") == "True":
         facts["dataset"] = "mock"
     return facts
+
+
+def _as_built(arguments: Mapping[str, Any], facts: dict[str, Any]) -> dict[str, Any]:
+    """A dump also lists the defaults of features that are off. A dense model counts as one expert."""
+    experts = facts.get("architecture.experts") or arguments.get("num_moe_experts")
+    built: dict[str, Any] = (
+        {"experts": experts} if _is_set(experts) else {"experts": 1, "top_k": None, "expert_ffn": None}
+    )
+    if str(arguments.get("group_query_attention")).lower() == "false":
+        built["kv_heads"] = facts.get("architecture.heads")
+    return {f"architecture.{size}": value for size, value in built.items()}
 
 
 def _precision(arguments: Mapping[str, Any]) -> str | None:

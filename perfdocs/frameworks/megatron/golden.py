@@ -6,7 +6,8 @@ from perfdocs.frameworks.megatron.console import MegatronReader
 from perfdocs.logs.console import BuiltinReader
 from perfdocs.logs.json_files import as_number, as_points, as_step, sections_of
 from perfdocs.logs.launches import Launch
-from perfdocs.logs.series import Series, launch_from_series
+from perfdocs.logs.series import launch_from_series
+from perfdocs.model.steps import Series
 from perfdocs.util.findings import warning
 
 

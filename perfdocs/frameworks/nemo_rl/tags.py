@@ -47,6 +47,7 @@ def interpret_tags(launch: Launch, rounding: float) -> None:
     if "generation.prompts" not in launch.facts:
         least, most = (samples - rounding) * (seconds - rounding), (samples + rounding) * (seconds + rounding)
         facts["generation.batch_size"] = _only_whole_number(least, most)
+    launch.is_task_guessed = "task" not in launch.facts
     launch.facts = clean_facts(facts) | launch.facts
 
 

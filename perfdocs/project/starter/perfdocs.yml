@@ -1,5 +1,8 @@
 perfdocs_format: 1
 
+# What is stored and published of each log: the lines that were used, the full log, or none.
+logs: used
+
 # With no page declared, results appear on a training page and an RL page.
 # pages:
 #   pretraining:

@@ -1,0 +1,63 @@
+"""The footnotes of a row: all that a reader should know before trusting its figures."""
+
+from collections.abc import Iterator
+
+from perfdocs.measure.window import Window
+from perfdocs.model.metrics import METRICS, format_number
+from perfdocs.recipes.recipe import StoredRecipe
+from perfdocs.results.cited import Cited
+from perfdocs.results.measured import Measured
+from perfdocs.results.standing import Row
+from perfdocs.util.text import counted
+
+
+def notes_of(row: Row) -> list[str]:
+    return list(dict.fromkeys(_notes(row)))
+
+
+def _notes(row: Row) -> Iterator[str]:
+    result = row.result
+    recipe = row.recipe.stored if row.recipe else row.run.recipe if row.run else None
+    if row.stale:
+        yield f"{row.name} is stale, as {row.stale}."
+    if row.apart:
+        yield row.apart
+    # Every repeat has a say in which run is the median.
+    for one in (result, *(other for other in row.repeats if other is not result)):
+        overrides = _overrides(one, recipe) if isinstance(one, Measured) else ()
+        yield from (note if one is result else f"In run {one.id}, a repeat. {note}" for note in overrides)
+    if len(row.repeats) > 1:
+        yield f"The median of {len(row.repeats)} runs{_repeat_range(row)}."
+    if row.later_failures:
+        later = counted(len(row.later_failures), "later run")
+        yield f"{later} of this recipe failed; the evidence gives the cause."
+    written = (recipe["fields"].get("notes") if recipe else None) or []
+    yield from [written] if isinstance(written, str) else written
+    if result.note:
+        yield result.note
+    if isinstance(result, Cited) and result.footnote:
+        yield f"From the source: {result.footnote}"
+
+
+def _overrides(run: Measured, recipe: StoredRecipe | None) -> Iterator[str]:
+    """Whatever a person decided against the log, the recipe or the run's own outcome."""
+    if run.admitted:
+        flaw = "fails a check" if run.failed_checks else f"is {run.status}"
+        yield f"Accepted{'' if flaw == 'is ok' else f', though the run {flaw}'}: {run.admitted}"
+    for finding in run.findings:
+        conflict = finding.message.partition("; the first is used")[0]
+        if finding.code == "fact-conflict" and " by --set and " in conflict and conflict.endswith("the log"):
+            yield f"Set against the log: {conflict}."
+    planned, used = recipe["fields"].get("window") or Window.spec if recipe else None, run.window
+    if planned not in (None, used["spec"]):
+        steps = f" (steps {used['first']} to {used['last']})" if used["reports"] else ""
+        yield f"Measured over the window {used['spec']}{steps}, where its recipe says {planned}."
+
+
+def _repeat_range(row: Row) -> str:
+    for metric in ("tokens_per_s_per_gpu", "step_time_s"):
+        values = [value for result in row.repeats if (value := result.figures.get(metric))]
+        if len(values) == len(row.repeats):
+            low, high = format_number(min(values)), format_number(max(values))
+            return f", from {low} to {high} {METRICS[metric].unit}"
+    return ""
