@@ -53,6 +53,7 @@ nav:
           - reference/trainers.md
           - reference/log-formats.md
           - reference/results.md
+          - reference/files.md
           - reference/templates.md
           - reference/plugins.md
           - reference/limits.md

@@ -7,8 +7,9 @@ from perfdocs.jobs.executor import Executor
 from perfdocs.logs.reader import Reader
 from perfdocs.model.releases import newest_version
 from perfdocs.pages.comparisons import run_command
+from perfdocs.pages.ignored_results import ignored_results
+from perfdocs.pages.outdated import PageReview
 from perfdocs.pages.renderer import Renderer
-from perfdocs.pages.writer import generated_pages, outdated_pages
 from perfdocs.project.locate import SETTINGS_FILE
 from perfdocs.project.project import Project
 from perfdocs.recipes.book import Book, load_book
@@ -20,7 +21,6 @@ from perfdocs.results.editions import Results
 from perfdocs.results.load import Store, load_store
 from perfdocs.results.verify import copied_runs, verify_run
 from perfdocs.util.findings import Finding, error, noting, suggest, warning
-from perfdocs.util.git import Git
 from perfdocs.util.parallel import parallel_map
 
 PROTOCOLS = (Reader, Trainer, Executor, RecipeSource)
@@ -31,6 +31,7 @@ def check(
 ) -> list[Finding]:
     book, store = load_book(project), load_store(project)
     findings = [*lint(project, book), *store.problems, *_stored_figures(project, store)]
+    findings += ignored_results(project)
     if book.problems or store.problems:
         # What else would be said could be an echo of these.
         return findings
@@ -38,7 +39,10 @@ def check(
         results = Results(project, book, store)
         with noting(findings):
             renderer = Renderer(results)
-            findings += [*renderer.findings(), *_pages(renderer, only_tracked_pages)]
+            findings += [
+                *renderer.findings(),
+                *PageReview(renderer).findings(only_tracked=only_tracked_pages),
+            ]
         if release is not None or suites:
             newest = newest_version(run.release for run in store.runs) or "RELEASE"
             findings += _release(results, newest if release is None else release, suites)
@@ -66,22 +70,6 @@ def _stored_figures(project: Project, store: Store) -> Iterator[Finding]:
                 "again with the right system, precision and GPU count, or withdraw it in notes.yml."
             )
             yield error("impossible-mfu", message, result.path)
-
-
-def _pages(renderer: Renderer, only_tracked: bool) -> Iterator[Finding]:
-    """A project that keeps no rendered page has none to be out of date."""
-    project, git = renderer.project, Git(renderer.project.root)
-    regions = {page.settings.into for page in renderer.pages if page.settings.into}
-    kept = {*generated_pages(project, project.root), *regions}
-    outdated = outdated_pages(renderer)
-    kept |= {file for file in outdated if (project.root / file).is_file()}
-    ignored = git.ignored(sorted({*kept, *outdated}))
-    kept = kept & git.tracked(".") if only_tracked else kept - ignored
-    for file in outdated:
-        is_missing = not (project.root / file).exists() and file not in ignored
-        if file in kept or (is_missing and kept - regions):
-            state = "missing" if is_missing else "out of date"
-            yield error("outdated-page", f"The page is {state}. Run 'perfdocs render' and commit it.", file)
 
 
 def _release(results: Results, release: str, suites: Sequence[str]) -> Iterator[Finding]:

@@ -11,6 +11,7 @@ from perfdocs.cli.options import TableFormat, this_project
 from perfdocs.cli.output import fail, print_records, say, say_findings
 
 AsOf = Annotated[str | None, Option("--release", help="Show the pages as of this release.")]
+Force = Annotated[bool, Option("--force", help="Replace or empty pages anyway. Keeps a copy of your files.")]
 
 
 def init(folder: Annotated[Path, Argument(metavar="[DIR]", help="Default: here.")] = Path()) -> None:
@@ -39,31 +40,40 @@ def plugins(style: TableFormat = "table") -> None:
 def render(
     check: Annotated[bool, Option("--check", help="Write nothing; fail with a diff if out of date.")] = False,
     release: AsOf = None,
+    force: Force = False,
 ) -> None:
     """Write the Markdown pages, and fill marked regions."""
+    from perfdocs.pages.ignored_results import ignored_results
+    from perfdocs.pages.outdated import PageReview
     from perfdocs.pages.renderer import renderer_for
-    from perfdocs.pages.writer import outdated_pages, write_pages
+    from perfdocs.pages.writer import write_pages
 
     renderer = renderer_for(this_project(), release)
-    say_findings(renderer.findings())
+    say_findings([*ignored_results(renderer.project), *renderer.findings()])
     if not check:
-        written = write_pages(renderer)
+        written = write_pages(renderer, force=force)
+        say_findings(written.warnings)
         counts = f"{len(written.changed):,} written, {len(written.removed):,} removed"
         counts += f", {len(written.files):,} in all"
         say(f"Files in {renderer.project.settings.output}: {counts}. Charts drawn: {written.charts_drawn:,}.")
-    elif diffs := outdated_pages(renderer):
-        print("".join(diffs.values()), end="")
-        fail(f"error: Out of date: {', '.join(diffs)}. Run 'perfdocs render' and commit the pages.")
-    else:
-        say("The pages are up to date.")
+        return
+    review = PageReview(renderer)
+    print("".join(review.diffs.values()), end="")
+    say_findings(obstacles := review.obstacles())
+    if obstacles:
+        sys.exit(1)
+    if review.diffs:
+        fail(f"error: Out of date: {', '.join(review.diffs)}. Run 'perfdocs render' and commit the pages.")
+    say("The pages are up to date.")
 
 
-def build(release: AsOf = None) -> None:
+def build(release: AsOf = None, force: Force = False) -> None:
     """Render, then build the site strictly into site/."""
     from perfdocs.site.building import build_site
 
     project = this_project()
-    say(f"Built {project.shown(build_site(project, release, None) / 'index.html')}")
+    site = build_site(project, release, None, force=force, warn=say_findings)
+    say(f"Built {project.shown(site / 'index.html')}")
 
 
 def serve(port: Annotated[int, Option(min=1, max=65535, help="On 127.0.0.1.")] = 8000) -> None:

@@ -5,13 +5,27 @@ from dataclasses import dataclass
 from perfdocs.results.result import Described
 from perfdocs.util.files import slug
 
-# Below the output folder: what is rebuilt on every machine, and so ignored by git.
-IGNORED = ("evidence", "charts", "downloads", "perfdocs.css", "perfdocs.js")
+# Below the output folder: where we put what is rebuilt on every machine, and so ignored by git.
+REBUILT_FOLDERS = ("evidence", "charts", "downloads")
+ASSETS = ("perfdocs.css", "perfdocs.js")
 
 
 @dataclass(frozen=True)
 class Paths:
     output: str
+
+    @property
+    def assets(self) -> list[str]:
+        return [f"{self.output}/{name}" for name in ASSETS]
+
+    def ledger_folder(self, file: str) -> str | None:
+        """Whose .gitignore lists this file, if any does. One list of 40,000 names would slow git down."""
+        if not file.startswith(f"{self.output}/"):
+            return None
+        parts = file[len(self.output) + 1 :].split("/", 2)
+        if len(parts) == 3 and parts[0] in REBUILT_FOLDERS:
+            return f"{self.output}/{parts[0]}/{parts[1]}"
+        return self.output if parts[0] in ASSETS else None
 
     def page(self, name: str) -> str:
         return f"{self.output}/{name}.md"

@@ -1,6 +1,8 @@
 """Filling marked regions of a hand-written page, and leaving every other byte as it is."""
 
 import re
+from collections.abc import Iterator
+from itertools import pairwise
 
 from perfdocs.util.files import wide_encoding
 from perfdocs.util.findings import PerfdocsError, suggest
@@ -9,45 +11,63 @@ _MARKER = re.compile(
     rb"(?:\xef\xbb\xbf)? {0,3}(?:\[//\]: # \(|<!-- ?|\{/\* ?)"
     rb"perfdocs:(begin|end)(?: ([\w.-]{1,100}+))? ?(?:\)|-->|\*/\})\s*"
 )
-_FENCE = re.compile(rb" {0,3}(`{3,}|~{3,})")
+_FENCE = re.compile(rb"(?:\xef\xbb\xbf)? {0,3}(?:[-*+] |\d+[.)] )?(`{3,}+(?!.*`)|~{3,})")
+
+
+def _markers(lines: list[bytes]) -> Iterator[tuple[int, str | None]]:
+    """Each marker's line number, with the region's name, or None where a region ends."""
+    fence, is_open = b"", False
+    for number, line in enumerate(lines, 1):
+        # A marker in a code block is an example.
+        if fence:
+            closing = line.strip()
+            fence = b"" if closing.startswith(fence) and not closing.strip(fence[:1]) else fence
+        elif not is_open and (ticks := _FENCE.match(line)):
+            fence = ticks[1]
+        elif marker := _MARKER.fullmatch(line):
+            is_open = marker[1] == b"begin"
+            yield number, (marker[2] or b"").decode() if is_open else None
+
+
+def filled_regions(page: bytes) -> list[tuple[str, int]]:
+    """The name and first line of each whole region that holds any text."""
+    lines = page.splitlines() if b"perfdocs:begin" in page else []
+    return [
+        (name, first)
+        for (first, name), (last, following) in pairwise(_markers(lines))
+        if name is not None and following is None and b"".join(lines[first : last - 1]).strip()
+    ]
 
 
 def fill_regions(page: bytes, contents: dict[str, str], file: str) -> bytes:
+    """A region that `contents` does not name stays as it is."""
     if wide_encoding(page):
         raise PerfdocsError("A page with marked regions must be UTF-8. Save it as that.", file)
-    pieces: list[bytes] = []
-    missing, fence = set(contents), b""
-    opened: tuple[str, int, bytes] | None = None
-    for number, line in enumerate(page.splitlines(keepends=True), 1):
-        # A marker in a code block is an example.
-        if not opened and (ticks := _FENCE.match(line)):
-            fence = ticks[1] if not fence else b"" if ticks[1].startswith(fence) else fence
-        marker = None if fence else _MARKER.fullmatch(line)
-        if marker and marker[1] == b"begin":
-            name = (marker[2] or b"").decode()
-            if opened:
-                raise _unclosed(opened[1], file)
-            if name not in contents:
-                message = f"No page of perfdocs.yml has the name '{name}' and this file as 'into'."
-                raise PerfdocsError(f"{message} {suggest(name, contents)}", file, number, "region")
-            opened = (name, number, b"\r\n" if line.endswith(b"\r\n") else b"\n")
-            missing.discard(name)
-            pieces.append(line)
-        elif marker and not opened:
+    lines = page.splitlines(keepends=True)
+    regions = list(_regions(lines, file))
+    for missing in sorted(contents.keys() - {name for name, _, _ in regions}):
+        for name, first, _ in (region for region in regions if region[0] not in contents):
+            message = f"No page of perfdocs.yml has the name '{name}' and this file as 'into'."
+            raise PerfdocsError(f"{message} {suggest(name, contents)}", file, first, "region")
+        both = f"'[//]: # (perfdocs:begin {missing})' and '[//]: # (perfdocs:end)'"
+        raise PerfdocsError(f"The page has no region for '{missing}'. Add {both}.", file, code="region")
+    for name, first, last in reversed(regions):
+        if name in contents:
+            ending = b"\r\n" if lines[first - 1].endswith(b"\r\n") else b"\n"
+            lines[first : last - 1] = [f"\n{contents[name].strip()}\n\n".encode().replace(b"\n", ending)]
+    return b"".join(lines)
+
+
+def _regions(lines: list[bytes], file: str) -> Iterator[tuple[str, int, int]]:
+    """Each region's name, and the line numbers of its two markers."""
+    markers = _markers(lines)
+    for first, name in markers:
+        if name is None:
             message = "This region ends without beginning. Add its first marker."
-            raise PerfdocsError(message, file, number, "region")
-        elif marker and opened:
-            pieces += [f"\n{contents[opened[0]].strip()}\n\n".encode().replace(b"\n", opened[2]), line]
-            opened = None
-        elif not opened:
-            pieces.append(line)
-    if opened:
-        raise _unclosed(opened[1], file)
-    for name in sorted(missing):
-        lines = f"'[//]: # (perfdocs:begin {name})' and '[//]: # (perfdocs:end)'"
-        raise PerfdocsError(f"The page has no region for '{name}'. Add {lines}.", file, code="region")
-    return b"".join(pieces)
-
-
-def _unclosed(line: int, file: str) -> PerfdocsError:
-    return PerfdocsError("This region never ends. Add '[//]: # (perfdocs:end)'.", file, line, "region")
+            raise PerfdocsError(message, file, first, "region")
+        last, following = next(markers, (0, ""))
+        if following is not None:
+            raise PerfdocsError(
+                "This region never ends. Add '[//]: # (perfdocs:end)'.", file, first, "region"
+            )
+        yield name, first, last

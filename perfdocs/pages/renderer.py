@@ -9,11 +9,13 @@ from perfdocs.pages.columns import columns_of
 from perfdocs.pages.evidence import evidence_context
 from perfdocs.pages.labels import trainer_label
 from perfdocs.pages.markdown import relative
-from perfdocs.pages.output import GENERATED_MARK, Files, Unit, marked, renderer_version
-from perfdocs.pages.paths import IGNORED, Paths
+from perfdocs.pages.marker import marked, marker_of
+from perfdocs.pages.output import Files, Unit, renderer_version
+from perfdocs.pages.paths import ASSETS, Paths
 from perfdocs.pages.regions import fill_regions
 from perfdocs.pages.sections import grouped
 from perfdocs.pages.summary import summary_context
+from perfdocs.pages.survey import page_bytes
 from perfdocs.pages.templating import Templates
 from perfdocs.project.locate import SETTINGS_FILE
 from perfdocs.project.project import Project
@@ -58,6 +60,35 @@ class Renderer:
         """Whether these are the pages that a project commits, and not an earlier release's."""
         return all(page.head is None or page.head.recipes is not None for page in self.pages)
 
+    @property
+    def has_results(self) -> bool:
+        return bool(self._results.store.results)
+
+    @cached_property
+    def own_index(self) -> str | None:
+        """A person's index.md or README.md in the output folder, which stands in for our index."""
+        for name in ("index", "README"):
+            file = self._paths.page(name)
+            if (path := self.project.root / file).is_file():
+                marker = marker_of(page_bytes(path))
+                # Our index may have moved here with its folder. A copy of any other page is theirs.
+                if not (marker and (marker.path or "/index.md").endswith(f"/{name}.md")):
+                    return file
+        return None
+
+    def newest(self) -> "Renderer":
+        return self if self.shows_newest else Renderer(self._results)
+
+    def page_paths(self) -> set[str]:
+        """Of every Markdown page that the units hold, without making any."""
+        names = ["changes", *(page.name for page in self.pages), *([] if self.own_index else ["index"])]
+        paths = set(map(self._paths.page, names))
+        for page in self.pages:
+            paths.update(self._paths.archive(page.name, edition.release) for edition in page.archive)
+            rows = (row for edition in page.editions for row in edition.rows if row.run)
+            paths.update(self._paths.evidence(row.result) for row in rows)
+        return paths
+
     def findings(self) -> Iterator[Finding]:
         frame = self._results.frame
         taken = [one for page in self.pages for edition in page.editions for one in edition.results.index]
@@ -72,7 +103,8 @@ class Renderer:
 
     def units(self) -> Iterator[Unit]:
         yield Unit("support", _ALWAYS, self._support, is_committed=False)
-        yield Unit("index", _ALWAYS, self._index)
+        if not self.own_index:
+            yield Unit("index", _ALWAYS, self._index)
         yield Unit("changes", _ALWAYS, self._changes)
         heads = {row.result for page in self.pages if page.head for row in page.head.rows}
         for page in self.pages:
@@ -92,6 +124,11 @@ class Renderer:
         contents: dict[str, dict[str, str]] = {}
         for page in self.pages:
             if into := page.settings.into:
+                if into in map(self._paths.page, ["changes", *(one.name for one in self.pages)]):
+                    message = (
+                        f"'into' names {into}, which perfdocs writes whole. Rename that file or the page."
+                    )
+                    raise self.project.settings_error(message, "pages", page.name, "into")
                 context, _ = summary_context(self._results, page, page.head, into)
                 text = self._templates.render(page.settings.template or "region.md.j2", **context)
                 contents.setdefault(into, {})[page.name] = text
@@ -102,24 +139,21 @@ class Renderer:
 
     @cached_property
     def _inputs(self) -> str:
-        """What every file depends on: perfdocs itself, the templates and the settings."""
+        """What every file depends on: perfdocs itself, the templates, the settings and the index."""
         known, trainers = self.project.catalogue, sorted(self._results.frame.trainer.dropna().unique())
         labels = [trainer_label(name, self.project.plugins) for name in trainers]
         given = repr([self.project.settings, *known.models.values(), *known.systems.values(), labels])
-        return digest([renderer_version(), self._templates.fingerprint(), given])
+        return digest([renderer_version(), self._templates.fingerprint(), given, self.own_index])
 
     @cached_property
     def _histories(self) -> dict[str, list[list[Row]]]:
         return {page.name: histories(page) for page in self.pages}
 
-    def _page(self, template: str, context: dict[str, object]) -> str:
-        return marked(self._templates.render(template, **context))
+    def _page(self, at: str, template: str, context: dict[str, object]) -> Files:
+        return {at: marked(self._templates.render(template, **context), at)}
 
     def _support(self) -> Files:
-        output = self._paths.output
-        ignored = "".join(f"/{name}\n" for name in (".gitignore", *IGNORED))
-        assets = {f"{output}/{name}": self._templates.file(name) for name in ("perfdocs.css", "perfdocs.js")}
-        return {f"{output}/.gitignore": f"# {GENERATED_MARK}\n{ignored}", **assets}
+        return dict(zip(self._paths.assets, map(self._templates.file, ASSETS), strict=True))
 
     def _index(self) -> Files:
         at, listed = self._paths.page("index"), []
@@ -135,13 +169,13 @@ class Renderer:
                     "sections": ", ".join(grouped(rows, page.settings, self.project.catalogue)),
                 }
             )
-        return {at: self._page("index.md.j2", {"pages": listed, "changes_page": "changes.md"})}
+        return self._page(at, "index.md.j2", {"pages": listed, "changes_page": "changes.md"})
 
     def _changes(self) -> Files:
         files: Files = {}
         compared = [page for page in self.pages if len(page.versions) > 1]
         pages = [changes_of(self.project, page, self._histories[page.name], files) for page in compared]
-        return files | {self._paths.page("changes"): self._page("changes.md.j2", {"pages": pages})}
+        return files | self._page(self._paths.page("changes"), "changes.md.j2", {"pages": pages})
 
     def _summary(self, page: Page, edition: Edition | None) -> Files:
         is_archived = edition is not None and edition is not page.head
@@ -150,7 +184,7 @@ class Renderer:
             at = self._paths.archive(page.name, edition.release)
         context, files = summary_context(self._results, page, edition, at)
         template = (None if page.settings.into else page.settings.template) or "summary.md.j2"
-        return files | {at: self._page(template, context)}
+        return files | self._page(at, template, context)
 
     def _runs(self, row: Row) -> list[Measured]:
         """Every run of the row's recipe, under any name that it had, newest first."""
@@ -175,4 +209,7 @@ class Renderer:
 
     def _evidence(self, row: Row, runs: list[Measured], history: list[Row] | None) -> Files:
         context, files = evidence_context(self.project, row, runs, history)
-        return files | {self._paths.evidence(row.result): self._page("evidence.md.j2", context)}
+        at = self._paths.evidence(row.result)
+        if self.own_index:
+            context["index_page"] = relative(self.own_index, at)
+        return files | self._page(at, "evidence.md.j2", context)

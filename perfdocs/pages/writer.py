@@ -1,23 +1,26 @@
-"""Writing a render to disk: only what changed, and never over a page that a person wrote."""
+"""Writing a render into the project: only what changed, and only over what is ours."""
 
-import json
-import os
-from collections.abc import Iterator
+import shutil
+import tempfile
+import time
+from collections import defaultdict
 from contextlib import suppress
-from dataclasses import dataclass, field
-from difflib import unified_diff
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock
 
-from perfdocs.pages.charts import Chart
-from perfdocs.pages.output import Content, Files, is_generated, renderer_version
+from perfdocs.pages.cache import Ready, RenderCache, bytes_of, cache_name
+from perfdocs.pages.ledger import IGNORE_FILE, content_digest
+from perfdocs.pages.leftovers import left_behind, lost_results
+from perfdocs.pages.marker import plain_lines
+from perfdocs.pages.ownership import Ownership, listed, refusal
+from perfdocs.pages.paths import Paths
 from perfdocs.pages.renderer import Renderer
+from perfdocs.pages.survey import page_bytes
 from perfdocs.project.project import Project
-from perfdocs.util.files import digest, unreadable, write_if_changed
-from perfdocs.util.findings import PerfdocsError
-from perfdocs.util.parallel import parallel_map
+from perfdocs.util.files import write_if_changed
+from perfdocs.util.findings import Finding, PerfdocsError, warning
 
 
 @dataclass
@@ -26,141 +29,118 @@ class Written:
     changed: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
     charts_drawn: int = 0
+    warnings: list[Finding] = field(default_factory=list)
 
 
-def generated_pages(project: Project, root: Path) -> Iterator[str]:
-    """The summary and archive pages on disk that perfdocs wrote, on this machine or another."""
-    output = root / project.settings.output
-    for path in sorted([*output.glob("*.md"), *output.glob("archive/*/*.md")]):
-        if path.is_file() and is_generated(path):
-            yield path.relative_to(root).as_posix()
+def render_lock(project: Project, root: Path) -> FileLock:
+    return FileLock(project.scratch("locks") / f"render-{cache_name(project, root)}.lock")
 
 
-def write_pages(renderer: Renderer, root: Path | None = None) -> Written:
-    """Into the project, or into another folder laid out like it."""
-    project = renderer.project
-    name = digest(project.shown(root) if root else "")
-    with FileLock(project.scratch("locks") / f"render-{name}.lock"):
-        manifest = project.scratch("render") / f"{name}.json"
-        return _Writer(project, root or project.root, manifest).write(renderer)
+def write_pages(renderer: Renderer, *, force: bool = False) -> Written:
+    """`force` replaces a person's file at a path that we need, and empties pages that have no results."""
+    with render_lock(renderer.project, renderer.project.root):
+        return _Writer(renderer.project).write(renderer, force)
 
 
 class _Writer:
-    """The manifest keeps each unit's key and files, and each file's size, time and chart."""
-
-    def __init__(self, project: Project, root: Path, manifest: Path) -> None:
-        self._project, self._root, self._manifest = project, root, manifest
-        self._units: dict[str, Any] = {}
-        self._stamps: dict[str, Any] = {}
-        with suppress(OSError, ValueError, TypeError):
-            self._units, self._stamps = json.loads(manifest.read_bytes())
+    def __init__(self, project: Project) -> None:
+        self._project, self._root, self._paths = project, project.root, Paths(project.settings.output)
+        self._cache = RenderCache(project, project.root)
+        self._ownership = Ownership(project, self._cache)
         self._written = Written()
 
-    def write(self, renderer: Renderer) -> Written:
-        units: dict[str, Any] = {}
-        fresh: Files = {}
-        # All is made before anything is written, so that an error leaves the old pages whole.
-        for unit in renderer.units():
-            key, files = self._units.get(unit.name, ("", []))
-            if not (key and key == unit.key and all(map(self._is_untouched, files))):
-                made = unit.make()
-                files = list(made)
-                fresh |= made
-            units[unit.name] = (unit.key, files)
-        regions = renderer.regions()
-        self._refuse_to_overwrite(fresh)
-        self._write_files(fresh)
-        self._written.changed += [file for file, data in regions.items() if self._write_region(file, data)]
-        current = dict.fromkeys(file for _, files in units.values() for file in files)
-        unused = filter(self._is_untouched, self._stamps.keys() - current.keys())
-        self._remove({*unused, *self._obsolete(current)})
-        stamps = {file: self._stamps[file] for file in current}
-        write_if_changed(self._manifest, json.dumps([units, stamps]))
-        self._written.files = [*current, *regions]
-        return self._written
+    def write(self, renderer: Renderer, force: bool) -> Written:
+        # All is made and judged before anything is written, so that an error leaves the old pages whole.
+        current, fresh = self._cache.make(renderer)
+        regions, survey, written = renderer.regions(), self._ownership.survey, self._written
+        if not force and (lost := lost_results(renderer, survey, fresh | regions)):
+            raise PerfdocsError.of(lost)
+        unproven = self._claim(current, fresh, force)
+        records = self._records(current, fresh)
+        written.removed = self._ownership.removable(current)
 
-    def _stat(self, file: str) -> list[int] | None:
-        try:
-            status = os.stat(f"{self._root}/{file}")  # noqa: PTH116 - a Path for each of 40,000 files is slow
-        except OSError:
-            return None
-        return [status.st_size, status.st_mtime_ns]
-
-    def _is_untouched(self, file: str) -> bool:
-        return file in self._stamps and self._stamps[file][0] == self._stat(file)
-
-    def _refuse_to_overwrite(self, fresh: Files) -> None:
-        for file in fresh:
-            path = self._root / file
-            is_text = file.endswith((".md", "/.gitignore"))
-            if is_text and file not in self._stamps and path.is_file() and not is_generated(path):
-                message = (
-                    "perfdocs did not write this file, so will not replace it. Move it, or change 'output'."
-                )
-                raise PerfdocsError(message, file, code="in-the-way")
-
-    def _write_files(self, fresh: Files) -> None:
-        charts: dict[str, Chart] = {}
-        for file, content in fresh.items():
-            if isinstance(content, str | Path):
-                self._save(file, _bytes_of(content, self._project))
-            elif not (self._is_untouched(file) and self._stamps[file][1] == _chart_key(content)):
-                charts[file] = content
-        if charts:
-            from perfdocs.pages.drawing import draw
-
-            drawn = parallel_map(draw, [*charts.values()])
-            for (file, chart), svg in zip(charts.items(), drawn, strict=True):
-                self._save(file, svg, _chart_key(chart))
-        self._written.charts_drawn = len(charts)
-
-    def _save(self, file: str, data: bytes, chart_key: str = "") -> None:
-        if write_if_changed(self._root / file, data):
-            self._written.changed.append(file)
-        self._stamps[file] = [self._stat(file), chart_key]
-
-    def _write_region(self, file: str, data: bytes) -> bool:
-        # A page may be a link into another docs tree, which must stay one.
-        return write_if_changed((self._root / file).resolve(), data)
-
-    def _obsolete(self, current: dict[str, None]) -> list[str]:
-        return [file for file in generated_pages(self._project, self._root) if file not in current]
-
-    def _remove(self, files: set[str]) -> None:
-        for file in sorted(files):
+        self._keep_copies(unproven)
+        self._announce(records)
+        for file in written.removed:
             (self._root / file).unlink(missing_ok=True)
-            self._written.removed.append(file)
+        written.changed = [file for file, content in fresh.items() if self._save(file, content)]
+        # A page may be a link into another docs tree, which must stay one.
+        written.changed += [
+            file for file, data in regions.items() if write_if_changed((self._root / file).resolve(), data)
+        ]
+        self._close_ledgers(records)
+        self._cache.save(current, fresh)
+
+        written.files, written.charts_drawn = [*current, *regions], len(self._cache.chart_keys)
+        written.warnings += [
+            replace(one, severity="warning") for one in left_behind(renderer, survey, current)
+        ]
+        return written
+
+    def _claim(self, current: dict[str, None], fresh: Ready, force: bool) -> list[str]:
+        """Returns the files to replace that may hold a person's work. Their own assets drop out."""
+        owners = {file: self._ownership.owner(file, bytes_of(fresh[file], self._project)) for file in fresh}
+        for file in self._paths.assets:
+            if owners[file] == "theirs":
+                del owners[file], current[file], fresh[file]
+                message = (
+                    "perfdocs did not write this file, so the site uses it in place of the built-in one. "
+                    "Delete it to get that back, or move it to templates/."
+                )
+                self._written.warnings.append(warning("own-asset", message, file))
+        if not force and (theirs := [file for file, owner in owners.items() if owner == "theirs"]):
+            raise refusal(theirs)
+        return [file for file, owner in owners.items() if owner != "ours"]
+
+    def _keep_copies(self, files: list[str]) -> None:
+        if not files:
+            return
+        stamp = time.strftime("%Y%m%d-%H%M%S-")
+        folder = Path(tempfile.mkdtemp(prefix=stamp, dir=self._project.scratch("replaced")))
+        for file in files:
+            (folder / file).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(self._root / file, folder / file, follow_symlinks=False)
+        message = f"Replaced {listed(files)}. What was there is kept in {self._project.shown(folder)}/."
+        self._written.warnings.append(warning("replaced", message))
+
+    def _records(self, current: dict[str, None], fresh: Ready) -> dict[str, dict[str, str]]:
+        """For each ledger's folder, the digests of its files after this render."""
+        records: dict[str, dict[str, str]] = defaultdict(dict)
+        for file in current:
+            if folder := self._paths.ledger_folder(file):
+                digest = "" if file in fresh else self._ownership.ledger(folder).digests.get(file, "")
+                if not digest or " " in digest:
+                    digest = content_digest(bytes_of(fresh.get(file, self._root / file), self._project))
+                records[folder][file] = digest
+        return dict(records)
+
+    def _announce(self, records: dict[str, dict[str, str]]) -> None:
+        """Lists each file both as it is and as it will be, so that a killed render disowns none."""
+        for folder, digests in records.items():
+            ledger = self._ownership.ledger(folder)
+            old = ledger.digests
+            new = {file: one for file, one in digests.items() if one not in old.get(file, "")}
+            if new and not ledger.is_blanket:
+                both = {file: f"{old.get(file, '')} {one}".strip() for file, one in new.items()}
+                ledger.save(self._root, old | both)
+
+    def _save(self, file: str, content: bytes | Path) -> bool:
+        path, data = self._root / file, bytes_of(content, self._project)
+        # git may have checked a page out with other line ends.
+        is_same = file.endswith(".md") and plain_lines(page_bytes(path)) == plain_lines(data)
+        return not is_same and write_if_changed(path, data)
+
+    def _close_ledgers(self, records: dict[str, dict[str, str]]) -> None:
+        for folder, ledger in self._ownership.ledgers.items():
+            ledger.save(self._root, records.get(folder, {}))
+            if ledger.is_blanket and IGNORE_FILE in ledger.taken:
+                message = (
+                    "This edited file makes git ignore whole folders, with any file of yours in them. "
+                    "Delete the lines that perfdocs wrote in it."
+                )
+                self._written.warnings.append(warning("folders-ignored", message, f"{folder}/{IGNORE_FILE}"))
+        emptied = {Path(file).parent for file in self._written.removed}
+        for path in emptied | set(map(Path, self._ownership.ledgers.keys() - records.keys())):
             with suppress(OSError):
-                for folder in Path(file).parents[:-2]:
-                    (self._root / folder).rmdir()
-
-
-def _chart_key(chart: Chart) -> str:
-    return digest([repr(chart), renderer_version()])
-
-
-def _bytes_of(content: Content, project: Project) -> bytes:
-    if not isinstance(content, Path):
-        return str(content).encode(errors="replace")
-    try:
-        return content.read_bytes()
-    except OSError as problem:
-        raise unreadable(problem, project.shown(content)) from None
-
-
-def outdated_pages(renderer: Renderer) -> dict[str, str]:
-    """A diff for each page or region that a render would change, add or remove. Writes nothing."""
-    project = renderer.project
-    made = (unit.make() for unit in renderer.units() if unit.is_committed)
-    pages = {file: page for files in made for file, page in files.items() if file.endswith(".md")}
-    wanted = {file: _bytes_of(page, project) for file, page in pages.items()}
-    wanted = dict.fromkeys(generated_pages(project, project.root), b"") | wanted | renderer.regions()
-    diffs = {}
-    for file, data in wanted.items():
-        path = project.root / file
-        # git may check a page out with other line ends.
-        old = path.read_text("utf-8", "replace").splitlines() if path.is_file() else []
-        new = data.decode(errors="replace").splitlines()
-        if old != new:
-            diffs[file] = "\n".join(unified_diff(old, new, f"a/{file}", f"b/{file}", lineterm="")) + "\n"
-    return diffs
+                for parent in [path, *path.parents][:-2]:
+                    (self._root / parent).rmdir()

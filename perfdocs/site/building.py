@@ -3,7 +3,7 @@
 import logging
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from logging.handlers import BufferingHandler
 from pathlib import Path
@@ -18,7 +18,8 @@ from mkdocs.exceptions import Abort, MkDocsException
 from mkdocs.utils.yaml import get_yaml_loader, yaml_load
 
 from perfdocs.project.project import Project
-from perfdocs.util.findings import PerfdocsError
+from perfdocs.site.plugin import PerfdocsPlugin
+from perfdocs.util.findings import Finding, PerfdocsError
 
 CONFIG_FILE = "mkdocs.yml"
 LOOPBACK = "127.0.0.1"
@@ -69,7 +70,13 @@ def _as_our_error(problem: BaseException, messages: list[str]) -> PerfdocsError:
 
 
 def build_site(
-    project: Project, release: str | None, site_dir: Path | None, *, is_versioned: bool = False
+    project: Project,
+    release: str | None,
+    site_dir: Path | None,
+    *,
+    is_versioned: bool = False,
+    force: bool = False,
+    warn: Callable[[list[Finding]], None] = lambda _: None,
 ) -> Path:
     """Strict: a broken link stops it. A versioned site lives below its release's name, with a picker."""
     collector = BufferingHandler(capacity=sys.maxsize)
@@ -78,8 +85,10 @@ def build_site(
         try:
             folder = site_dir and str(site_dir.resolve())
             config = load_config(**_options(project.root), strict=True, site_dir=folder)
-            ours = config.plugins["perfdocs"].config
-            ours["release"] = release or ours["release"]
+            ours = config.plugins["perfdocs"]
+            assert isinstance(ours, PerfdocsPlugin)
+            ours.config["release"] = release or ours.config["release"]
+            ours.force, ours.warn = force, warn
             if is_versioned:
                 config.extra["version"] = {"provider": "mike", "default": "latest", "alias": True}
                 config.site_url = config.site_url and urljoin(config.site_url, f"{release}/")

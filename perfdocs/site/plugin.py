@@ -1,6 +1,7 @@
 """The MkDocs plugin, which makes plain `mkdocs build` and `mkdocs serve` render first."""
 
 import os
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,14 @@ from mkdocs.livereload import LiveReloadServer
 from mkdocs.plugins import BasePlugin, get_plugin_logger
 from mkdocs.structure.files import File, Files, InclusionLevel
 
-from perfdocs.pages.paths import IGNORED
+from perfdocs.pages.aside import Overlay, write_aside
+from perfdocs.pages.ownership import refusal
+from perfdocs.pages.paths import ASSETS
 from perfdocs.pages.renderer import renderer_for
-from perfdocs.pages.writer import generated_pages, write_pages
+from perfdocs.pages.writer import write_pages
 from perfdocs.project.locate import SETTINGS_FILE, find_root
 from perfdocs.project.project import Project, open_project
-from perfdocs.util.findings import PerfdocsError
+from perfdocs.util.findings import Finding, PerfdocsError
 from perfdocs.util.git import Git
 
 log = get_plugin_logger("perfdocs")
@@ -26,11 +29,26 @@ class PluginConfig(base.Config):
     release = config_options.Optional(config_options.Type(str))
 
 
+class _SiteFiles(Files):
+    """A link to the index that we would have written finds the README.md that stands in for it."""
+
+    index = ""
+
+    def get_file_from_path(self, path: str) -> File | None:
+        found = super().get_file_from_path(path)
+        if found is None and path == self.index:
+            return super().get_file_from_path(f"{path.removesuffix('index.md')}README.md")
+        return found
+
+
 class PerfdocsPlugin(BasePlugin[PluginConfig]):
     def __init__(self) -> None:
         self._is_serving = False
-        # The project, the folder that holds its last good render, and that render's files.
-        self._rendered: tuple[Project, Path, list[str]] | None = None
+        # `perfdocs build` sets these two.
+        self.force = False
+        self.warn: Callable[[list[Finding]], None] = _log_findings
+        # The project and its last good render.
+        self._rendered: tuple[Project, Overlay] | None = None
 
     def on_startup(self, *, command: str, dirty: bool) -> None:
         # Having this hook also keeps the instance, and so its last good render, between rebuilds.
@@ -66,42 +84,61 @@ class PerfdocsPlugin(BasePlugin[PluginConfig]):
         renderer = renderer_for(project, release)
         # Writing under docs/ would start another rebuild, or replace the committed pages by an old release's.
         aside = "preview" if self._is_serving else None if renderer.shows_newest else f"release-{release}"
-        root = project.scratch("aside") / aside if aside else project.root
-        self._rendered = (project, root, write_pages(renderer, root if aside else None).files)
-        for finding in renderer.findings():
-            log.info(str(finding))
+        if aside:
+            overlay = write_aside(renderer, aside)
+        else:
+            written = write_pages(renderer, force=self.force)
+            overlay = Overlay(project.root, written.files)
+            self.warn(written.warnings)
+        if overlay.blocked:
+            if not self._is_serving:
+                raise refusal(list(overlay.blocked))
+            log.warning(f"{refusal(list(overlay.blocked))} The preview shows your file.")
+        self._rendered = (project, overlay)
+        _log_findings(renderer.findings())
 
-    def _with_render(
-        self, files: Files, config: MkDocsConfig, project: Project, root: Path, made: list[str]
-    ) -> Files:
+    def _with_render(self, files: Files, config: MkDocsConfig, project: Project, overlay: Overlay) -> Files:
         docs = Path(config.docs_dir).resolve()
         inside = f"{project.output.resolve().relative_to(docs).as_posix()}/".removeprefix("./")
         output = f"{project.settings.output}/"
-        # MkDocs listed docs/ before the render, so what it found of ours may be gone or out of date.
-        earlier = {inside + page.removeprefix(output) for page in generated_pages(project, project.root)}
-        ours = tuple(f"{inside}{name}/" for name in IGNORED)
+
+        def uri_of(path: str) -> str | None:
+            if path.startswith(output):
+                return inside + path.removeprefix(output)
+            place = (project.root / path).resolve()
+            return place.relative_to(docs).as_posix() if place.is_relative_to(docs) else None
+
+        hidden = set(map(uri_of, overlay.hidden))
+        # MkDocs listed docs/ before the render, which may have removed files since.
         kept = {
             file.src_uri: file
             for file in files
-            if file.src_uri not in earlier
-            and not file.src_uri.startswith(ours)
-            and (file.abs_src_path is None or Path(file.abs_src_path).exists())
+            if file.src_uri not in hidden and (file.abs_src_path is None or Path(file.abs_src_path).exists())
         }
-        for path in made:
-            if path.startswith(output):
-                uri = inside + path.removeprefix(output)
-            elif (place := (project.root / path).resolve()).is_relative_to(docs):
-                uri = place.relative_to(docs).as_posix()
-            else:
+        # MkDocs passes over a README.md beside an index.md, and that may have been ours.
+        readme = f"{output}README.md"
+        is_index = f"{inside}index.md" not in kept and (project.root / readme).is_file()
+        if is_index and (own := f"{inside}README.md") not in kept:
+            kept[own] = File(own, config.docs_dir, config.site_dir, config.use_directory_urls)
+        for path in overlay.files:
+            if (uri := uri_of(path)) is None:
                 continue
             file = kept[uri] = File(uri, config.docs_dir, config.site_dir, config.use_directory_urls)
-            file.abs_src_path = str(root / path)
+            file.abs_src_path = str(overlay.root / path)
             if uri.startswith((f"{inside}evidence/", f"{inside}archive/")):
                 file.inclusion = InclusionLevel.NOT_IN_NAV
-        for listed, name in ((config.extra_css, "perfdocs.css"), (config.extra_javascript, "perfdocs.js")):
+        for listed, name in zip((config.extra_css, config.extra_javascript), ASSETS, strict=True):
             if inside + name not in map(str, listed):
                 listed.append(inside + name)
-        return Files(kept.values())
+        site = _SiteFiles(kept.values())
+        site.index = f"{inside}index.md"
+        return site
+
+
+def _log_findings(findings: Iterable[Finding]) -> None:
+    """Not as warnings, which would stop a strict build."""
+    for finding in findings:
+        log.info(str(finding))
 
 
 def _folder(config: MkDocsConfig) -> Path:

@@ -59,9 +59,14 @@ class Git:
     def tracked(self, folder: str) -> set[str]:
         return set(_paths(self.attempt("ls-files", "-z", "--", folder).stdout))
 
-    def ignored(self, paths: list[str]) -> set[str]:
-        done = self.attempt("check-ignore", "-z", "--stdin", stdin="\0".join(paths).encode())
-        return set(_paths(done.stdout))
+    def ignored(self, paths: list[str], *, even_tracked: bool = False) -> set[str]:
+        options = ["-z", "--stdin", *(["--no-index"] if even_tracked else [])]
+        return set(_paths(self.attempt("check-ignore", *options, stdin=os.fsencode("\0".join(paths))).stdout))
+
+    def ignored_below(self, folder: str) -> list[str]:
+        """The files that a rule matches, tracked or not."""
+        options = ["-z", "--cached", "--others", "--ignored", "--exclude-standard"]
+        return _paths(self.attempt("ls-files", *options, "--", folder).stdout)
 
 
 def complaint(done: subprocess.CompletedProcess[bytes]) -> str:

@@ -55,7 +55,7 @@ def test_the_newest_version_heads_the_page(project):
     page = project.page()
     assert "Release **v0.10**" in page
     assert all(f"(archive/training/{release}.md)" in page for release in ("v0.9", "nightly"))
-    assert [path.name for path in (project.root / "docs/performance/charts/runs").iterdir()] == ["v0.10"]
+    assert [path.name for path in (project.root / "docs/performance/charts/runs").glob("*/")] == ["v0.10"]
 
 
 def test_repeats_show_as_the_median_run_with_their_range(project):
@@ -110,7 +110,7 @@ def test_a_second_render_writes_nothing_and_a_warm_one_equals_a_cold_one(project
     assert _mtimes(project) == before
     project.add_run("v1", gpus=32)
     project.write("results/v2/notes.yml", {withdrawn["id"]: {"withdrawn": "a bad node"}})
-    project.write("docs/performance/archive/training/v1.md", "overwritten")
+    (project.root / "docs/performance/archive/training/v1.md").unlink()
     project("render")
     warm = tree_bytes(project.root / "docs")
     project.commit()

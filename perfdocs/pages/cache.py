@@ -1,0 +1,87 @@
+"""What the last render left in a folder, so that the next one makes only what changed."""
+
+import json
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from perfdocs.pages.charts import Chart
+from perfdocs.pages.output import Content, Files, renderer_version
+from perfdocs.pages.renderer import Renderer
+from perfdocs.project.project import Project
+from perfdocs.util.files import digest, unreadable, write_if_changed
+from perfdocs.util.parallel import parallel_map
+
+# Bytes, or a file to copy.
+Ready = dict[str, bytes | Path]
+
+
+def cache_name(project: Project, root: Path) -> str:
+    return digest("" if root == project.root else project.shown(root))
+
+
+class RenderCache:
+    """Each unit's key and files, and each file's size, time and chart."""
+
+    def __init__(self, project: Project, root: Path) -> None:
+        self._root = root
+        self._path = project.root / ".perfdocs" / "render" / f"{cache_name(project, root)}.json"
+        self._units: dict[str, Any] = {}
+        self.stamps: dict[str, Any] = {}
+        self.chart_keys: dict[str, str] = {}
+        with suppress(OSError, ValueError, TypeError):
+            self._units, self.stamps = json.loads(self._path.read_bytes())
+
+    def is_untouched(self, file: str) -> bool:
+        return file in self.stamps and self.stamps[file][0] == self._stat(file)
+
+    def make(self, renderer: Renderer) -> tuple[dict[str, None], Ready]:
+        """The names of all files, and the content of those that may have changed. Writes nothing."""
+        units: dict[str, Any] = {}
+        fresh: Files = {}
+        for unit in renderer.units():
+            key, files = self._units.get(unit.name, ("", []))
+            if not (key and key == unit.key and all(map(self.is_untouched, files))):
+                made = unit.make()
+                files = list(made)
+                fresh |= made
+            units[unit.name] = (unit.key, files)
+        self._units = units
+        return dict.fromkeys(file for _, files in units.values() for file in files), self._ready(fresh)
+
+    def save(self, current: dict[str, None], fresh: Ready) -> None:
+        self.stamps |= {file: [self._stat(file), self.chart_keys.get(file, "")] for file in fresh}
+        write_if_changed(self._path, json.dumps([self._units, {file: self.stamps[file] for file in current}]))
+
+    def _ready(self, fresh: Files) -> Ready:
+        ready: Ready = {}
+        charts: dict[str, Chart] = {}
+        for file, content in fresh.items():
+            if isinstance(content, str | Path):
+                ready[file] = content.encode(errors="replace") if isinstance(content, str) else content
+                continue
+            key = digest([repr(content), renderer_version()])
+            if not (self.is_untouched(file) and self.stamps[file][1] == key):
+                charts[file], self.chart_keys[file] = content, key
+        if charts:
+            from perfdocs.pages.drawing import draw
+
+            ready |= zip(charts, parallel_map(draw, [*charts.values()]), strict=True)
+        return ready
+
+    def _stat(self, file: str) -> list[int] | None:
+        try:
+            status = os.stat(f"{self._root}/{file}")  # noqa: PTH116 - a Path for each of 40,000 files is slow
+        except OSError:
+            return None
+        return [status.st_size, status.st_mtime_ns]
+
+
+def bytes_of(content: Content | bytes, project: Project) -> bytes:
+    if not isinstance(content, Path):
+        return content if isinstance(content, bytes) else str(content).encode(errors="replace")
+    try:
+        return content.read_bytes()
+    except OSError as problem:
+        raise unreadable(problem, project.shown(content)) from None
