@@ -9,6 +9,7 @@ from perfdocs.jobs.executor import Plan
 from perfdocs.jobs.job import Job
 from perfdocs.jobs.tracking import Outcome, await_and_gather, script_of
 from perfdocs.model.metrics import format_metric
+from perfdocs.pages.ignored_results import ignored_results
 from perfdocs.project.project import Project
 from perfdocs.util.secrets import redact_data
 from perfdocs.util.text import printable
@@ -54,6 +55,7 @@ def print_outcomes(project: Project, outcomes: list[Outcome], style: str) -> Non
 def report_outcomes(project: Project, outcomes: list[Outcome], style: str) -> NoReturn:
     say_findings(finding for outcome in outcomes for finding in outcome.findings)
     print_outcomes(project, outcomes, style)
+    say_findings(ignored_results(project) if any(outcome.result for outcome in outcomes) else ())
     sys.exit(1 if any(outcome.has_failed for outcome in outcomes) else 0)
 
 

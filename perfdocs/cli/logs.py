@@ -83,6 +83,7 @@ def import_(
     style: TableFormat = "table",
 ) -> None:
     """Store runs from files or folders of logs."""
+    from perfdocs.pages.ignored_results import ignored_results
     from perfdocs.results.importing import import_jobs, import_options
     from perfdocs.results.parsing import jobs_at, method_from
 
@@ -124,6 +125,7 @@ def import_(
     if unknown := [key for key in _NAMED_ON_PAGES if any(key not in result.facts for result in passing)]:
         cause = f"Some runs have no {' or '.join(unknown)}, so pages cannot name it or count them as repeats."
         say(f"warning: {cause} Import them again with --recipe, --name or --set {unknown[0]}=NAME.")
+    say_findings(ignored_results(project))
     _finish(len(runs), unread, [finding for one in imported for finding in one.findings])
 
 
@@ -135,12 +137,14 @@ def cite(
     style: TableFormat = "table",
 ) -> None:
     """Store the rows of a published table as cited figures."""
+    from perfdocs.pages.ignored_results import ignored_results
     from perfdocs.results import citing
 
-    records = citing.cite(this_project(), file, source, release, replace=replace)
+    records = citing.cite(project := this_project(), file, source, release, replace=replace)
     actions = {True: "written", False: "unchanged"}
     rows = [(one["release"], one["rows"], one["file"], actions[one["changed"]]) for one in records]
     print_records(style, records, list(records[0]), ("Release", "Rows", "File", "Action"), rows)
+    say_findings(ignored_results(project))
     for one in records:
         if one["replaced"] and one["changed"]:
             say(f"{one['release']}: this replaces {counted(one['replaced'], 'earlier row')}.")

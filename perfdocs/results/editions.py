@@ -118,9 +118,11 @@ class Results:
 
     def evidence(self, recipe: Recipe, among: pd.DataFrame) -> list[Measured]:
         """The current, passing runs of a recipe, under whatever name they were run. Its own come first."""
-        runs = among.index[among.passing & (among.kind == "measured")]
-        current = [run for run in runs if run.fingerprint == recipe.fingerprint]
-        is_history = among.history.all()
+        # A recipe from an earlier commit is judged by its own checks, not by today's.
+        is_todays = self.book.recipes.get(recipe.name) is recipe
+        runs = among.index[(among.kind == "measured") & (among.passing | (not is_todays))]
+        current = [run for run in runs if run.fingerprint == recipe.fingerprint and run.is_sound]
+        is_history = is_todays and among.history.all()
         found = [run for run in current if is_history or run.admitted or not self._failed_checks(run, recipe)]
         return [run for run in found if run.name == recipe.name] or found
 

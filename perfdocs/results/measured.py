@@ -164,9 +164,13 @@ class Measured(Described):
         return super().is_impossible or any(finding.code == "impossible-mfu" for finding in self.findings)
 
     @property
+    def is_sound(self) -> bool:
+        """Whether it may reach a table, its checks aside."""
+        return self.is_live and (bool(self.admitted) or self.status == "ok") and not self.is_impossible
+
+    @property
     def is_passing(self) -> bool:
-        is_sound = bool(self.admitted) or (self.status == "ok" and not self.failed_checks)
-        return self.is_live and is_sound and not self.is_impossible
+        return self.is_sound and (bool(self.admitted) or not self.failed_checks)
 
     @property
     def failure(self) -> str | None:

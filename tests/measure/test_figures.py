@@ -154,7 +154,7 @@ def test_an_mfu_above_100_percent_warns(nowhere):
     assert parse(nowhere, steps_log(warmed(1, 1, 1), JOB, tflops_per_gpu=989))["findings"] == []
     (finding,) = parse(nowhere, steps_log(warmed(1, 1, 1), JOB, tflops_per_gpu=999))["findings"]
     assert (finding["severity"], finding["code"], finding["file"]) == ("warning", "impossible-mfu", "run.log")
-    assert finding["message"].startswith("An MFU of 101% is impossible.")
+    assert finding["message"].startswith("An MFU of 101% is impossible, so")
 
 
 def test_a_variation_above_10_percent_warns(nowhere):

@@ -5,7 +5,7 @@ import pytest
 import perfdocs
 from support.sandbox import tree_bytes
 
-HEADER = ["Model", "System", "Precision", "GPUs", "GBS", "Training [TP,PP]", "Tokens/sec/GPU"]
+HEADER = ["Model", "System", "Precision", "GPUs", "GBS", '"Training [TP,PP]"', "Tokens/sec/GPU"]
 ROW = ["Llama 3 8B", "H100", "BF16", "8", "128", '"[1,2]"', "6500"]
 CORRECTIONS = ["Llama 3 70B", "H200", "FP8", "80", "256", '"[2,1]"', "9000"]
 OTHER = ["Qwen3 30B-A3B", "GB200", "BF16", "16", "512", '"[1,1]"', "20000"]

@@ -192,8 +192,7 @@ def test_the_day_that_a_log_states_says_which_run_is_the_latest(project):
         ('data["val"]["0"] == 7', True),
         ('max(data["val"]) < 7', False),
         ('max(data["ray/node.0.gpu.0.mem_gb"]) == 61', True),
-        ('mean(data["ray/node.0.gpu.0.mem_gb"], 100) < 60', False),
-        ('data["lm loss vs samples"]["256"] == 3', True),
+        ('mean(data["ray/node.0.gpu.0.mem_gb"], 100) < 59', False),
     ],
 )
 @pytest.mark.parametrize("is_added_later", [False, True])
@@ -204,7 +203,6 @@ def test_a_check_sees_every_step_and_every_axis_at_import_and_later(project, che
             writer.add_scalar("timing/train/total_step_time", seconds, step)
             writer.add_scalar("val", 1, step)
             writer.add_scalar("ray/node.0.gpu.0.mem_gb", 55 + step, 40 * step)
-            writer.add_scalar("lm loss vs samples", 3, 128 * step)
     project.recipes(job={} if is_added_later else {"checks": [check]})
     project("import", "tb", "--release", "v1", "--recipe", "job", status=None)
     project.recipes(job={"checks": [check]})

@@ -99,9 +99,9 @@ def test_a_log_that_grew_by_a_resume_is_the_same_job(project):
 
 
 def test_a_log_stored_before_its_first_report_is_superseded(project):
-    banner = LOG.splitlines(True)[0]
+    banner = "Starting.\n" + LOG.splitlines(True)[0]
     _import(project, banner, status=1)
-    assert _import(project, LOG)["action"] == "superseded"
+    assert _import(project, "Starting.\n" + LOG)["action"] == "superseded"
     assert _live(project).status.tolist() == ["ok"]
 
 

@@ -168,7 +168,7 @@ def test_a_withdrawn_run_is_no_evidence_even_if_accepted(job):
 def test_a_superseded_run_is_no_evidence(job):
     store(job, "v1")
     job("import", "logs/0.jsonl", "--release", "v1", "--set", "gpus=4")
-    assert "Its last run: Superseded by a later import of its log." in release_faults(job)["missing-result"]
+    assert "Its last run: Superseded by another import of its log." in release_faults(job)["missing-result"]
 
 
 def test_a_check_added_later_sees_the_stored_steps_and_figures(job):

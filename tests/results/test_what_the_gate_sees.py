@@ -7,7 +7,7 @@ import pytest
 
 from support.needs import REPOSITORY
 from support.runs import JOB, store
-from support.sandbox import Sandbox
+from support.sandbox import Sandbox, megatron_log, table_printer
 
 TABLE = "model,Tokens/s/GPU,Step time (s)\na,1581,0.1\nb,900,2\n"
 POINTER = "version https://git-lfs.github.com/spec/v1\noid sha256:" + "0" * 64 + "\nsize 10\n"
@@ -85,6 +85,18 @@ def test_an_lfs_pointer_is_named_as_one(project, run, name):
     assert project.codes("check") == ["lfs-pointer"]
     assert "git lfs pull" in project("render", status=2).err
     assert "git lfs pull" in project("parse", run / name, status=2).err
+
+
+def test_storing_a_result_that_git_ignores_warns(project):
+    project.write(".gitignore", "results/\n")
+    project.commit()
+    project.recipes(job={"trainer": "command", "command": table_printer()})
+    for command in (
+        ["import", project.write("log", megatron_log())],
+        ["cite", project.write("p.csv", TABLE), "--source", "https://example.com/p"],
+        ["run", "job"],
+    ):
+        assert "git ignores this folder" in project(*command, "--release", "v1").err
 
 
 def test_evidence_cannot_be_required_of_no_recipes(project):

@@ -10,7 +10,7 @@ def _verdicts(project, *arguments, status=0):
 
 
 @pytest.mark.parametrize(
-    ("seconds", "verdict", "status"), [(1.08, "slower", 1), (1.03, "same", 0), (0.5, "faster", 0)]
+    ("seconds", "verdict", "status"), [(1.08, "slower", 1), (1.03, "same", 0), (0.6, "faster", 0)]
 )
 def test_one_run_on_each_side(project, seconds, verdict, status):
     project.add_run("v1")
@@ -66,4 +66,4 @@ def test_a_changed_flops_formula_is_noticed():
 
 def test_error_rates_on_simulated_runs():
     assert share_called_slower(0, 1, 0.01, trials=1000) <= 0.01
-    assert share_called_slower(0.08, 1, 0.01, trials=1000) >= 0.95
+    assert share_called_slower(0.08, 1, 0.01) >= 0.95

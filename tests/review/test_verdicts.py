@@ -1,5 +1,5 @@
 import json
-from math import exp, expm1, sqrt
+from math import copysign, exp, expm1, sqrt
 
 import pytest
 from pytest import approx
@@ -42,9 +42,10 @@ def cite(project, release, **cells):
 
 
 @pytest.mark.parametrize(
-    ("seconds", "verdict"), [(1.051, "slower"), (1.05, "same"), (1, "same"), (0.96, "same"), (0.94, "faster")]
+    ("seconds", "verdict"),
+    [(1.054, "slower"), (1.052, "same"), (1, "same"), (0.96, "same"), (0.94, "faster")],
 )
-def test_only_a_change_in_time_beyond_the_tolerance_counts(job, seconds, verdict):
+def test_only_a_change_beyond_the_tolerance_counts(job, seconds, verdict):
     store(job, "v1", steady(1), config=SIZE)
     store(job, "v2", steady(seconds), config=SIZE)
     found = compared(job)
@@ -93,15 +94,16 @@ def test_a_recipes_tolerance_wins_over_the_flag_even_once_the_recipe_is_gone(job
     ("old", "new", "bound"),
     [
         # Each run's distance from its side's mean, in percent. Repeats that agree leave the 1% between runs.
-        ([0, 0, 0], [0, 0, 0], 2.33 * sqrt(2 / 3)),
+        # The median of 1, 2, 3 and 5 runs has 1, 0.68, 0.45 and 0.314 of one run's variance.
+        ([0, 0, 0], [0, 0, 0], 2.33 * sqrt(0.9)),
         # Scatter is pooled with that 1%, which counts as four degrees of freedom, under Student's t.
-        ([0], [-1, 1], 3.36 * sqrt((2 + 4) / 5 * 1.5)),
-        ([-1, 0, 1], [0], 3.14 * sqrt((2 + 4) / 6 * (4 / 3))),
-        ([-1, 1], [-1, 0, 1], 3.00 * sqrt((4 + 4) / 7 * (5 / 6))),
-        ([-1, 0, 1], [-2, 0, 2], 2.90 * sqrt((10 + 4) / 8 * (2 / 3))),
-        ([-1, 0, 1], [-2, -1, 0, 1, 2], 2.76 * sqrt((12 + 4) / 10 * (8 / 15))),
+        ([0], [-1, 1], 3.36 * sqrt((2 + 4) / 5 * 1.68)),
+        ([-1, 0, 1], [0], 3.14 * sqrt((2 + 4) / 6 * 1.45)),
+        ([-1, 1], [-1, 0, 1], 3.00 * sqrt((4 + 4) / 7 * 1.13)),
+        ([-1, 0, 1], [-2, 0, 2], 2.90 * sqrt((10 + 4) / 8 * 0.9)),
+        ([-1, 0, 1], [-2, -1, 0, 1, 2], 2.76 * sqrt((12 + 4) / 10 * 0.764)),
         # Wide scatter speaks for itself.
-        ([0], [-10, 0, 10], 2.33 * sqrt(100 * (4 / 3))),
+        ([0], [-10, 0, 10], 2.33 * sqrt(100 * 1.45)),
     ],
 )
 def test_repeats_narrow_the_uncertainty_unless_they_scatter(job, old, new, bound):
@@ -109,7 +111,7 @@ def test_repeats_narrow_the_uncertainty_unless_they_scatter(job, old, new, bound
         for distance in distances:
             store(job, release, steady(exp(distance / 100)))
     found = compared(job)
-    assert found["uncertainty"] == approx(expm1(bound / 100), rel=2e-3)
+    assert found["uncertainty"] == approx(abs(expm1(copysign(bound, found["change"]) / 100)), rel=2e-3)
     single = [side for side, runs in (("old", old), ("new", new)) if len(runs) == 1]
     assert found["notes"] == [
         f"Only one run on the {side} side: noise between runs is taken as 1%." for side in single
@@ -234,7 +236,7 @@ def test_cited_rows_have_only_the_noise_between_runs_and_name_their_variant(proj
     cite(project, "v2", **{"Model": "m (large batch)", "Tokens/s/GPU": 900})
     found = compared(project)
     assert (found["verdict"], found["change"]) == ("slower", approx(-0.1))
-    assert found["uncertainty"] == approx(expm1(2.33 * sqrt(2) / 100), rel=2e-3)
+    assert found["uncertainty"] == approx(-expm1(-2.33 * sqrt(2) / 100), rel=2e-3)
     assert found["differences"] == {"model variant": ["none", "large batch"]}
 
 
