@@ -126,7 +126,7 @@ def _settle_facts(run: Reading, method: Method, catalogue: Catalogue) -> tuple[F
         for key, value in flatten(with_catalogue_names(layer, catalogue)).items():
             if key not in facts:
                 facts[key], origins[key] = value, origin
-            elif facts[key] != value and key not in _FREE_FORM:
+            elif facts[key] != value and (key not in _FREE_FORM or origin == "the log"):
                 findings.append(
                     _conflict(run, key, f"{facts[key]} by {origins[key]}", f"{value} by {origin}")
                 )

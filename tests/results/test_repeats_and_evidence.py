@@ -135,6 +135,11 @@ def test_a_fact_set_against_the_log_is_a_footnote(project):
     assert shown(project)[1] == ["Set against the log: gpus is 4 by --set and 8 by the log."]
 
 
+def test_a_dataset_set_against_the_log_is_a_footnote_too(project):
+    store(project, "v1", 2, "--set", "dataset=c4", recipe=None, config=JOB | {"dataset": "mock"})
+    assert shown(project)[1] == ["Set against the log: dataset is c4 by --set and mock by the log."]
+
+
 def test_a_model_set_against_the_logs_architecture_is_a_footnote(project):
     _megatron(project, 2, {"num_layers": 12}, "--set", "model=llama3-70b")
     assert shown(project)[1] == [

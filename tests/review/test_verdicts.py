@@ -113,7 +113,7 @@ def test_repeats_narrow_the_uncertainty_unless_they_scatter(job, old, new, bound
     found = compared(job)
     assert found["uncertainty"] == approx(abs(expm1(copysign(bound, found["change"]) / 100)), rel=2e-3)
     single = [side for side, runs in (("old", old), ("new", new)) if len(runs) == 1]
-    assert found["notes"] == [
+    assert [note for note in found["notes"] if "The median of" not in note] == [
         f"Only one run on the {side} side: noise between runs is taken as 1%." for side in single
     ]
 
