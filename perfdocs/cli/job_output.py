@@ -11,7 +11,7 @@ from perfdocs.jobs.tracking import Outcome, await_and_gather, script_of
 from perfdocs.model.metrics import format_metric
 from perfdocs.pages.ignored_results import ignored_results
 from perfdocs.project.project import Project
-from perfdocs.util.secrets import redact_data
+from perfdocs.util.secrets import redact, redact_data
 from perfdocs.util.text import printable
 
 _FIGURES = tuple(RATE_HEADINGS)
@@ -93,5 +93,5 @@ def print_plans(plans: list[Plan], style: str) -> None:
         for one in records:
             cost = f"time limit {one['time_limit']}, at most {one['gpu_hours']:,.1f} GPU-hours"
             print(printable(f"# {one['recipe']}: nodes {one['nodes']}, {cost}"))
-            print(one["script"] or f"{one['command']}\n")
+            print(redact(one["script"] or f"{one['command']}\n"))
         print(f"# Jobs: {len(plans)}. At most {sum(plan.gpu_hours for plan in plans):,.1f} GPU-hours in all.")

@@ -9,7 +9,7 @@ from typer import Exit, Option, Typer
 
 from perfdocs.cli import jobs, logs, recipes, review, site
 from perfdocs.cli.output import fail
-from perfdocs.util.findings import PerfdocsError
+from perfdocs.util.findings import PerfdocsError, out_of_memory
 from perfdocs.version import __version__
 
 # In the order of docs/reference/commands.md.
@@ -60,3 +60,7 @@ def main() -> None:
         place = f"{problem.filename}: " if problem.filename else ""
         advice = "Check the path, its permissions and the free space."
         fail(f"error: {place}{problem.strerror or problem}. {advice}", 2)
+    except MemoryError as problem:
+        # The traceback holds on to all that was allocated.
+        problem.__traceback__ = None
+        fail(f"error: {out_of_memory()}", 2)

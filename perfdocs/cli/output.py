@@ -5,11 +5,13 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, NoReturn
 
 from perfdocs.model.facts import flatten
 from perfdocs.util.cells import csv_text
 from perfdocs.util.findings import FINDING_KEYS, Finding
+from perfdocs.util.secrets import Scrubber, redact, redact_data
 from perfdocs.util.text import printable
 
 Rows = Sequence[Sequence[object]]
@@ -18,7 +20,8 @@ _LOG_SECONDS = 10
 
 
 def say(message: str) -> None:
-    print("\n".join(map(printable, message.split("\n"))), file=sys.stderr, flush=True)
+    lines = (printable(redact(line)) for line in message.split("\n"))
+    print("\n".join(lines), file=sys.stderr, flush=True)
 
 
 def fail(message: str, status: int = 1) -> NoReturn:
@@ -32,7 +35,7 @@ def say_findings(findings: Iterable[Finding]) -> None:
 
 
 def print_json(value: Any) -> None:
-    print(json.dumps(value, indent=2))
+    print(json.dumps(redact_data(value), indent=2))
 
 
 def print_records(
@@ -47,9 +50,11 @@ def print_records(
     if style == "json":
         print_json(records)
     elif style == "csv":
-        print(csv_text([record | flatten(record) for record in records], keys), end="")
+        print(csv_text([record | flatten(record) for record in redact_data(records)], keys), end="")
     elif rows := [[record[key] for key in keys] for record in records] if rows is None else rows:
         headings = headings or [key.title() for key in keys]
+        scrubbed = Scrubber().data
+        rows = [[scrubbed(cell) for cell in row] for row in rows]
         print(_table(style, headings, rows, numeric or [False] * len(headings)))
 
 
@@ -67,6 +72,8 @@ def _table(style: str, headings: Sequence[str], rows: Rows, numeric: Sequence[bo
 
 
 def report_findings(findings: Sequence[Finding], style: str) -> NoReturn:
+    scrubbed = Scrubber().text
+    findings = [replace(one, message=scrubbed(one.message)) for one in findings]
     if style in ("table", "github"):
         for one in findings:
             print(_annotation(one) if style == "github" else printable(f"{one.severity}: {one} [{one.code}]"))

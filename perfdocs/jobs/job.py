@@ -14,6 +14,7 @@ from perfdocs.util import limits
 from perfdocs.util.files import parse_json, read_text, write_if_changed
 from perfdocs.util.findings import Finding, PerfdocsError, noting
 from perfdocs.util.schema import faults
+from perfdocs.util.secrets import redact
 from perfdocs.util.yamlio import require_format
 
 FORMAT = 1
@@ -54,6 +55,7 @@ class Job(BaseModel):
         return self.state in ("pending", "running")
 
     def save(self) -> None:
+        self.detail = redact(self.detail)
         write_if_changed(self.folder / "job.json", self.model_dump_json(indent=1, by_alias=True) + "\n")
 
 

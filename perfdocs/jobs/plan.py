@@ -55,7 +55,7 @@ def target_for(
     if name == LOCAL and (cluster.image or cluster.partition or cluster.account):
         message = "'local' means this machine, without Slurm or a container. Give the cluster another name."
         raise project.settings_error(message, "clusters", LOCAL)
-    target = Target(release, name, cluster, build or cluster.image, time_limit)
+    target = Target(release, name, cluster, redact_data(build or cluster.image), time_limit)
     try:
         project.plugins.get(Executor, target.executor)
         for trainer in cluster.checkouts:
@@ -88,7 +88,7 @@ def _plan(project: Project, recipe: Recipe, target: Target) -> Plan:
         release=target.release,
         build=target.build,
         cluster=target.cluster_name,
-        container=target.cluster.image,
+        container=redact_data(target.cluster.image),
         commit=Git(project.root).head(),
         command=_portable(arguments, place),
         submitted_at=now.isoformat(),

@@ -25,7 +25,7 @@ from perfdocs.results.drafts import ImportOptions, Launched
 from perfdocs.results.importing import Imported, import_jobs
 from perfdocs.results.measured import Measured
 from perfdocs.util.findings import Finding, PerfdocsError, error, has_errors, noting, suggest
-from perfdocs.util.secrets import secret_values
+from perfdocs.util.secrets import redact_data, secret_values
 
 _SILENCE_SECONDS = 600
 _CANCEL_SECONDS = 60
@@ -92,7 +92,7 @@ def _collect(project: Project, job: Job) -> Imported:
         method_of(job.recipe, model),
         project.catalogue,
         project.plugins,
-        recipe=job.recipe,
+        recipe=redact_data(job.recipe),
         build=job.build,
         launched=Launched(job.id, {key: value for key, value in known.items() if value}, ending),
         known_secrets=_secrets_of(project, job),

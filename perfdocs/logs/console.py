@@ -26,6 +26,9 @@ RATE_TAGS = {
     **dict.fromkeys(("tflops", "TFLOPs", "TFLOPS_per_GPU"), "tflops_per_gpu"),
 }
 
+# Lines by number. One that has a text is stored as that text.
+UsedLines = dict[int, str | None]
+
 
 class BuiltinReader(Reader):
     """None of this is public, so it may change with the readers that use it."""
@@ -45,6 +48,10 @@ class BuiltinReader(Reader):
         return False
 
     def read(self, stream: LogStream, plugins: Plugins) -> list[Launch]:
+        raise NotImplementedError
+
+    def lines_used(self, stream: LogStream) -> UsedLines:
+        """Of a text that it recognises."""
         raise NotImplementedError
 
     def read_document(self, document: Any) -> list[Launch] | None:
@@ -85,6 +92,8 @@ class ConsoleReader(BuiltinReader, Listener):
         self.findings: list[Finding] = []
         # For a reader that takes its reports one by one.
         self.records: list[dict[str, float]] = []
+        # Lines that told it something and are no banner, record or step line.
+        self.used: UsedLines = {}
 
     def rows(self, step_lines: StepLines) -> Steps:
         """One row for each step line in file order, with `step` and `_line`, and maybe `_planned`."""
@@ -120,12 +129,19 @@ class ConsoleReader(BuiltinReader, Listener):
 
     def add_record(self, record: dict[str, float]) -> None:
         """A further line for the same step, such as its evaluation, adds to the report."""
+        self.used.setdefault(int(record["_line"]))
         above = self.records[-1] if self.records else {}
         is_same = all(above.get(key) == record.get(key) for key in ("step", "_rank", "_local_rank"))
         if above and is_same and not (self.banners and self.banners[-1].line > above["_line"]):
             above |= record
         else:
             self.records.append(record)
+
+    def lines_behind(self, launches: list[Launch]) -> UsedLines:
+        """All but the lines that its locators find."""
+        noted = [*(banner.line for banner in self.banners), *(line for line, _ in self.memory_gib)]
+        findings = [*self.findings, *(launch.failure for launch in launches if launch.failure)]
+        return dict.fromkeys([*noted, *(one.line for one in findings if one.line)]) | self.used
 
     def warn_once(self, code: str, message: str, line: float | None) -> None:
         if all(finding.message != message for finding in self.findings) and len(self.findings) < 20:

@@ -5,7 +5,6 @@ they found no report. So it can neither hide their lines nor slow them.
 """
 
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +20,7 @@ from perfdocs.logs.scanner import Scanner
 from perfdocs.model.steps import column_name, is_report, length
 from perfdocs.project.plugins import Plugins, blaming, built_in
 from perfdocs.util.files import parse_json, refuse_lfs_pointer
-from perfdocs.util.findings import PerfdocsError, noting
+from perfdocs.util.findings import PerfdocsError, noting, out_of_memory
 
 # A reader's name, and what it found.
 Found = tuple[str, list[Launch]]
@@ -54,6 +53,10 @@ def read_file(
     except PerfdocsError as problem:
         found = problem.finding
         raise PerfdocsError(found.message, found.file or log.name, found.line, found.code) from None
+    except MemoryError:
+        pass
+    # Only here is the memory free again.
+    raise out_of_memory(log.name)
 
 
 def _read(log: LogFile, plugins: Plugins, wanted: str | None, chunk_bytes: int) -> Found:
@@ -179,20 +182,3 @@ def tag_column(tag: str, plugins: Plugins) -> tuple[str, float]:
         if owner := next((reader for reader in readers() if tag in reader.tags), None):
             return column_name(tag, owner.tags)
     return tag, 1
-
-
-def used_lines(log: LogFile, reader: type[Reader] | None) -> Iterator[bytes]:
-    """The lines of a console log that a reader looks at, and all of any other text."""
-    stream, ours = LogStream(log), [one(log.name) for one in built_in(BuiltinReader).values()]
-    if is_one_document(stream.head) or any(one.recognises(stream.head) for one in ours):
-        yield from stream.blocks()
-        return
-    consoles = [one for one in ours if isinstance(one, ConsoleReader) and not one.only_refuses]
-    if reader and not issubclass(reader, BuiltinReader):
-        consoles = [PlainReader(log.name, reader)]
-    kept: list[bytes] = []
-    scanner = Scanner([*consoles, Failures(log.name)], kept.append)
-    for chunk in stream.chunks():
-        scanner.scan([chunk])
-        yield b"".join(kept)
-        kept.clear()

@@ -22,6 +22,8 @@ from perfdocs.util.findings import Finding, PerfdocsError, warning
 CHUNK_BYTES = 512 * 1024
 HEAD_BYTES = 256 * 1024
 _CHUNKS_BEFORE_THREAD, _CHUNKS_AHEAD = 8, 4
+_TOO_LONG = f"A line is longer than the limit of {limits.LINE_BYTES // limits.MIB} MiB"
+_LEFT_OUT = b"[perfdocs left out an over-long line]"
 # Not xopen, whose gzip reader drops the last block of a cut-off stream.
 _DECOMPRESSORS = {
     rb"\x1f\x8b\x08": "gzip",
@@ -132,10 +134,10 @@ class LogStream:
             except EOFError:
                 cause = "The compressed stream is cut off; what precedes the cut was read."
                 self.findings.append(warning("cut-off", f"{cause} Copy the file again.", self.name))
-            except PerfdocsError:
+            except (PerfdocsError, MemoryError):
                 raise
             except Exception as problem:  # Each decompressor has its own class.
-                message = f"The file is damaged ({problem or 'it needs too much memory'}). Copy it again."
+                message = f"The file is damaged ({problem}). Copy it again."
                 raise PerfdocsError(message, self.name) from None
 
     def _require_modest(self, total: int, consumed: int) -> None:
@@ -161,24 +163,44 @@ class LogStream:
 
     def chunks(self) -> Iterator[bytes]:
         """Whole lines that end in a newline. Only the file's last line may lack one."""
-        carry, after_return = b"", False
+        carry, dropped, is_first_line = b"", 0, True
+        for block in self._with_newlines():
+            end = block.find(b"\n")
+            size = dropped + len(carry) + (len(block) if end < 0 else end)
+            if size > limits.LINE_BYTES:
+                if is_first_line and size > limits.FIRST_LINE_BYTES:
+                    raise self._endless()
+                if not dropped:
+                    self._warn_of_long_line()
+                if end < 0:
+                    carry, dropped = b"", size
+                    continue
+                carry, dropped, block = b"", 0, _LEFT_OUT + block[end:]
+            if cut := block.rfind(b"\n") + 1:
+                yield _plain_blanks(b"".join((carry, memoryview(block)[:cut])) if carry else block[:cut])
+                carry, is_first_line = block[cut:], False
+            else:
+                carry += block
+        if dropped and is_first_line:
+            raise self._endless()
+        if carry or dropped:
+            yield _plain_blanks(carry) or _LEFT_OUT
+
+    def _with_newlines(self) -> Iterator[bytes]:
+        after_return = False
         for raw in filter(None, self.blocks()):
             block = raw.removeprefix(b"\n") if after_return else raw
             after_return = raw.endswith(b"\r")
-            if b"\r" in block:
-                block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-            cut = block.rfind(b"\n") + 1
-            if len(carry) + (block.find(b"\n") if cut else len(block)) > limits.LINE_BYTES:
-                cause = f"A line is longer than the limit of {limits.LINE_BYTES // limits.MIB} MiB"
-                message = f"{cause}, so this is no text log. Give the trainer's console output."
-                raise PerfdocsError(message, self.name)
-            if cut:
-                yield _plain_blanks(b"".join((carry, memoryview(block)[:cut])) if carry else block[:cut])
-                carry = block[cut:]
-            else:
-                carry += block
-        if carry:
-            yield _plain_blanks(carry)
+            yield block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block
+
+    def _warn_of_long_line(self) -> None:
+        message = f"{_TOO_LONG}, and was left out. Check that it held no step."
+        if (finding := warning("long-line", message, self.name)) not in self.findings:
+            self.findings.append(finding)
+
+    def _endless(self) -> PerfdocsError:
+        message = f"{_TOO_LONG}, so this is no text log. Give the trainer's console output."
+        return PerfdocsError(message, self.name)
 
 
 def read_ahead(chunks: Iterator[bytes]) -> Iterator[bytes]:

@@ -52,11 +52,14 @@ class PlainReader(ConsoleReader):
     def handlers(self) -> dict[str, Handler]:
         return dict.fromkeys([*(self._markers or ["\n"]), _JSON_STEP], self._line)
 
+    def _read_line(self, line: str, number: int) -> Mapping[str, Any]:
+        return _of_type(self.plugin.read_line(line) or {}, Mapping, "read_line")
+
     def _line(self, text: str, number: int) -> None:
         # A last line without its end may be cut inside a number, so its last word is left out.
         line = without_prefix(text.removesuffix("\n") if text.endswith("\n") else text.rpartition(" ")[0])
         is_marked = not self._markers or any(marker in text for marker in self._markers)
-        found = _of_type((is_marked and self.plugin.read_line(line)) or {}, Mapping, "read_line")
+        found = self._read_line(line, number) if is_marked else {}
         if found and "step" not in found:
             self.note(number, values=dict(found))
             return

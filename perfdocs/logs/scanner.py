@@ -43,10 +43,8 @@ def _searcher(markers: tuple[str, ...]) -> Callable[[bytes], list[tuple[int, int
 
 
 class Scanner:
-    def __init__(self, listeners: Iterable[Listener], keep: Callable[[bytes], None] | None = None) -> None:
-        """With `keep`, step lines are not collected: it receives every line that a listener would use."""
+    def __init__(self, listeners: Iterable[Listener]) -> None:
         self.step_lines = StepLines()
-        self._keep = keep
         routes: dict[str, tuple[list[Locator], list[Handler]]] = {}
         for listener in listeners:
             for marker, locator in listener.locators().items():
@@ -82,9 +80,7 @@ class Scanner:
                 self._follow_block(chunk[done:start], numbers, index)
             index += _count_lines(chunk, done, start)
             line, number = chunk[start:end], numbers[index]
-            if self._keep:
-                self._keep(line)
-            elif locators and self.step_lines.add(line, number, locators, nothing_else=not handlers):
+            if locators and self.step_lines.add(line, number, locators, nothing_else=not handlers):
                 steps += 1
                 self._block = None
             if handlers or self._block:
@@ -116,8 +112,6 @@ class Scanner:
         for offset, line in enumerate(text.splitlines(keepends=True)):
             if not self._block:
                 return
-            if self._keep:
-                self._keep(line)
             self._deliver(line, numbers[index + offset], ())
 
     def _deliver(self, line: bytes, number: int, handlers: Iterable[Handler]) -> None:

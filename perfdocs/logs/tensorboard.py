@@ -25,6 +25,15 @@ def _masked(crc: int) -> int:
     return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
 
 
+def framed(event: Any) -> bytes:
+    """An event as a record, with its checksums."""
+    from google_crc32c import value as crc32c
+
+    data = bytes(event.SerializeToString())
+    header = _HEADER.pack(len(data), _masked(crc32c(struct.pack("<Q", len(data)))))
+    return header + data + _CHECKSUM.pack(_masked(crc32c(data)))
+
+
 def is_event_file(head: bytes) -> bool:
     if len(head) < _HEADER.size or head[4:8] != bytes(4):
         return False

@@ -22,6 +22,7 @@ from perfdocs.project.plugins import built_in
 from perfdocs.project.project import Project
 from perfdocs.recipes.recipe import shown
 from perfdocs.results.measured import LOG_FILE, RECORD_FILE, SERIES_FILE, STEPS_FILE, Measured
+from perfdocs.results.old_secrets import record_to_publish
 from perfdocs.results.row_notes import notes_of
 from perfdocs.results.standing import Row
 from perfdocs.results.steps_file import read_steps
@@ -44,6 +45,7 @@ def evidence_context(
     has_log = LOG_FILE in result.digests
     stored = {name: paths.stored_file(result, name) for name in names}
     files: Files = {path: folder / name for name, path in stored.items()}
+    files[stored[RECORD_FILE]] = record_to_publish(result, folder / RECORD_FILE)
     charts: list[Chart | None] = []
     if history is not None:
         charts += run_charts(result, read_steps(folder / STEPS_FILE))

@@ -15,6 +15,7 @@ from perfdocs.util import limits, yamlio
 from perfdocs.util.files import read_text, write_if_changed
 from perfdocs.util.findings import PerfdocsError, suggest
 from perfdocs.util.schema import first_fault, refuse_duplicates
+from perfdocs.util.secrets import remember_secrets
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,8 @@ def project_from(root: Path, settings_text: str) -> Project:
         settings = Settings.model_validate(document.data)
     except ValidationError as invalid:
         raise first_fault(invalid, document) from None
+    for cluster in settings.clusters.values():
+        remember_secrets(cluster.env)
     plugins = Plugins(root, tuple(dict.fromkeys(settings.plugins)))
     return Project(root, settings, _extended_catalogue(settings, document), plugins, document)
 

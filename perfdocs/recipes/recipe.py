@@ -10,7 +10,8 @@ from perfdocs.measure.method import Method
 from perfdocs.measure.window import Window
 from perfdocs.model.architecture import Model
 from perfdocs.model.facts import DEFAULTS, FACT_KEYS, RL_TASKS, Facts, clean_facts
-from perfdocs.util.secrets import REDACTED, redact_data
+from perfdocs.recipes.sameness import Fingerprint, may_be_same, spelled_plainly
+from perfdocs.util.secrets import redact_data, remember_secrets
 
 Change = tuple[Any, Any]
 # A recipe as results and job records keep it: `name`, `fields`, `architecture` and `config`.
@@ -58,6 +59,9 @@ class Recipe:
     config: ConfigFile = field(default_factory=ConfigFile)
     hf_config: dict[str, Any] | None = None
 
+    def __post_init__(self) -> None:
+        remember_secrets(self.section("env"))
+
     def get(self, key: str) -> Any:
         return self.fields.get(key, DEFAULTS.get(key))
 
@@ -73,7 +77,7 @@ class Recipe:
     @cached_property
     def stored(self) -> StoredRecipe:
         parts = {"fields": self.fields, "architecture": self.architecture, "config": self.config.values}
-        return {"name": self.name, **{part: redact_data(values) for part, values in parts.items()}}
+        return {"name": self.name, **redact_data(parts)}
 
     @cached_property
     def fingerprint(self) -> str:
@@ -112,12 +116,13 @@ def _values(stored: StoredRecipe) -> dict[str, Any]:
     values = dict(stored["fields"])
     for part in ("architecture", "config"):
         values |= {f"{part}.{key}": value for key, value in stored.get(part, {}).items()}
-    return {key: value for key, value in values.items() if value != REDACTED}
+    return values
 
 
 def _effective(values: dict[str, Any]) -> dict[str, Any]:
     """Without the values that equal their default."""
     defaults = DEFAULTS | {"parallel.vp": 1, "parallel.etp": 1, "window": "later-half"}
+    values = {key: spelled_plainly(key, value) for key, value in values.items()}
     values = {"parallel.etp": values.get("parallel.tp", 1)} | values
     return {key: value for key, value in values.items() if key not in defaults or value != defaults[key]}
 
@@ -130,12 +135,8 @@ def affects_run(key: str, *values: Any) -> bool:
 
 def fingerprint(stored: StoredRecipe) -> str:
     """Equal for two recipes exactly when they run the same thing. Never stored, so it may be refined."""
-    values = {
-        key: int(value) if isinstance(value, float) and value.is_integer() else value
-        for key, value in _effective(_values(stored)).items()
-        if affects_run(key, value)
-    }
-    return json.dumps(values, sort_keys=True)
+    values = _effective(_values(stored))
+    return Fingerprint.of({key: value for key, value in values.items() if affects_run(key, value)})
 
 
 def changes(old: StoredRecipe, new: StoredRecipe) -> dict[str, Change]:
@@ -146,8 +147,8 @@ def changes(old: StoredRecipe, new: StoredRecipe) -> dict[str, Change]:
     return {
         key: (before.get(key, DEFAULTS.get(key)), after.get(key, DEFAULTS.get(key)))
         for key in {**before, **after}
-        if before.get(key) != after.get(key)
-        and effective_before.get(key) != effective_after.get(key)
+        if not may_be_same(before.get(key), after.get(key))
+        and not may_be_same(effective_before.get(key), effective_after.get(key))
         and not (other_model and key.startswith("architecture."))
     }
 

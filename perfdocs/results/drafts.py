@@ -19,13 +19,13 @@ from perfdocs.recipes.recipe import StoredRecipe
 from perfdocs.results.identity import report_key, stated_by
 from perfdocs.results.load import RECORD
 from perfdocs.results.log_copy import copy_log, raw_sha256
-from perfdocs.results.measured import LOG_FILE, SERIES_FILE, STEPS_FILE, Measured
+from perfdocs.results.measured import LOG_FILE, SERIES_FILE, STEPS_FILE, LogIdentity, Measured
 from perfdocs.results.measuring import every_step, measure
 from perfdocs.results.result import result_name
 from perfdocs.results.steps_file import write_series, write_steps
 from perfdocs.util.files import digest, file_sha256
-from perfdocs.util.findings import Finding, PerfdocsError, error
-from perfdocs.util.secrets import REDACTED, redact_data
+from perfdocs.util.findings import Finding, PerfdocsError, error, out_of_memory, warning
+from perfdocs.util.secrets import Scrubber
 
 _NO_READER = "none"
 _WITH_USERS_TEXT = ("name", "build", "accepted", "checks", "findings", "facts", "provenance", "log")
@@ -96,6 +96,8 @@ def draft_job(
         return drafts
     except PerfdocsError as problem:
         return problem
+    except MemoryError:
+        return out_of_memory(job.name)
 
 
 def _runs_of(job: JobLogs, options: ImportOptions) -> list[Reading]:
@@ -125,8 +127,7 @@ def _draft(reading: Reading, options: ImportOptions, staging: Path) -> Draft:
     write_steps(folder / STEPS_FILE, every_step(reading, steps))
     if reading.own_axes:
         write_series(folder / SERIES_FILE, reading.own_axes)
-    reader = None if run.reader == _NO_READER else options.plugins.get(Reader, run.reader)
-    copy = copy_log(reading.sources, folder / LOG_FILE, options.known_secrets, reader, options.keep)
+    copy = _copied_log(reading, run, folder / LOG_FILE, options)
     launched = options.launched
     run.log = replace(
         copy,
@@ -148,20 +149,35 @@ def _draft(reading: Reading, options: ImportOptions, staging: Path) -> Draft:
     source = Path(reading.name).resolve().name if reading.name != "-" else "standard input"
     record["provenance"] |= {"source": source, "sha256": raw_sha256(reading.sources)}
     record["build"] = options.build or record["provenance"]["container"]
-    scrubbed = _scrubbed(redact_data({key: record[key] for key in _WITH_USERS_TEXT}), options.known_secrets)
+    scrubbed = _encodable(
+        Scrubber(options.known_secrets).data({key: record[key] for key in _WITH_USERS_TEXT})
+    )
     stored = RECORD.validate_python(record | scrubbed | {"figures": run.figures})
     stored.path = str(folder)
     return Draft(stored, folder, reading.sources, run.findings)
 
 
-def _scrubbed(value: Any, secrets: list[str]) -> Any:
+def _copied_log(reading: Reading, run: Measured, target: Path, options: ImportOptions) -> LogIdentity:
+    reader = None if run.reader == _NO_READER else options.plugins.get(Reader, run.reader)
+    try:
+        return copy_log(reading.sources, target, options.known_secrets, reader, options.keep, options.plugins)
+    except (PerfdocsError, MemoryError, OSError) as problem:
+        # An import can be repeated. A job's hours cannot.
+        if options.launched is None:
+            raise
+        cause = problem.finding.message if isinstance(problem, PerfdocsError) else f"{problem!r}."
+    target.unlink(missing_ok=True)
+    message = (
+        f"The run is stored without its log, which stays in the job's folder. Copying it failed: {cause}"
+    )
+    run.findings.append(warning("log-not-copied", message, reading.name))
+    return LogIdentity(raw_sha256(reading.sources))
+
+
+def _encodable(value: Any) -> Any:
+    """A file's name may hold bytes that JSON cannot."""
     if isinstance(value, dict):
-        return {key: _scrubbed(item, secrets) for key, item in value.items()}
+        return {key: _encodable(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_scrubbed(item, secrets) for item in value]
-    if isinstance(value, str):
-        for secret in secrets:
-            value = value.replace(secret, REDACTED)
-        # A file's name may hold bytes that JSON cannot.
-        return value.encode(errors="replace").decode()
-    return value
+        return [_encodable(item) for item in value]
+    return value.encode(errors="replace").decode() if isinstance(value, str) else value

@@ -15,6 +15,7 @@ from perfdocs.results.cited import Cited, read_cited
 from perfdocs.results.identity import KnownJobs
 from perfdocs.results.measured import FORMAT, LOG_FILE, RECORD_FILE, STEPS_FILE, Measured
 from perfdocs.results.notes import NOTES_FILE, apply_notes
+from perfdocs.results.old_secrets import scrubbed_anew
 from perfdocs.results.steps_file import read_steps, window_of
 from perfdocs.util import limits
 from perfdocs.util.files import parse_json, read_bytes
@@ -116,6 +117,7 @@ def _measured(project: Project, folder: str) -> Measured:
         raise _damaged(cause, shown) from None
     if not run.id.isalnum() or (run.recipe and not isinstance(run.recipe.get("fields"), dict)):
         raise _damaged("Its id or recipe is malformed.", shown)
+    run = scrubbed_anew(run)
     run.path, run.checksum = folder, zlib.crc32(data)
     run.figures = dict.fromkeys(project.catalogue.metrics) | run.figures
     if project.catalogue.added_metrics and run.window["reports"] >= FEWEST_WINDOW_REPORTS:

@@ -3,16 +3,23 @@
 import gzip
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
 from perfdocs.logs import json_files, tensorboard
-from perfdocs.logs.detect import used_lines
 from perfdocs.logs.opening import LogFile, LogStream, raw_blocks
 from perfdocs.logs.reader import Reader
+from perfdocs.logs.series import owner_of
+from perfdocs.logs.used import needed_keys, used_lines
+from perfdocs.model.facts import clean_facts
+from perfdocs.project.plugins import Plugins
 from perfdocs.project.settings import Keep
 from perfdocs.results.measured import LogIdentity
 from perfdocs.util import limits
-from perfdocs.util.secrets import LogRedactor, is_secret_name, redact
+from perfdocs.util.secrets import Scrubber
+from perfdocs.util.secrets.log_lines import LogScrubber
+
+_TEXT = "/text_summary"
 
 
 def raw_sha256(sources: Iterable[LogFile]) -> str:
@@ -43,6 +50,7 @@ def copy_log(
     known_secrets: list[str],
     reader: type[Reader] | None,
     keep: Keep,
+    plugins: Plugins,
 ) -> LogIdentity:
     sha256, size = text_sha256(sources)
     if keep == "none":
@@ -52,31 +60,51 @@ def copy_log(
         for source in sources:
             content = LogStream(source)
             if tensorboard.is_event_file(content.head):
-                packed.writelines(_harmless_records(content, known_secrets))
+                settings = _used_settings(source, plugins) if keep == "used" else None
+                packed.writelines(_harmless_records(content, Scrubber(known_secrets), settings))
                 continue
-            redactor = LogRedactor(known_secrets)
+            scrubbed = LogScrubber(known_secrets)
             if json_files.is_one_document(content.head):
                 trimmed = appends = False
-                packed.write(redactor(content.whole()))
+                packed.write(scrubbed(content.whole()))
                 continue
             last = b"\n"
             for chunk in used_lines(source, reader) if trimmed else content.chunks():
-                packed.write(redactor(chunk))
+                packed.write(scrubbed(chunk))
                 last = chunk[-1:] or last
             packed.write(b"\n" if last != b"\n" and source is not sources[-1] else b"")
     return LogIdentity(sha256, size, appends=appends, trimmed=trimmed)
 
 
-def _harmless_records(content: LogStream, known_secrets: list[str]) -> Iterator[bytes]:
-    """A record cannot be redacted without breaking its checksum, so text is kept only where it is plain."""
+def _harmless_records(content: LogStream, scrubber: Scrubber, settings: set[str] | None) -> Iterator[bytes]:
+    """Scalars, and these settings or all. Images, graphs and the like cannot be scrubbed, so they go."""
+    scrubbed_tag = cache(scrubber.text)
     for record, event in tensorboard.events(content):
-        values = list(event.summary.value)
-        if values and all(tensorboard.scalar(value) is not None for value in values):
-            yield record
-        elif len(values) == 1 and values[0].tag.endswith("/text_summary"):
-            text = b" ".join(values[0].tensor.string_val).decode(errors="replace")
-            is_secret = is_secret_name(values[0].tag.partition("/")[0]) or redact(text) != text
-            if not is_secret and not any(secret in text for secret in known_secrets):
-                yield record
-        elif event.file_version:
-            yield record
+        values, is_changed = event.summary.value, False
+        for index in reversed(range(len(values))):
+            value = values[index]
+            name = value.tag.removesuffix(_TEXT)
+            if tensorboard.scalar(value) is None:
+                is_changed = True
+                if name == value.tag or (settings is not None and name not in settings):
+                    del values[index]
+                    continue
+                texts = [text.decode(errors="replace") for text in value.tensor.string_val]
+                scrubbed = (scrubber.data(text, name.replace("/", ".")) for text in texts)
+                value.tensor.string_val[:] = [text.encode(errors="replace") for text in scrubbed]
+            if (tag := scrubbed_tag(value.tag)) != value.tag:
+                value.tag, is_changed = tag, True
+        if values or event.file_version:
+            yield tensorboard.framed(event) if is_changed else record
+
+
+def _used_settings(source: LogFile, plugins: Plugins) -> set[str]:
+    tags, settings = set(), {}
+    for _, event in tensorboard.events(LogStream(source)):
+        for value in event.summary.value:
+            if value.tag.endswith(_TEXT) and (texts := value.tensor.string_val):
+                settings[value.tag.removesuffix(_TEXT)] = texts[0].decode(errors="replace")
+            else:
+                tags.add(value.tag)
+    owner = owner_of(tags, source.name, plugins)
+    return needed_keys(settings, lambda some: clean_facts(owner.container_facts(some)))

@@ -3,10 +3,12 @@
 import os
 import random
 import time
-from contextlib import chdir, suppress
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from filelock import FileLock, Timeout
 from mike import commands as mike
 from mike.git_utils import GitEmptyCommit, GitError
 
@@ -16,6 +18,7 @@ from perfdocs.util.git import Git, complaint
 
 LATEST = "latest"
 _ATTEMPTS = 8
+_PRIVATE = "perfdocs-publish-"
 
 
 @dataclass(frozen=True)
@@ -43,11 +46,11 @@ def require_destination(git: Git, release: str, to: Destination) -> None:
 
 
 def push_version(git: Git, site: Path, release: str, to: Destination, *, dry_run: bool) -> Published:
+    _clear_abandoned(git)
     for attempt in range(_ATTEMPTS):
         time.sleep(random.uniform(0, 0.3 * attempt))
         # A private branch, so that neither a local gh-pages nor another publish in this checkout is touched.
-        branch = f"perfdocs-publish-{os.urandom(6).hex()}"
-        try:
+        with _holding(git, branch := f"{_PRIVATE}{os.urandom(6).hex()}"):
             base = _fetch(git, to, branch)
             versions, latest = _commit(git, site, release, branch)
             published = Published(versions, latest, git.answer("rev-parse", f"refs/heads/{branch}") != base)
@@ -56,10 +59,29 @@ def push_version(git: Git, site: Path, release: str, to: Destination, *, dry_run
             pushed = git.attempt("push", "--quiet", to.remote, f"refs/heads/{branch}:refs/heads/{to.branch}")
             if not pushed.returncode:
                 return published
-        finally:
-            git.attempt("update-ref", "-d", f"refs/heads/{branch}")
     cause = f"{to.remote} refused {_ATTEMPTS} pushes to {to.branch}: {complaint(pushed)}."
     raise PerfdocsError(f"{cause} Check the right to write there.", code="push-refused")
+
+
+@contextmanager
+def _holding(git: Git, branch: str) -> Iterator[None]:
+    """Deletes the branch at the end. The lock shows that it is in use, and ends with a killed process."""
+    # Worktrees share their branches, and this folder.
+    lock = git.folder / os.fsdecode(git.run("rev-parse", "--git-common-dir").strip()) / f"{branch}.held"
+    with FileLock(lock, timeout=0):
+        try:
+            yield
+        finally:
+            git.attempt("update-ref", "-d", f"refs/heads/{branch}")
+            with suppress(OSError):
+                lock.unlink()
+
+
+def _clear_abandoned(git: Git) -> None:
+    pattern = f"refs/heads/{_PRIVATE}{'[0-9a-f]' * 12}"
+    for branch in (git.answer("for-each-ref", "--format=%(refname:lstrip=2)", pattern) or "").split():
+        with suppress(Timeout), _holding(git, branch):
+            pass
 
 
 def _fetch(git: Git, to: Destination, branch: str) -> str | None:

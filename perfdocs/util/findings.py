@@ -62,6 +62,11 @@ class PerfdocsError(Exception):
         return str(self.finding)
 
 
+def out_of_memory(file: str | None = None) -> PerfdocsError:
+    advice = "Use a machine or a limit with more memory, or give fewer or smaller files."
+    return PerfdocsError(f"perfdocs ran out of memory. {advice}", file, code="no-memory")
+
+
 @contextmanager
 def noting(findings: list[Finding]) -> Iterator[None]:
     """An error inside ends the block and joins the findings, so that the work around it goes on."""

@@ -4,6 +4,8 @@ MIB = 2**20
 GIB = 2**30
 
 LINE_BYTES = 16 * MIB
+# A longer line is left out. A file whose first line passes this is not read on.
+FIRST_LINE_BYTES = 256 * MIB
 DECOMPRESSED_BYTES = 256 * GIB
 # Real logs shrink 5 to 100 times, so a bomb is refused long before the absolute limit.
 EXPANSION_RATIO = 900

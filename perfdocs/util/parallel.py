@@ -8,7 +8,10 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from typing import TypeVar
+
+from perfdocs.util.findings import PerfdocsError
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
@@ -28,6 +31,11 @@ def parallel_map(work: Callable[[Item], Answer], items: Sequence[Item]) -> Itera
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context(method), _follow_parent, (os.getpid(),))
     try:
         yield from pool.map(work, items, chunksize=max(1, min(8, len(items) // (4 * workers))))
+    except BrokenProcessPool:
+        cause = "A worker process was killed, most likely because memory ran out."
+        raise PerfdocsError(
+            f"{cause} Run this again with more memory or fewer files.", code="no-memory"
+        ) from None
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from perfdocs.frameworks.generic.steps_table import KNOWN_COLUMNS, TableReader, no_speed_column, table_column
-from perfdocs.logs.console import BuiltinReader
+from perfdocs.logs.console import BuiltinReader, UsedLines
 from perfdocs.logs.failures import Failures
 from perfdocs.logs.launches import Launch
 from perfdocs.logs.lines import plain, without_prefix
@@ -70,15 +70,22 @@ class CsvReader(BuiltinReader):
         return no_speed_column(self.file, header.line) if (header := find_header(head)) else None
 
     def read(self, stream: LogStream, plugins: Plugins) -> list[Launch]:
-        return _read_table(stream, header) if (header := find_header(stream.head)) else []
+        header = find_header(stream.head)
+        return _read_table(stream, header, TableReader(stream.name)) if header else []
+
+    def lines_used(self, stream: LogStream) -> UsedLines:
+        header, reader = find_header(stream.head), TableReader(stream.name)
+        return (
+            reader.lines_behind(_read_table(stream, header, reader)) | {header.line: None} if header else {}
+        )
 
 
-def _read_table(content: LogStream, header: Header) -> list[Launch]:
+def _read_table(content: LogStream, header: Header, reader: TableReader) -> list[Launch]:
     names = [name for name, _ in header.columns]
     for name in KNOWN_COLUMNS:
         if names.count(name) > 1:
             raise PerfdocsError(f"Two columns give '{name}'. Remove one.", content.name, header.line)
-    reader, failures = TableReader(content.name), Failures(content.name)
+    failures = Failures(content.name)
     scanner, lines = Scanner([failures]), list[str]()
     for chunk in content.chunks():
         scanner.scan([chunk])

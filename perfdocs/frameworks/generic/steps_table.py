@@ -1,5 +1,6 @@
 """A plain table of steps, as JSON Lines or CSV, so that any trainer can take part."""
 
+import json
 import re
 from contextlib import suppress
 from typing import Any
@@ -65,8 +66,10 @@ class JsonLinesReader(TableReader):
     def _line(self, text: str, number: int) -> None:
         try:
             with suppress(RecursionError):
-                for entry in objects_in(text):
+                for count, entry in enumerate(objects_in(text), 1):
                     self.add(entry, number)
+                    if self.banners and self.banners[-1].line == number:
+                        self.used[number] = _only_facts(entry) if count == 1 else None
         except ValueError:
             if text.endswith("\n") and self.records and text.lstrip().startswith("{"):
                 message = "A line is not whole JSON and was passed over. Mend it."
@@ -95,6 +98,15 @@ class JsonLinesReader(TableReader):
 
     def recognised(self) -> bool:
         return any(clean_facts(banner.values) for banner in self.banners)
+
+
+def _only_facts(entry: dict[str, Any]) -> str | None:
+    """A line of settings without those that give no fact, if it has any."""
+    given = flatten(entry["config"])
+    facts = {key: value for key, value in given.items() if key == "log_interval" or clean_facts({key: value})}
+    rest = {key: entry[key] for key in entry.keys() & {"environment"}}
+    is_all_used = facts == given and len(entry) == 1 + len(rest)
+    return None if is_all_used else json.dumps({"config": facts, **rest}) + "\n"
 
 
 def no_speed_column(file: str, line: int | None) -> PerfdocsError:

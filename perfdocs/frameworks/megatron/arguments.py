@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from perfdocs.logs.console import UsedLines
 from perfdocs.logs.lines import without_prefix
 from perfdocs.logs.scanner import Block
 
@@ -34,6 +35,7 @@ _FACTS = {
     "architecture.mtp_layers": "mtp_num_layers",
 }
 _WANTED = {*_FACTS.values(), "bf16", "fp16", "fp8", "fp8_recipe", "fp4", "num_moe_experts"}
+_GIVE_FACTS = {*_WANTED, "mixed_precision", "sft", "mock_data", "group_query_attention"}
 # Where Bridge repeats a name in several sections, the later section here wins.
 _SECTIONS = ("dataset", "optimizer", "logger", "train", "model", "mixed_precision")
 _ARGUMENT = re.compile(r"(?:^|[ \]:]) {1,2}([a-z][a-z0-9_]{1,80}+) \.{1,60}+ (.*)")
@@ -93,47 +95,54 @@ def arguments_from_bridge(config: Mapping[str, Any]) -> dict[str, Any]:
     return arguments
 
 
-def argument_rows(values: dict[str, Any]) -> Block:
+def argument_rows(values: dict[str, Any], used: UsedLines) -> Block:
     """Megatron-LM's dotted rows."""
 
     def line(text: str, number: int) -> bool:
         if " .." in text and (row := _ARGUMENT.search(text[:2000])):
             values[row[1]] = row[2].strip()
+            if row[1] in _GIVE_FACTS:
+                used[number] = None
+        elif "end of arguments" in text:
+            used[number] = None
         return not any(sign in text for sign in ("end of arguments", *_START_UP_OVER))
 
     return line
 
 
-def bridge_settings(values: dict[str, Any], first_line: str, *, is_summary: bool) -> Block:
+def bridge_settings(values: dict[str, Any], used: UsedLines, first_line: str, *, is_summary: bool) -> Block:
     """Bridge's YAML or summary, read by the line: other ranks' output lands in the middle of it."""
     config: dict[str, Any] = {}
     opening = without_prefix(first_line)
     margin = len(opening) - len(opening.lstrip(" "))
-    section = ""
+    section, section_line = "", 0
     if is_summary:
         # The summary leaves out what is at its default.
         config["model"] = {_FACTS[f"parallel.{size}"]: 1 for size in ("tp", "pp", "cp", "ep")}
 
     def line(text: str, number: int) -> bool:
-        nonlocal section
+        nonlocal section, section_line
         if any(sign in text for sign in _START_UP_OVER):
             return False
         body = without_prefix(text).rstrip()[:2000]
         if is_summary and (heading := _SUMMARY_SECTION.search(body)):
-            section = heading[1]
+            section, section_line = heading[1], number
         elif setting := _SETTING.match(body):
             depth, key = len(setting[1]) - margin, setting[2]
             value = (setting[3] or "").partition("(Mcore default:")[0].strip().strip("'\"")
             if depth <= 0 and not is_summary:
                 if key != "mixed_precision" or not value:
-                    section = section if value and value != "null" else key
+                    if not value or value == "null":
+                        section, section_line = key, number
                     return True
                 config[key] = value
             elif section in _SECTIONS and (is_summary or depth == 2) and key in _WANTED:
                 if isinstance(entries := config.setdefault(section, {}), dict):
                     entries[key] = value
+                used[section_line] = None
             else:
                 return True
+            used[number] = None
             values.clear()
             values.update(arguments_from_bridge(config))
         return True

@@ -93,13 +93,15 @@ class MegatronReader(ConsoleReader):
         if "--- arguments ---" not in text:
             return None
         values, self._world_size = {"trainer": "megatron-lm", "world_size": self._world_size}, None
-        return argument_rows(self.note(number, values=values, replaces=True).values)
+        return argument_rows(self.note(number, values=values, replaces=True).values, self.used)
 
     def _bridge_dump(self, text: str, number: int) -> Block | None:
         is_summary = "Configuration Summary" in text
         if not is_summary and "_target_: " not in text:
             return None
-        return bridge_settings(self.note(number, replaces=True).values, text, is_summary=is_summary)
+        return bridge_settings(
+            self.note(number, replaces=True).values, self.used, text, is_summary=is_summary
+        )
 
     def _training_starts(self, text: str, number: int) -> None:
         values = {}

@@ -1,10 +1,11 @@
 """Console logs of NeMo RL: sync and async GRPO, DAPO, SFT and DPO. And the same series as JSON."""
 
 import re
+from pprint import pformat
 from typing import Any
 
 from perfdocs.frameworks.nemo_rl.job_folder import RayFolder
-from perfdocs.frameworks.nemo_rl.keys import facts_from_dump
+from perfdocs.frameworks.nemo_rl.keys import config_in_dump, facts_in, only_facts
 from perfdocs.frameworks.nemo_rl.tags import TAGS, interpret_tags
 from perfdocs.logs.console import BuiltinReader, ConsoleReader
 from perfdocs.logs.json_files import as_points, sections_of
@@ -98,9 +99,11 @@ class NemoRlReader(ConsoleReader):
             if not body.endswith(("}", ")")):
                 return True
             attempts += 1
-            if (facts := facts_from_dump("\n".join(lines))) is None:
+            if (config := config_in_dump("\n".join(lines))) is None:
                 return True
-            banner.values = dict(facts)
+            banner.values = dict(facts_in(config))
+            # No line of a nested dump can be read without the others, so it is written anew.
+            self.used[number] = pformat(only_facts(config), width=200) + "\n"
             self._step_limit = banner.values.get("steps")
             return False
 
@@ -115,6 +118,7 @@ class NemoRlReader(ConsoleReader):
     def _header(self, text: str, number: int) -> None:
         if not (header := _HEADER.search(text)) or "│" in text:
             return
+        self.used[number] = None
         counter, total = int(header[2]), int(header[3])
         self._section = None
         if header[1] == "Epoch":
@@ -142,12 +146,14 @@ class NemoRlReader(ConsoleReader):
         """The single controller names a step after its timing block."""
         counter = re.search(r"\btrain step (\d{1,12})/(\d{1,12})\s", text)
         if counter and "_line" in self._current:
+            self.used[number] = None
             self._current |= {"step": int(counter[1]), "_planned": int(counter[2])}
 
     def _hint(self, text: str, number: int) -> None:
         hint = re.search(r"step (\d{1,12})\D", text)
         if not hint or "step" not in self._current or "_line" in self._current or not int(hint[1]):
             return
+        self.used[number] = None
         self._current["excluded"] = 1
         # These lines give the global step, which a resume into a later epoch needs.
         shift = int(hint[1]) - int(self._current["step"])
@@ -158,11 +164,13 @@ class NemoRlReader(ConsoleReader):
 
     def _reached_last_step(self, text: str, number: int) -> None:
         if self._last_step():
+            self.used[number] = None
             self._reports[-1]["_planned"] = self._last_step()
 
     def _heading(self, text: str, number: int) -> None:
         if not (heading := _HEADING.search(text[:2000])) or "│" in text:
             return
+        self.used[number] = None
         self._section = heading[2]
         if heading[1] and "step" in self._current and "_line" not in self._current:
             self._current["excluded"] = 1
@@ -178,6 +186,7 @@ class NemoRlReader(ConsoleReader):
             tag = _LABELS.get(label) or _PREFIXES[self._section] + _tag_of(label)
             if tag.startswith(STAGE_PREFIX) and unit != "s":
                 continue
+            self.used[number] = None
             amount = float((per_rank or value).replace(",", ""))
             self._current[self.column_of(tag)[0]] = amount / 100 if unit == "%" else amount
 

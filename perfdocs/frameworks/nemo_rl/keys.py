@@ -4,7 +4,7 @@ import ast
 import re
 import warnings
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 from perfdocs.model.facts import Facts, clean_facts
@@ -95,7 +95,26 @@ def _training_layout(get: Lookup) -> dict[str, Any]:
     return stated
 
 
-def facts_from_dump(text: str) -> Facts | None:
+def facts_in(config: dict[str, Any]) -> Facts:
+    return facts_from_config(partial(_value_in, config))
+
+
+def only_facts(config: dict[str, Any]) -> dict[str, Any]:
+    """The configuration without the keys that give no fact."""
+    kept: dict[str, Any] = {}
+
+    def get(key: str) -> Any:
+        if (value := _value_in(config, key)) is not None:
+            *parents, leaf = key.split(".")
+            section = reduce(lambda outer, name: outer.setdefault(name, {}), parents, kept)
+            section.setdefault(leaf, {} if isinstance(value, dict) else value)
+        return value
+
+    facts_from_config(get)
+    return kept
+
+
+def config_in_dump(text: str) -> dict[str, Any] | None:
     """The dump at start-up: a dict, or the repr of a pydantic MasterConfig. Nothing in it is executed."""
     if len(text) > _DUMP_CHARACTERS:
         return None
@@ -105,7 +124,7 @@ def facts_from_dump(text: str) -> Facts | None:
                 config = _plain(ast.parse(candidate.strip(), mode="eval").body)
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             continue
-        return facts_from_config(partial(_value_in, config)) if isinstance(config, dict) else None
+        return config if isinstance(config, dict) else None
     return None
 
 
