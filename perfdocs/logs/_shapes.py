@@ -222,7 +222,12 @@ class StepLines:
             self._tables.setdefault(locator, []).append(_in_line_order(tables))
         self._shapes, self._by_length, self._cached_bytes = {}, {}, 0
 
+    def line_numbers(self, locator: Locator) -> list[int]:
+        self._convert()
+        return [int(line) for table in self._tables.get(locator, []) for line in table["_line"].tolist()]
+
     def table(self, locator: Locator) -> Steps:
+        """It is handed over once, so that its memory is not held twice."""
         self._convert()
         table = concat(self._tables.pop(locator, [{"_line": np.empty(0)}]))
         if np.any(np.diff(table["_line"]) < 0):

@@ -17,7 +17,6 @@ from perfdocs.logs.plain import PlainReader
 from perfdocs.logs.reader import Reader
 from perfdocs.logs.scanner import Scanner
 from perfdocs.model.facts import clean_facts
-from perfdocs.model.steps import column
 from perfdocs.project.plugins import blaming, built_in
 
 _STATE_CHARACTERS = 5_000
@@ -69,11 +68,13 @@ def _scanned(stream: LogStream, readers: list[ConsoleReader]) -> tuple[UsedLines
     step_lines = scanners[0].step_lines
     with np.errstate(all="ignore"):
         for reader in readers:
+            # Before the reader takes its tables away.
+            located = [
+                line for one in set(reader.locators().values()) for line in step_lines.line_numbers(one)
+            ]
             if found := reader.launches(step_lines, failures):
                 launches += found
-                used |= reader.lines_behind(found)
-                for locator in set(reader.locators().values()):
-                    used |= dict.fromkeys(column(step_lines.table(locator), "_line").astype(int).tolist())
+                used |= dict.fromkeys(located) | reader.lines_behind(found)
     if not launches and (failure := failures.between(0, np.inf)) and failure.line:
         used[failure.line] = None
     return used, launches

@@ -34,9 +34,9 @@ _ISSUERS = _set(
     "sas secret security service session signing slack ssh storage subscription vault wandb"
 )
 _PLAIN_BEFORE = _set(
-    "begin bos cache cls dispatch end eod eos eot first image index input label last mask max middle min "
-    "next no num output pad partition per prefix primary prompt public sep sort special start stop suffix "
-    "unk use video"
+    "backward begin bos cache cls dispatch end eod eos eot first forward image index input label last mask "
+    "max middle min next no num output pad partition per prefix primary prompt public sep sort special start "
+    "stop suffix unk use video"
 )
 _PLAIN_AFTER = _set(
     "backend budget cache commit count digest dim dir enabled endpoint env expiration expires expiry file "
@@ -120,5 +120,6 @@ def is_secret_value(level: Suspicion, value: str) -> bool:
         return looks_random(value) and " " not in value
     if level == Suspicion.SOME:
         is_wordy = re.fullmatch(r"(?:[A-Za-z][a-z]{0,15}+[-_ .]?)+|[A-Z_]{1,16}", value) and len(value) < 40
-        return looks_random(value) or (len(value) >= 8 and not is_wordy and " " not in value)
+        is_text = is_wordy or re.search(r" |<\w+>", value)
+        return looks_random(value) or (len(value) >= 8 and not is_text)
     return level == Suspicion.SURE or len(value) >= 8
