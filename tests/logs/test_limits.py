@@ -8,7 +8,7 @@ import pytest
 import zstandard
 
 from perfdocs.util import limits
-from support.sandbox import PERFDOCS, megatron_log
+from support.sandbox import PERFDOCS, megatron_log, table_printer
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces these caps")
 
@@ -75,3 +75,26 @@ def test_long_repetitive_lines_take_linear_time(project):
     project.write("log", "".join(lines) + megatron_log())
     status, text = _capped(project, "import", "log", "--release", "v1")
     assert (status, "1 added" in text) == (0, True)
+
+
+def test_running_out_of_memory_is_a_message(project):
+    project.write("log", '{"a":[' + "[]," * 15 * limits.MIB + "[]]}")
+    status, text = _capped(project, "parse", "log")
+    assert (status, "error: log: perfdocs ran out of memory" in text) == (2, True)
+
+
+def test_an_over_long_line_is_left_out_with_a_warning(project):
+    first, *rest = megatron_log().splitlines(keepends=True)
+    project.write("log", "".join([first, "." * (limits.LINE_BYTES + 1), "\n", *rest]))
+    (run,) = project.json("parse", "log")
+    assert (run["reports"], [finding["code"] for finding in run["findings"]]) == (20, ["long-line"])
+
+
+@pytest.mark.parametrize("keep", ["full", "used"])
+def test_a_job_that_printed_an_over_long_line_is_stored(project, keep):
+    project.write("perfdocs.yml", f"logs: {keep}")
+    command = table_printer(2.0, then=f"print('.' * {limits.LINE_BYTES + 1}, end='')")
+    project.recipes(job={"trainer": "command", "command": command})
+    (run,) = project.json("run", "job", "--release", "v1")
+    (stored,) = project.root.glob("results/v1/job/*/log.gz")
+    assert run["step_time_s"] == project.json("parse", stored)[0]["step_time_s"] == 2

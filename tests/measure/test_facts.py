@@ -30,11 +30,16 @@ def test_the_log_wins_over_the_recipe_which_fills_the_gaps(project):
     }
 
 
-def test_other_spellings_and_free_text_are_no_conflict(nowhere):
+def test_another_spelling_is_no_conflict_but_other_free_text_is(nowhere):
     logged = {"system": "H100-SXM", "trainer": "mine", "dataset": "/data/c4", "backend": "fsdp2"}
     flags = ("--set=system=h100", "--set=trainer=command", "--set=dataset=c4", "--set=backend=dtensor")
     run = parse(nowhere, steps_log(warmed(2, 2, 2), logged), *flags)
-    assert (run["config"]["system"], run["config"]["dataset"], run["findings"]) == ("h100", "c4", [])
+    assert (run["config"]["system"], run["config"]["dataset"]) == ("h100", "c4")
+    assert sorted(finding["message"].partition(" by the log")[0] for finding in run["findings"]) == [
+        "backend is dtensor by --set and fsdp2",
+        "dataset is c4 by --set and /data/c4",
+        "trainer is command by --set and mine",
+    ]
 
 
 def test_set_may_name_a_models_config_file(nowhere):

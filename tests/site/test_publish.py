@@ -1,8 +1,10 @@
 import json
+import os
+import signal
 
 import pytest
 
-from support.sandbox import Sandbox
+from support.sandbox import Sandbox, eventually
 
 
 @pytest.fixture
@@ -64,3 +66,19 @@ def test_a_remote_that_always_refuses_gives_its_reason(project, remote):
     _hook(remote, "echo the branch is protected >&2; exit 1")
     assert "the branch is protected" in project("publish", "--release", "v0.10", status=1).err
     assert "no remote 'other'" in project("publish", "--release", "v0.10", "--remote", "other", status=2).err
+
+
+def test_the_next_publish_clears_the_branch_of_a_killed_one(project, remote):
+    project.git("branch", "perfdocs-publish-notes")
+    hook = project.write(".git/hooks/pre-push", "#!/bin/sh\ntouch .git/pushing; sleep 120\n")
+    hook.chmod(0o755)
+    with project.start("publish", "--release", "v0.10", start_new_session=True) as killed:
+        try:
+            eventually((project.root / ".git/pushing").exists)
+        finally:
+            os.killpg(killed.pid, signal.SIGKILL)
+    hook.unlink()
+    assert project.git("branch").count("perfdocs-publish-") == 2
+    project("publish", "--release", "v0.10")
+    assert project.git("branch", "--format=%(refname:short)").split() == ["main", "perfdocs-publish-notes"]
+    assert _versions(remote) == {"v0.10": ["latest"]}

@@ -10,7 +10,8 @@ DOUBLE_QUOTES = '"\ue001\ue002\ue003'
 QUOTES = f"'{DOUBLE_QUOTES}"
 
 _ESCAPE = (
-    r"(?P<colour>(?:\x1b|\\++(?:u001[bB]|x1[bB]|033|e))(?:\[[0-9;?]{0,40}+[A-Za-z]|\(B))"
+    r"(?P<colour>(?:\x1b|\\++(?:u001[bB]|x1[bB]|033|e))(?:\[[0-9;?]{0,40}+[A-Za-z]|\(B)"
+    r"|%1[bB]%5[bB](?:[0-9]|%3[bB]){0,40}+m)"
     r"|(?P<slashes>\\++)(?:u(?P<wide>[0-9a-fA-F]{4})|x(?P<byte>[0-9a-fA-F]{2})|(?P<letter>.?))"
 )
 _URL_ESCAPE = r"%(?:25){0,3}(?P<percent>[0-9a-fA-F]{2})|&(?P<entity>amp|quot);"

@@ -1,0 +1,117 @@
+"""`logs: full`, `used` and `none`."""
+
+import gzip
+import hashlib
+import json
+import pprint
+
+import pytest
+
+from benchmarks import logs
+from support.needs import shared, shared_cases
+from support.plugins import acme_log, add_plugins, configure, reader, write_events
+from support.runs import JOB, steps_log, warmed
+from support.sandbox import megatron_log
+from support.secrets import kept_in
+
+# No rule takes it for a secret.
+PRIVATE = "project-bluebird"
+STEPS = range(1, 11)
+REPORTS = "".join(logs.report(step, 10, 1 + step / 100) for step in STEPS)
+RL_CONFIG = {
+    "cluster": {"gpus_per_node": 8, "num_nodes": 4},
+    "grpo": {"max_num_steps": 10, "num_prompts_per_step": 64, "num_generations_per_prompt": 32},
+    "logger": {"wandb": {"project": PRIVATE}},
+    "policy": {"model_name": "Qwen/Qwen3-30B-A3B", "precision": "bfloat16"},
+}
+LOGS = {
+    "megatron": megatron_log().replace("  bf16 ", f"  wandb_project ........ {PRIVATE}\n  bf16 "),
+    "two runs": megatron_log() + f"{PRIVATE}\n" + megatron_log(2.0, gpus=16),
+    "crash": logs.arguments(20) + REPORTS + f"{PRIVATE}\ntorch.OutOfMemoryError: CUDA out of memory.\n",
+    "bridge": "_target_: megatron.bridge.training.config.ConfigContainer\n"
+    f"logger:\n  wandb_project: {PRIVATE}\nmodel:\n  seq_length: 4096\n  tensor_model_parallel_size: 2\n"
+    + REPORTS,
+    "nemo-rl": f"Final config:\n{pprint.pformat(RL_CONFIG)}\n"
+    + "".join(
+        f"{'=' * 25} Step {step}/10 {'=' * 25}\nprompt: {PRIVATE}\n📊 Training Results:\n  • Loss: 0.02\n"
+        f"⏱️  Timing:\n  • Total step time: 4{step}.00s\n  • policy_training: 6.00s (15.0%)\n"
+        for step in STEPS
+    ),
+    "torchtitan": "".join(f"step: {step}  loss: 7.1  tps: 1,234  mfu: 30.00%\n{PRIVATE}\n" for step in STEPS),
+    "json lines": steps_log(warmed(1, 2, 3), JOB | {"project": PRIVATE}),
+    "csv": f"# {PRIVATE}\nstep,step_time_s\n" + "".join(f"{step},2.0\n" for step in STEPS),
+    "plug-in": f"{PRIVATE}\nACME project={PRIVATE}\n" + acme_log(),
+}
+
+
+def stored_log(project):
+    return next(project.root.glob("results/v1/*/*/log.gz"))
+
+
+def reading(project, log):
+    """All that `parse` says, but for where it found it."""
+    return [
+        run | {"source": None, "findings": [finding["code"] for finding in run["findings"]]}
+        for run in project.json("parse", log, status=None)
+    ]
+
+
+@pytest.mark.parametrize("name", LOGS)
+def test_the_used_lines_give_the_same_runs_and_nothing_else(project, name):
+    add_plugins(project, acme=reader())
+    log = project.write("a.log", LOGS[name])
+    project("import", log, "--release", "v1", status=None)
+    assert reading(project, stored_log(project)) == reading(project, log)
+    assert all(run["step_time_s"] or run["tokens_per_s_per_gpu"] for run in reading(project, log))
+    assert (PRIVATE in LOGS[name], PRIVATE in kept_in(project, "results")) == (True, False)
+
+
+@pytest.mark.parametrize(("name", "case"), shared_cases("corpus/expected.json"))
+def test_the_used_lines_of_real_logs_give_the_same_runs(project, name, case):
+    log = shared("corpus") / name
+    project("import", log, "--release", "v1", status=None)
+    copies = list(project.root.glob("results/v1/*/*/log.gz"))
+    assert len(copies) >= len(case["runs"])
+    assert all(reading(project, copy) == reading(project, log) for copy in copies[:1])
+
+
+def test_an_event_file_keeps_only_the_settings_that_give_a_fact(project):
+    texts = {"wandb_project": PRIVATE, "world_size": 8}
+    events = write_events(project.root / "tb", {"iteration-time": 2.0, "lm loss": 3.0}, texts=texts)
+    project("import", events, "--release", "v1")
+    assert reading(project, stored_log(project)) == reading(project, events)
+    assert PRIVATE not in kept_in(project, "results")
+
+
+@pytest.mark.parametrize("settings", ["logs: full", "perfdocs_format: 1"])
+def test_full_is_the_default_and_keeps_every_line(project, settings):
+    project.write("perfdocs.yml", settings)
+    project("import", project.write("a.log", LOGS["megatron"]), "--release", "v1")
+    assert gzip.decompress(stored_log(project).read_bytes()).decode() == LOGS["megatron"]
+
+
+def test_without_a_log_the_gate_still_works_the_figures_out(project):
+    configure(project, logs="none")
+    log, address = project.write("a.log", LOGS["megatron"]), "https://example.com/a.log"
+    project("import", log, "--release", "v1", "--source", address)
+    project("render")
+    (folder,) = project.root.glob("results/v1/*/*")
+    assert sorted(path.name for path in folder.iterdir()) == ["run.json", "steps.csv"]
+    assert project.codes("check", status=0) == []
+    (evidence,) = project.root.glob("docs/performance/evidence/v1/**/*.md")
+    assert address in evidence.read_text()
+    assert hashlib.sha256(log.read_bytes()).hexdigest() in evidence.read_text()
+    stored = json.loads((folder / "run.json").read_text())
+    stored["figures"]["step_time_s"] = 0.5
+    (folder / "run.json").write_text(json.dumps(stored))
+    assert project.codes("check")
+
+
+@pytest.mark.parametrize("keep", ["full", "used", "none"])
+def test_a_log_is_known_again_after_the_setting_changes(project, keep):
+    log = project.write("a.log", LOGS["megatron"])
+    (first,) = project.json("import", log, "--release", "v1")
+    configure(project, logs=keep)
+    for copy in (log, stored_log(project)):
+        project("import", copy, "--release", "v1")
+    assert [path.name for path in project.root.glob("results/v1/*/*")] == [first["id"]]
