@@ -45,6 +45,7 @@ nav:
           - guides/release-build.md
           - guides/preview.md
           - guides/publish.md
+          - guides/secrets.md
           - guides/write-a-reader.md
       - Reference:
           - reference/commands.md
