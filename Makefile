@@ -4,7 +4,7 @@ LOCK := requirements/lock.txt
 INSTALL := "$(BIN)/python" -m pip install --quiet --disable-pip-version-check --constraint $(LOCK)
 RELEASE := v$(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' perfdocs/version.py)
 
-.PHONY: demo site serve install test lint bench lock
+.PHONY: demo site serve install test lint bench upstream lock
 
 # Runs the smoke suite in a copy of the project, whose committed smoke results make way for yours.
 demo: .venv/workload.stamp
@@ -33,6 +33,9 @@ lint: .venv/dev.stamp
 
 bench: install
 	"$(BIN)/python" -m benchmarks $(ARGS)
+
+upstream: install
+	"$(BIN)/python" tests/upstream.py "$(BRIDGE)" "$(RL)"
 
 lock:
 	{ echo "# Every version that development and CI use. 'make lock' rewrites it from .venv."; \

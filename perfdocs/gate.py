@@ -1,6 +1,7 @@
 """check: the one gate for CI and release. Missing data fails."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 from perfdocs.jobs.executor import Executor
@@ -13,7 +14,7 @@ from perfdocs.pages.renderer import Renderer
 from perfdocs.project.locate import SETTINGS_FILE
 from perfdocs.project.project import Project
 from perfdocs.recipes.book import Book, load_book
-from perfdocs.recipes.lint import lint_book
+from perfdocs.recipes.lint import lint_book, upstream_mistakes
 from perfdocs.recipes.source import RecipeSource
 from perfdocs.recipes.trainer import Trainer
 from perfdocs.results.cited import Cited
@@ -30,7 +31,11 @@ def check(
     project: Project, release: str | None, suites: Sequence[str] = (), *, only_tracked_pages: bool = False
 ) -> list[Finding]:
     book, store = load_book(project), load_store(project)
-    findings = [*lint(project, book), *store.problems, *_stored_figures(project, store)]
+    findings = [
+        *_lint_of_what_is_used(project, book, store, suites),
+        *store.problems,
+        *_stored_figures(project, store),
+    ]
     findings += ignored_results(project)
     if book.problems or store.problems:
         # What else would be said could be an echo of these.
@@ -52,6 +57,25 @@ def check(
 def lint(project: Project, book: Book) -> list[Finding]:
     """The faults of the recipes, and of the plug-ins."""
     return list(dict.fromkeys([*project.plugins.faults(PROTOCOLS), *lint_book(book, project)]))
+
+
+def _lint_of_what_is_used(project: Project, book: Book, store: Store, suites: Sequence[str]) -> list[Finding]:
+    """A mistake in a source's recipe is only a warning, until a page or a release depends on that recipe."""
+    required = (
+        book.suites[name].recipes
+        for name in (*suites, *project.settings.release.suites)
+        if name in book.suites
+    )
+    used = {run.name for run in store.runs if run.is_live}.union(
+        *required
+    ) - project.settings.release.waivers.keys()
+    spared = {
+        one
+        for name, own in upstream_mistakes(book, book.entries, project).items()
+        if name not in used
+        for one in own
+    }
+    return [replace(one, severity="warning") if one in spared else one for one in lint(project, book)]
 
 
 def _stored_figures(project: Project, store: Store) -> Iterator[Finding]:

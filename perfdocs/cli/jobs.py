@@ -68,6 +68,8 @@ def run(
         say("There is nothing to run.")
     if dry_run:
         print_plans(agenda.plans, style)
+        for plan in (plan for plan in agenda.plans if plan.command.obstacle and plan.command.handover):
+            say(f"warning: {plan.job.name} would not start: {plan.command.obstacle}")
         for outcome in outcomes:
             say(f"{outcome.recipe}: {outcome.state}{outcome.detail and f', as {outcome.detail}'}")
             say_findings(outcome.findings)

@@ -1,6 +1,7 @@
 """recipes, lint and diff."""
 
 import sys
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
@@ -29,7 +30,8 @@ def recipes(
         _show(book.bases.get(name) or book.recipe(name), style)
         return
     _list(book, book.expand([name]) if name else list(book.recipes), style)
-    say_findings(book.problems)
+    lost = (problem for problem in book.unreadable.values() if problem not in book.problems)
+    say_findings([*book.problems, *(replace(problem, severity="warning") for problem in dict.fromkeys(lost))])
     sys.exit(1 if book.problems else 0)
 
 
@@ -44,6 +46,9 @@ def _list(book: "Book", names: list[str], style: str) -> None:
     flat = [record | {"suites": " ".join(record["suites"])} for record in records]
     rows = [["n/a" if record[key] is None else record[key] for key in keys] for record in flat]
     headings = ("Recipe", "Model", "Task", "Trainer", "System", "GPUs", "Precision", "Suites")
+    if style == "json":
+        # The scrubbing that `stored` does is left to the printing, as this list can be long.
+        records = [record | {"fields": book.recipes[record["name"]].fields} for record in records]
     print_records(style, records, keys, headings, rows)
 
 
@@ -53,9 +58,14 @@ def _show(recipe: "Recipe", style: str) -> None:
     fields, origins = recipe.stored["fields"], recipe.origins
     if style == "json":
         places = {key: vars(origins[key]) for key in fields}
-        print_json({"name": recipe.name, "extends": recipe.parents, "fields": fields, "origins": places})
+        resolved = {"fields": fields, "origins": places, "config": recipe.stored["config"]}
+        print_json({"name": recipe.name, "extends": recipe.parents, **resolved})
     else:
         rows = [{"field": key, "value": shown(fields[key]), "origin": str(origins[key])} for key in fields]
+        for key, value in recipe.stored["config"].items() if recipe.config.launch else ():
+            file, line = recipe.config.places.get(f"config.{key}", (recipe.origin.file, None))
+            place = f"{file}:{line}" if line else file
+            rows.append({"field": f"config.{key}", "value": shown(value), "origin": place})
         print_records(style, rows, ("field", "value", "origin"), ("Field", "Value", "From"))
 
 
@@ -74,7 +84,7 @@ def diff(
     style: ReportFormat = "table",
 ) -> None:
     """Show what changed in the resolved recipes since a git ref, and the evidence for it."""
-    from perfdocs.pages import comparisons
+    from perfdocs.pages.diff_report import diff_lines, diff_markdown
     from perfdocs.recipes.book import load_book
     from perfdocs.review.diff import diff_recipes
     from perfdocs.review.records import diff_record
@@ -84,19 +94,13 @@ def diff(
     if style == "json":
         print_json(diff_record(diffs))
     elif style == "markdown":
-        print(comparisons.diff_markdown(diffs, ref), end="")
+        print(diff_markdown(diffs, ref), end="")
     else:
-        lines = []
-        for one in diffs:
-            cells = comparisons.field_cells(one)
-            lines.append(f"{one.name} ({one.kind})")
-            lines += [f"  {key}: {old} -> {new}, {origin}" for key, old, new, origin in cells]
-            lines += [*(f"  {line}" for line in comparisons.evidence_lines(one)), ""]
-        lines.append(comparisons.diff_summary(diffs, ref))
-        lines += [f"  {comparisons.run_command(needed)}"] if needed else []
-        print("\n".join(map(printable, lines)))
+        print("\n".join(map(printable, diff_lines(diffs, ref))))
     if require_evidence and not load_book(project).recipes:
         fail("error: The project has no recipe, so nothing shows a change. Add recipes, or check 'sources'.")
+    if require_evidence and (lost := [one.name for one in diffs if one.problem]):
+        fail(f"error: These can no longer be read: {', '.join(lost)}. 'perfdocs lint' shows why.")
     if require_evidence and needed:
         advice = "Run them, and commit their results."
         fail(f"error: No current, passing result for: {', '.join(needed)}. {advice}")

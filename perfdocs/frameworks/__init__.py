@@ -19,6 +19,8 @@ BUILT_IN = {
     "trainer.megatron-lm": "perfdocs.frameworks.megatron.lm_trainer:MegatronTrainer",
     "trainer.nemo-rl": "perfdocs.frameworks.nemo_rl.trainer:NemoRlTrainer",
     "trainer.command": "perfdocs.frameworks.generic.command:AnyCommand",
+    "source.megatron-bridge": "perfdocs.frameworks.megatron.source:BridgeSource",
+    "source.nemo-rl": "perfdocs.frameworks.nemo_rl.source:NemoRlSource",
     "executor.local": "perfdocs.jobs.executors.local:LocalExecutor",
     "executor.slurm": "perfdocs.jobs.executors.slurm:SlurmExecutor",
 }

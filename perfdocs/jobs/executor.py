@@ -27,7 +27,7 @@ class Plan:
     def gpu_hours(self) -> float:
         """At most: the whole time limit."""
         gpus = self.place.nodes * self.place.gpus_per_node if self.uses_gpus else 0
-        return gpus * self.time_limit_s / 3600
+        return gpus * self.time_limit_s * (self.command.handover.jobs if self.command.handover else 1) / 3600
 
 
 class Executor(Plugin):

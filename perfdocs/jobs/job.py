@@ -21,6 +21,17 @@ FORMAT = 1
 LOG_FILE, EXIT_FILE, SCRIPT_FILE = "run.log", "exit-status", "job.sbatch"
 
 
+class HandedOver(BaseModel):
+    """Of a job that a team's own launcher submitted."""
+
+    # From the job's folder.
+    logs: str
+    # Its name in Slurm, which the launcher chose.
+    slurm_name: str | None = None
+    # The jobs that were chained before the last one.
+    earlier: list[str] = Field(default_factory=list)
+
+
 class Job(BaseModel):
     format: Literal[1] = 1
     id: str
@@ -45,6 +56,7 @@ class Job(BaseModel):
     # When Slurm first showed a state that a requeue also passes through.
     interrupted_at: float | None = None
     result: str | None = None
+    handed_over: HandedOver | None = None
 
     @property
     def name(self) -> str:

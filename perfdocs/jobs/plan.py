@@ -15,7 +15,7 @@ from perfdocs.project.plugins import blaming
 from perfdocs.project.project import Project
 from perfdocs.project.settings import Cluster
 from perfdocs.recipes.book import Book
-from perfdocs.recipes.lint import lint_selected
+from perfdocs.recipes.lint import lint_selected, upstream_mistakes
 from perfdocs.recipes.recipe import Recipe, fingerprint
 from perfdocs.recipes.trainer import Placement, Trainer, refuse, refuse_unhonoured
 from perfdocs.results.editions import Results
@@ -77,7 +77,13 @@ def _plan(project: Project, recipe: Recipe, target: Target) -> Plan:
     with blaming(f"trainer.{trainer.name}"):
         refuse_unhonoured(recipe, trainer)
         command = trainer().command(recipe, place)
-        env = {"PYTHONUNBUFFERED": "1", **command.env, **target.cluster.env, **recipe.section("env")}
+        # A team's recipe sets its own variables when it starts.
+        added = {
+            name: value
+            for name, value in recipe.section("env").items()
+            if f"env.{name}" not in recipe.config.fields
+        }
+        env = {"PYTHONUNBUFFERED": "1", **command.env, **target.cluster.env, **added}
         arguments, env = list(map(str, command.arguments)), {name: str(value) for name, value in env.items()}
     job = Job(
         id=job_id,
@@ -93,7 +99,11 @@ def _plan(project: Project, recipe: Recipe, target: Target) -> Plan:
         command=_portable(arguments, place),
         submitted_at=now.isoformat(),
     )
-    time_limit = target.time_limit or recipe.get("time_limit") or target.cluster.time_limit
+    # A launcher's own default comes before ours, and after one that the cluster states.
+    usual = (
+        None if "time_limit" in target.cluster.model_fields_set else recipe.config.launch.get("time_limit")
+    )
+    time_limit = target.time_limit or recipe.get("time_limit") or usual or target.cluster.time_limit
     command = replace(command, arguments=arguments, env=env)
     plan = Plan(job, command, place, time_limit, uses_gpus=recipe.get("system") != "cpu")
     # A script that cannot be written is refused now, before anything is submitted.
@@ -107,7 +117,7 @@ def _place(project: Project, recipe: Recipe, checkout: Path, target: Target, job
     usual = system.gpus_per_node if system else 8
     node_size = cluster.gpus_per_node or recipe.config.gpus_per_node or usual
     is_local = target.executor == LOCAL
-    per_node = gpus if is_local else min(gpus, node_size)
+    per_node = gpus if is_local and not recipe.config.launch else min(gpus, node_size)
     if gpus % per_node:
         raise refuse(recipe, "gpus", f"{gpus} do not fill nodes of {per_node}. Use a multiple of {per_node}.")
     nodes, python, folder = gpus // per_node, cluster.python or "python", job_folder(project, job_id)
@@ -134,16 +144,24 @@ class Agenda:
 def plan_runs(
     project: Project, book: Book, names: list[str], target: Target, *, repeat: int, force: bool, dry_run: bool
 ) -> Agenda:
-    agenda = Agenda(lint_selected(book, names, project))
+    # A mistake in one of a source's recipes stops only that one.
+    mistakes = upstream_mistakes(book, book.expand(names), project)
+    refused = {finding for findings in mistakes.values() for finding in findings}
+    agenda = Agenda([one for one in lint_selected(book, names, project) if one not in refused])
     if has_errors(agenda.findings):
         return agenda
-    recipes = [book.recipe(name) for name in book.expand(names)]
+    agenda.settled += [Outcome(name, "refused", findings=findings) for name, findings in mistakes.items()]
+    recipes = [book.recipe(name) for name in book.expand(names) if name not in mistakes]
     jobs = [] if force else _open_jobs(project, target, recipes, agenda, dry_run)
     results = Results(project, book, load_store(project, target.release))
     of_build = results.frame[results.frame.build.isin([target.build])]
     for recipe in recipes:
         name, done = recipe.name, [] if force else results.evidence(recipe, of_build)
-        live = [job for job in jobs if job.name == name and fingerprint(job.recipe) == recipe.fingerprint]
+        live = [
+            job
+            for job in jobs
+            if job.name == name and fingerprint(job.recipe, recipe.harmless) == recipe.fingerprint
+        ]
         agenda.settled += [Outcome(name, "skipped", "it has a live job", job) for job in live]
         if done:
             passing = Outcome(name, "skipped", "it has a current, passing result", result=done[-1])

@@ -114,6 +114,8 @@ def _logs_of(project: Project, job: Job) -> JobLogs:
             found = find_jobs(folder)
             if whole := [one for one in found if one.name == str(folder) and one.sources]:
                 return whole[0]
+            if job.handed_over and (own := [one for one in found if one.launcher and one.sources]):
+                return own[-1]
             if log.is_dir():
                 return JobLogs(project.shown(folder), [chain for one in found for chain in one.chains])
     if not log.exists() and log != job.folder / LOG_FILE and job.state == "completed":

@@ -3,8 +3,9 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any, ClassVar
 
 from perfdocs.logs.opening import LogFile
 from perfdocs.model.facts import Facts
@@ -28,6 +29,8 @@ class JobLogs:
     side_files: list[tuple["JobFolder", LogFile]] = field(default_factory=list)
     # A file that was only found in a folder, and whose name does not promise a log.
     optional: bool = False
+    # Where the folder is one that a launcher laid out.
+    launcher: "JobFolder | None" = None
 
     @property
     def sources(self) -> list[LogFile]:
@@ -37,8 +40,27 @@ class JobLogs:
         return self.optional and problem.finding.code in NOT_A_LOG
 
 
+@dataclass(frozen=True)
+class Started:
+    """What a launcher was asked to run."""
+
+    # The recipe is the first of these that exists.
+    names: list[str]
+    # What was set on top of the recipe, and is not only about logging.
+    overrides: dict[str, Any] = field(default_factory=dict)
+    gpus: int | None = None
+    # The job's own copy of the repository.
+    code: Path | None = None
+
+
 class JobFolder:
     """The way in which one launcher lays out a job's files."""
+
+    # The kind of source whose recipes it starts.
+    source: ClassVar[str]
+
+    def started(self, folder: Path) -> Started | None:
+        raise NotImplementedError
 
     def logs_in(self, folder: Path, children: list[Path], files: list[Path]) -> list[Path] | None:
         """None for a folder that is not one job of this launcher."""
@@ -97,12 +119,12 @@ def may_be_log(path: Path) -> bool:
 
 def _jobs_below(folder: Path, launchers: Sequence[JobFolder]) -> Iterator[JobLogs]:
     folders, files = _listing(folder)
-    claims = (launcher.logs_in(folder, folders, files) for launcher in launchers)
-    logs = next((claim for claim in claims if claim is not None), None)
+    claims = ((launcher, launcher.logs_in(folder, folders, files)) for launcher in launchers)
+    owner, logs = next((claim for claim in claims if claim[1] is not None), (None, None))
     if logs is None and (any(one.name in _EVENT_FOLDERS for one in folders) or any(map(is_events, files))):
         logs = list(filter(may_be_log, all_files(folder)))
     if logs is not None:
-        yield _job(folder, logs, launchers)
+        yield replace(_job(folder, logs, launchers), launcher=owner)
         return
     for file in filter(may_be_log, files):
         promised = plain_name(file).endswith((".log", ".out")) or plain_name(file) == "metrics.json"

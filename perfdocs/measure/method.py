@@ -16,3 +16,5 @@ class Method:
     recipe_facts: Facts = field(default_factory=Facts)
     recipe_model: Model | None = None
     checks: tuple[str, ...] = ()
+    # What the recipe loads its model from: a name on the hub, or $VARIABLE for the user's checkpoint.
+    recipe_weights: str | None = None

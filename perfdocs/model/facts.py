@@ -35,6 +35,7 @@ Facts = TypedDict(
         "backend": Annotated[str, Field("Backend", "The library that trains the policy.")],
         "system": Annotated[str, Field("System", defining=True)],
         "precision": Annotated[str, Field("Precision", "The number format of training.", defining=True)],
+        "fp8_scaling": Annotated[str, Field("FP8 scaling", "How FP8 values are scaled.", defining=True)],
         "generation.precision": Annotated[str, Field("Generation precision")],
         "dataset": Annotated[str, Field("Dataset")],
         "gpus": Annotated[int, _size("#-GPUs", "The number of devices, including any that only generate.")],
@@ -92,6 +93,8 @@ KNOWN_TASKS = (*SUPERVISED_TASKS, *RL_TASKS, "distillation")
 # The metrics of these tasks look alike, so a task that was guessed from them may be one of its variants.
 TASK_VARIANTS = {"sft": ("lora",), "grpo": ("dapo", "ppo", "distillation")}
 PRECISIONS = ("bf16", "fp8", "mxfp8", "nvfp4", "fp16", "fp32")
+# By Megatron's name for each. MXFP8 is a precision of its own.
+FP8_SCALINGS = {"tensorwise": "current", "blockwise": "blockwise", "delayed": "delayed"}
 
 _PRECISION_SPELLINGS = {name: name for name in PRECISIONS}
 _PRECISION_SPELLINGS |= {"bfloat16": "bf16", "float16": "fp16", "float32": "fp32", "fp8mx": "mxfp8"}
@@ -140,6 +143,8 @@ def checked_facts(given: Mapping[str, Any]) -> Facts:
             raise PerfdocsError(f"--set {key}={value}: give {wanted}.")
         if key.endswith("precision") and cleaned.get(key) not in PRECISIONS:
             raise PerfdocsError(f"--set {key}={value}: unknown value. {suggest(str(value), PRECISIONS)}")
+        if key == "fp8_scaling" and value not in (scalings := FP8_SCALINGS.values()):
+            raise PerfdocsError(f"--set {key}={value}: unknown value. {suggest(str(value), scalings)}")
         facts |= cleaned
     return facts
 
@@ -173,10 +178,15 @@ def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def nested_facts(facts: Facts) -> dict[str, Any]:
-    """Facts in a recipe's shape, with null for what is unknown."""
-    nested: dict[str, Any] = {}
-    for key in FACT_KEYS:
+def nested(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Fields under dotted keys, in a recipe's shape."""
+    sections: dict[str, Any] = {}
+    for key, value in fields.items():
         group, dot, leaf = key.partition(".")
-        (nested.setdefault(group, {}) if dot else nested)[leaf or key] = facts.get(key)
-    return nested
+        (sections.setdefault(group, {}) if dot else sections)[leaf or key] = value
+    return sections
+
+
+def nested_facts(facts: Facts) -> dict[str, Any]:
+    """With null for what is unknown."""
+    return nested({key: facts.get(key) for key in FACT_KEYS})

@@ -1,4 +1,4 @@
-"""Comparisons and recipe diffs in words, for the changes page, a pull request and the terminal."""
+"""Comparisons in words, for the changes page and the terminal."""
 
 import shlex
 from collections.abc import Sequence
@@ -10,8 +10,6 @@ from perfdocs.model.metrics import METRICS, format_metric
 from perfdocs.pages import markdown
 from perfdocs.pages.labels import benchmark_label
 from perfdocs.recipes.recipe import shown
-from perfdocs.results.standing import Row
-from perfdocs.review.diff import RecipeDiff
 from perfdocs.review.verdict import Comparison
 from perfdocs.util.text import counted
 
@@ -33,7 +31,7 @@ def comparison_cells(comparison: Comparison, catalogue: Catalogue) -> list[str]:
         f"{benchmark_label(comparison.row.result, catalogue)} ({kinds})",
         *_figures(comparison),
         METRICS[metric].unit,
-        _change(comparison),
+        change_text(comparison),
         comparison.verdict,
         " ".join([f"{'; '.join(differences)}." if differences else "", *comparison.notes]).strip(),
     ]
@@ -53,7 +51,7 @@ def _figures(comparison: Comparison) -> list[str]:
     return texts
 
 
-def _change(comparison: Comparison) -> str:
+def change_text(comparison: Comparison) -> str:
     change = comparison.change
     return "n/a" if change is None else f"{change:+.1%} \u00b1{comparison.uncertainty:.1%}"
 
@@ -68,56 +66,6 @@ def noise_note(comparisons: Sequence[Comparison]) -> str | None:
 
 def run_command(names: Sequence[str], release: str = "RELEASE") -> str:
     return shlex.join(["perfdocs", "run", *names, "--release", release])
-
-
-def _evidence(row: Row | None) -> str:
-    if row is None:
-        return "no result"
-    result = row.result
-    figures = [
-        f"{format_metric(name, value)} {METRICS[name].unit}"
-        for name in ("step_time_s", "tokens_per_s_per_gpu")
-        if (value := result.figures.get(name))
-    ]
-    return f"{', '.join(figures)} (release {result.release}, run {result.id})"
-
-
-def evidence_lines(diff: RecipeDiff) -> list[str]:
-    if not diff.affects_run:
-        return ["This does not change what runs, so its results still count."]
-    lines = [] if diff.kind == "added" else [f"Before: {_evidence(diff.before)}"]
-    if diff.kind != "removed":
-        lines.append(f"After: {'no result; a run is needed' if diff.needs_run else _evidence(diff.after)}")
-    if comparison := diff.comparison:
-        change = f" ({_change(comparison)} {METRICS[comparison.metric].unit})" if comparison.metric else ""
-        notes = [*comparison.notes, comparison.single_run_note or ""]
-        lines.append(" ".join([f"Verdict: {comparison.verdict}{change}.", *notes]).strip())
-    return lines
-
-
-def field_cells(diff: RecipeDiff) -> list[list[str]]:
-    return [[key, shown(old), shown(new), diff.origins[key]] for key, (old, new) in diff.fields.items()]
-
-
-def diff_summary(diffs: Sequence[RecipeDiff], ref: str) -> str:
-    if not diffs:
-        return f"No recipe has changed since {ref}."
-    counts = [(kind, sum(diff.kind == kind for diff in diffs)) for kind in ("changed", "added", "removed")]
-    parts = ", ".join(f"{counted(count, 'recipe')} {kind}" for kind, count in counts if count)
-    return f"Since {ref}: {parts}. Runs needed: {sum(diff.needs_run for diff in diffs)}."
-
-
-def diff_markdown(diffs: Sequence[RecipeDiff], ref: str) -> str:
-    blocks: list[str] = ["## Recipe changes", markdown.escape(diff_summary(diffs, ref))]
-    if needed := [diff.name for diff in diffs if diff.needs_run]:
-        blocks.append(markdown.fence(run_command(needed), "sh"))
-    for diff in diffs:
-        blocks.append(f"### {markdown.escape(diff.name)} ({diff.kind})")
-        if diff.fields:
-            headings = ["Field", "Before", "After", "Comes from"]
-            blocks.append(markdown.table(headings, field_cells(diff), [False] * 4))
-        blocks.append("\n".join(f"- {markdown.escape(line)}" for line in evidence_lines(diff)))
-    return "\n\n".join(map(str, blocks)) + "\n"
 
 
 def comparison_table(comparisons: Sequence[Comparison], old: str, new: str, catalogue: Catalogue) -> Markup:

@@ -1,6 +1,7 @@
 """A project: a folder with perfdocs.yml, and the places below it."""
 
 from dataclasses import dataclass, fields
+from functools import cached_property
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
@@ -8,6 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from perfdocs.model.architecture import Model
 from perfdocs.model.catalogue import Catalogue, System, builtin_catalogue
 from perfdocs.model.metrics import ProjectMetric
+from perfdocs.project.harmless import Harmless
 from perfdocs.project.locate import SETTINGS_FILE, find_root
 from perfdocs.project.plugins import Plugins
 from perfdocs.project.settings import MetricSettings, Settings
@@ -29,6 +31,10 @@ class Project:
     @property
     def results(self) -> Path:
         return self.root / "results"
+
+    @cached_property
+    def harmless(self) -> Harmless:
+        return Harmless(self.settings.harmless)
 
     @property
     def output(self) -> Path:

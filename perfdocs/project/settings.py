@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt
 
 from perfdocs.model.facts import Facts
 from perfdocs.model.metrics import METRICS
+from perfdocs.project.harmless import checked_setting
 from perfdocs.util.files import slug
 from perfdocs.util.schema import AnyCase, Strict, Text, Texts, TimeLimit
 
@@ -97,6 +98,7 @@ class Cluster(Strict):
     checkouts: dict[str, Text] = Field(default_factory=dict)
     sbatch_args: Texts = Field(default_factory=list)
     srun_args: Texts = Field(default_factory=list)
+    launcher_args: Texts = Field(default_factory=list)
     env: dict[str, Text] = Field(default_factory=dict)
 
 
@@ -120,6 +122,7 @@ class MetricSettings(Strict):
 class SourceSettings(Strict):
     kind: Text
     path: Folder = "."
+    select: Texts = Field(default_factory=list)
 
 
 class Settings(Strict):
@@ -134,3 +137,4 @@ class Settings(Strict):
     metrics: dict[Annotated[str, AfterValidator(_metric_name)], MetricSettings] = Field(default_factory=dict)
     plugins: Texts = Field(default_factory=list)
     sources: list[SourceSettings] = Field(default_factory=list)
+    harmless: dict[Annotated[str, AfterValidator(checked_setting)], Reason] = Field(default_factory=dict)

@@ -7,12 +7,12 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from perfdocs.model.architecture import model_from_hf_config
-from perfdocs.model.catalogue import Catalogue
 from perfdocs.model.facts import clean_facts, flatten, with_catalogue_names
 from perfdocs.project.plugins import built_in
 from perfdocs.project.project import Project
 from perfdocs.recipes.entries import Entry, read_entries
 from perfdocs.recipes.recipe import ConfigFile, Origin, Recipe
+from perfdocs.recipes.schema import DERIVED
 from perfdocs.recipes.suites import Suite, read_suites
 from perfdocs.recipes.trainer import ConfiguredTrainer
 from perfdocs.recipes.tree import Tree
@@ -35,8 +35,15 @@ class Book:
 
     @property
     def problems(self) -> list[Finding]:
-        """What keeps a recipe from resolving as its author meant."""
-        return self.file_problems + [one for entry in self.entries.values() for one in entry.problems]
+        """What keeps the project's own recipes, or a whole source, from resolving as their author meant."""
+        own = (entry for entry in self.entries.values() if not entry.source)
+        return self.file_problems + [one for entry in own for one in entry.problems]
+
+    @property
+    def unreadable(self) -> dict[str, Finding]:
+        """The recipes that a mistake in a source's files has lost. It stops no other."""
+        lost = (name for name in self.entries if name not in self.recipes and name not in self.bases)
+        return {name: found[0] for name in lost if (found := self.problems_of(name))}
 
     def require_sound(self) -> "Book":
         for problem in self.problems:
@@ -80,14 +87,18 @@ class Book:
 def load_book(project: Project, tree: Tree | None = None) -> Book:
     tree = tree or Tree(project.root)
     book = Book(*read_entries(project, tree))
-    finisher = _Finisher(tree, project.catalogue)
+    finisher = _Finisher(tree, project)
     traced: dict[str, Traced] = {}
     resolved: dict[str, Recipe] = {}
     for entry in _parents_first(book):
-        if all(parent in traced for parent in entry.parents):
+        if all(parent in traced for parent in entry.parents) and not (entry.source and entry.problems):
             layers = [*(traced[parent] for parent in entry.parents), _trace(entry, entry.values)]
             traced[entry.name] = reduce(_merge, layers)
-            resolved[entry.name] = finisher.recipe(entry, traced[entry.name])
+            configs = [resolved[parent].config for parent in entry.parents if resolved[parent].config.launch]
+            configs += [entry.source.config] if entry.source and entry.source.config else []
+            resolved[entry.name] = finisher.recipe(
+                entry, traced[entry.name], configs[-1] if configs else None
+            )
     for name in (name for name in book.entries if name in resolved):
         (book.bases if name.startswith("_") else book.recipes)[name] = resolved[name]
     book.suites = read_suites(tree, book.entries, book.recipes)
@@ -128,8 +139,8 @@ def _merge(base: Traced, over: Traced) -> Traced:
 class _Finisher:
     """Adds what a recipe's fields point to: its config file and its model."""
 
-    def __init__(self, tree: Tree, catalogue: Catalogue) -> None:
-        self._tree, self._catalogue = tree, catalogue
+    def __init__(self, tree: Tree, project: Project) -> None:
+        self._tree, self._catalogue, self._harmless = tree, project.catalogue, project.harmless
 
     @cached_property
     def _read_config(self) -> Callable[[str, str, dict[str, Any]], ConfigFile]:
@@ -140,11 +151,16 @@ class _Finisher:
         names = clean_facts({key: fields.get(key) for key in ("model", "system")})
         return {**fields, **with_catalogue_names(names, self._catalogue)}
 
-    def recipe(self, entry: Entry, traced: Traced) -> Recipe:
+    def recipe(self, entry: Entry, traced: Traced, sourced: ConfigFile | None) -> Recipe:
         leaves = flatten(traced)
         fields = {key: value for key, (value, _) in leaves.items() if value is not None}
         origins = {key: origin for key, (_, origin) in leaves.items()}
-        recipe = Recipe(entry.name, entry.origin(), fields, origins, entry.parents)
+        recipe = Recipe(entry.name, entry.origin(), fields, origins, entry.parents, harmless=self._harmless)
+        # Under another trainer, only the fields of a source's recipe carry over.
+        if sourced and sourced.fields.get("trainer") == fields.get("trainer"):
+            recipe.config = replace(sourced, fields=self._named(sourced.fields))
+            for key in sourced.fields.keys() & DERIVED:
+                fields[key], origins[key] = sourced.fields[key], origins["trainer"]
         for key, add in (("config", self._add_config), ("model", self._add_model)):
             try:
                 if key in recipe.fields:
@@ -165,6 +181,8 @@ class _Finisher:
     def _add_config(self, recipe: Recipe) -> None:
         path, text = self._find(recipe, "config")
         config = self._read_config(path, text, recipe.section("options"))
+        # Its scaling counts among the file's values, where stored runs have it too.
+        config.fields.pop("fp8_scaling", None)
         inherited = self._named(config.fields)
         recipe.config = replace(config, fields=inherited)
         recipe.origins |= {key: Origin("config", path, None) for key in inherited if key not in recipe.fields}

@@ -11,8 +11,9 @@ from perfdocs.project.locate import SETTINGS_FILE
 from perfdocs.project.plugins import built_in
 from perfdocs.project.project import Project
 from perfdocs.recipes.recipe import Origin
+from perfdocs.recipes.repository import read_source
 from perfdocs.recipes.schema import RecipeFields
-from perfdocs.recipes.source import sourced
+from perfdocs.recipes.source import Sourced
 from perfdocs.recipes.trainer import ConfiguredTrainer
 from perfdocs.recipes.tree import Tree
 from perfdocs.util import yamlio
@@ -31,8 +32,13 @@ class Entry:
     problems: list[Finding] = field(default_factory=list)
     # The suites that its source puts it in.
     suites: list[str] = field(default_factory=list)
+    # A mistake in a recipe that a source gave stops no other.
+    source: Sourced | None = None
 
     def origin(self, *path: str) -> Origin:
+        if self.source:
+            places = self.source.config.places if self.source.config else {}
+            return Origin(self.name, *places.get(".".join(path), (self.source.file, self.source.line)))
         return Origin(self.name, self.document.file, self.document.line_of((self.name, *path)))
 
     def complain(self, code: str, message: str, *path: str) -> None:
@@ -45,24 +51,39 @@ def read_entries(project: Project, tree: Tree) -> tuple[dict[str, Entry], list[F
     findings: list[Finding] = []
     found = list(_from_sources(project, tree, findings))
     for document in _documents(tree, findings):
-        found += (in_file := [_entry(name, body, document) for name, body in document.data.items()])
+        found += (in_file := [_entry(Entry(name, document), body) for name, body in document.data.items()])
         _assign_duplicates(document, in_file, findings)
     entries: dict[str, Entry] = {}
     for entry in found:
         if (earlier := entries.setdefault(entry.name, entry)) is not entry:
             entry.complain("duplicate-name", f"the name is taken by {earlier.origin()}. Rename one.")
-            earlier.problems += entry.problems
+            # Which one was meant is the project's to say, wherever they come from.
+            (findings if earlier.source else earlier.problems).extend(entry.problems)
     return entries, findings
 
 
 def _from_sources(project: Project, tree: Tree, findings: list[Finding]) -> Iterator[Entry]:
     for number, settings in enumerate(project.settings.sources):
         try:
-            for name, file, suites, body in sourced(settings, tree, project.plugins):
-                yield replace(_entry(name, body, yamlio.Document(file)), suites=suites)
+            yield from map(_sourced_entry, read_source(project, settings, tree))
         except PerfdocsError as problem:
             found, line = problem.finding, project.document.line_of(("sources", str(number)))
             findings.append(found if found.file else replace(found, file=SETTINGS_FILE, line=line))
+
+
+def _sourced_entry(recipe: Sourced) -> Entry:
+    entry = _entry(
+        Entry(recipe.name, yamlio.Document(recipe.file), suites=recipe.suites, source=recipe), recipe.body
+    )
+    if recipe.problem:
+        cause, file, line = recipe.problem
+        message = (
+            f"{recipe.name}: it cannot be read: {cause.rstrip('.')}. Mend it, or leave it out with 'select'."
+        )
+        entry.problems.append(
+            error("unreadable-recipe", message, *((file, line) if file else (recipe.file, recipe.line)))
+        )
+    return entry
 
 
 def _documents(tree: Tree, findings: list[Finding]) -> Iterator[yamlio.Document]:
@@ -83,9 +104,8 @@ def _assign_duplicates(document: yamlio.Document, entries: list[Entry], findings
         (owner.problems if owner else findings).append(duplicate)
 
 
-def _entry(name: str, body: Any, document: yamlio.Document) -> Entry:
-    entry = Entry(name, document)
-    if not name.strip() or re.search(r"[/\\\x00-\x1f]|^[-.]", name):
+def _entry(entry: Entry, body: Any) -> Entry:
+    if not entry.name.strip() or re.search(r"[/\\\x00-\x1f]|^[-.]", entry.name):
         message = "a name cannot be empty, hold a slash, or start with '-' or '.'. Rename it."
         entry.complain("bad-name", message)
     if isinstance(body, str):

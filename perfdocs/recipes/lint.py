@@ -12,13 +12,21 @@ from perfdocs.recipes.book import Book
 from perfdocs.recipes.layout import Layout
 from perfdocs.recipes.recipe import Origin, Recipe, rope_scaling
 from perfdocs.recipes.trainer import ConfiguredTrainer, Trainer
-from perfdocs.util.findings import Finding, PerfdocsError, error, fault, suggest, warning
+from perfdocs.util.findings import Finding, PerfdocsError, error, fault, has_errors, suggest, warning
 
 
 def lint_book(book: Book, project: Project) -> list[Finding]:
-    findings = [*book.problems, *(problem for suite in book.suites.values() for problem in suite.problems)]
+    findings = [*book.problems, *(problem for entry in book.entries.values() for problem in entry.problems)]
+    findings += [problem for suite in book.suites.values() for problem in suite.problems]
+    unknown_systems = set()
     for recipe in book.recipes.values():
-        findings += _lint_recipe(book, recipe, project)
+        for finding in _lint_recipe(book, recipe, project):
+            # A source has dozens of recipes for a system, and once is enough.
+            if finding.code == "unknown-system" and book.entries[recipe.name].source:
+                if recipe.get("system") in unknown_systems:
+                    continue
+                unknown_systems.add(recipe.get("system"))
+            findings.append(finding)
     used = {parent for entry in book.entries.values() for parent in entry.parents}
     for name, entry in book.entries.items():
         if name.startswith("_") and name not in used:
@@ -40,6 +48,14 @@ def lint_selected(book: Book, names: Iterable[str], project: Project) -> list[Fi
     return list(dict.fromkeys([*findings, *book.file_problems]))
 
 
+def upstream_mistakes(book: Book, names: Iterable[str], project: Project) -> dict[str, list[Finding]]:
+    """For those of these recipes that come from a source and have an error, their findings."""
+    found = {name: lint_selected(book, [name], project) for name in names if book.entries[name].source}
+    ours = set(book.problems)
+    own = {name: [one for one in findings if one not in ours] for name, findings in found.items()}
+    return {name: findings for name, findings in own.items() if has_errors(findings)}
+
+
 def _lint_recipe(book: Book, recipe: Recipe, project: Project) -> Iterator[Finding]:
     catalogue = project.catalogue
     violations = [*_layout(recipe), *_precision(recipe, catalogue), *_context(recipe), *_generation(recipe)]
@@ -49,7 +65,7 @@ def _lint_recipe(book: Book, recipe: Recipe, project: Project) -> Iterator[Findi
         violations += _trainer(recipe, project)
     for violation in violations:
         origin = recipe.origin_of(*violation.keys)
-        origin = origin if origin.line else recipe.origin_of("config")
+        origin = origin if origin.line or recipe.config.launch else recipe.origin_of("config")
         yield error(violation.code, f"{recipe.name}: {violation.message}", origin.file, origin.line)
     if (system := recipe.get("system")) and not catalogue.system(system):
         advice = f"{suggest(system, catalogue.systems)} perfdocs.yml can add it."
@@ -83,11 +99,16 @@ def _layout(recipe: Recipe) -> Iterator[Finding]:
     for trainer in built_in(ConfiguredTrainer).values():
         if recipe.get("config") or recipe.get("trainer") == trainer.name:
             return trainer().layout_faults(recipe)
-    return Layout(DEFAULTS | recipe.fields, recipe.model, recipe.section("options")).violations()
+    options = recipe.config.values | recipe.section("options")
+    return Layout(DEFAULTS | recipe.fields, recipe.model, options).violations()
 
 
 def _precision(recipe: Recipe, catalogue: Catalogue) -> Iterator[Finding]:
     system = catalogue.system(recipe.get("system"))
+    if recipe.get("fp8_scaling") and recipe.get("precision") != "fp8":
+        yield fault(
+            "unused-field", "'fp8_scaling' needs 'precision: fp8'. Set it, or remove one.", "fp8_scaling"
+        )
     for key in ("precision", "generation.precision"):
         precision = recipe.get(key)
         if system and system.peak_tflops and precision not in (None, "fp32", *system.peak_tflops):
@@ -101,6 +122,9 @@ def _context(recipe: Recipe) -> Iterator[Finding]:
     factor = rope.get("factor", None if rope else 1)
     if not isinstance(factor, int | float) or factor < 1:
         yield fault("rope-scaling", "rope_scaling needs a 'factor' of 1 or more. Add it.", *keys[::-1])
+        return
+    # Fine-tuning is how a model's context is extended.
+    if not rope and recipe.get("task") in ("sft", "lora"):
         return
     context = recipe.model.context if recipe.model else None
     original = rope.get("original_max_position_embeddings")

@@ -10,6 +10,7 @@ from perfdocs.measure.method import Method
 from perfdocs.measure.window import Window
 from perfdocs.model.architecture import Model
 from perfdocs.model.facts import DEFAULTS, FACT_KEYS, RL_TASKS, Facts, clean_facts
+from perfdocs.project.harmless import Harmless
 from perfdocs.recipes.sameness import Fingerprint, may_be_same, spelled_plainly
 from perfdocs.util.secrets import redact_data, remember_secrets
 
@@ -19,6 +20,8 @@ StoredRecipe = dict[str, Any]
 
 # These steer how a result is judged or shown, not what runs.
 JUDGING_FIELDS = ("checks", "notes", "window", "tolerance", "time_limit")
+# Among a config's values: the hub's name for the model, or $VARIABLE where the user gives a checkpoint.
+WEIGHTS = "model.from"
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,13 @@ class ConfigFile:
     # Every value that affects the run, under dotted keys.
     values: dict[str, Any] = field(default_factory=dict)
     gpus_per_node: int | None = None
+    # Under the keys of `changes`: where a value was written, and the keys that it only repeats.
+    places: dict[str, tuple[str, int | None]] = field(default_factory=dict)
+    repeats: dict[str, list[str]] = field(default_factory=dict)
+    # The files that it was resolved from.
+    files: list[str] = field(default_factory=list)
+    # What the team's own launcher needs to start it. Empty for a file that a YAML recipe names.
+    launch: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass
@@ -58,6 +68,7 @@ class Recipe:
     architecture: dict[str, Any] = field(default_factory=dict)
     config: ConfigFile = field(default_factory=ConfigFile)
     hf_config: dict[str, Any] | None = None
+    harmless: Harmless = field(default_factory=Harmless)
 
     def __post_init__(self) -> None:
         remember_secrets(self.section("env"))
@@ -81,7 +92,7 @@ class Recipe:
 
     @cached_property
     def fingerprint(self) -> str:
-        return fingerprint(self.stored)
+        return fingerprint(self.stored, self.harmless)
 
 
 def facts_of(stored: StoredRecipe) -> Facts:
@@ -100,7 +111,9 @@ def method_of(stored: StoredRecipe, model: Model | None) -> Method:
     """How a run of this recipe is measured, whether it was launched or imported."""
     fields = stored["fields"]
     window, checks = Window.parse(fields.get("window")), tuple(fields.get("checks", ()))
-    return Method(window, recipe_facts=facts_of(stored), recipe_model=model, checks=checks)
+    weights = stored.get("config", {}).get(WEIGHTS)
+    known: dict[str, Any] = {"recipe_facts": facts_of(stored), "recipe_model": model, "checks": checks}
+    return Method(window, **known, recipe_weights=weights if isinstance(weights, str) else None)
 
 
 def rope_scaling(recipe: Recipe) -> dict[str, Any]:
@@ -133,14 +146,38 @@ def affects_run(key: str, *values: Any) -> bool:
     return key not in JUDGING_FIELDS and key != "config" and not is_config_path
 
 
-def fingerprint(stored: StoredRecipe) -> str:
+def fingerprint(stored: StoredRecipe, harmless: Harmless) -> str:
     """Equal for two recipes exactly when they run the same thing. Never stored, so it may be refined."""
-    values = _effective(_values(stored))
+    values = _effective(harmless.without(_values(stored)))
     return Fingerprint.of({key: value for key, value in values.items() if affects_run(key, value)})
 
 
 def changes(old: StoredRecipe, new: StoredRecipe) -> dict[str, Change]:
-    before, after = _values(old), _values(new)
+    return _differences(_values(old), _values(new))
+
+
+def run_changes(old: StoredRecipe, new: StoredRecipe, harmless: Harmless) -> dict[str, Change]:
+    """Those that make it another run."""
+    counting = _differences(harmless.without(_values(old)), harmless.without(_values(new)))
+    return {
+        key: pair for key, pair in changes(old, new).items() if key in counting and affects_run(key, *pair)
+    }
+
+
+def harmless_reasons(recipe: Recipe) -> dict[str, str]:
+    return recipe.harmless.reasons(_values(recipe.stored))
+
+
+def listed_once(found: dict[str, Change], *configs: ConfigFile) -> dict[str, Change]:
+    """Without the changes that only follow from another of them."""
+    return {
+        key: pair
+        for key, pair in found.items()
+        if not any(source in found for config in configs for source in config.repeats.get(key, ()))
+    }
+
+
+def _differences(before: dict[str, Any], after: dict[str, Any]) -> dict[str, Change]:
     effective_before, effective_after = _effective(before), _effective(after)
     models = before.get("model"), after.get("model")
     other_model = affects_run("model", *models) and models[0] != models[1]

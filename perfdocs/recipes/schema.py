@@ -43,18 +43,20 @@ Count = Annotated[int, BeforeValidator(_not_a_flag), Field(gt=0, lt=10**12)]
 Precision = Annotated[Literal["bf16", "fp8", "mxfp8", "nvfp4", "fp16", "fp32"], BeforeValidator(_precision)]
 Word = Annotated[Text, AnyCase, Field(min_length=1)]
 # A run may tell these, but a recipe does not set them.
-_DERIVED = ("backend", "generation.batch_size")
+DERIVED = ("backend", "generation.batch_size")
 
 
 def _type_of(key: str) -> Any:
     if key in COUNT_KEYS:
         # For parallel.fsdp, the size of the sharding group: true or 1 shards over all data-parallel ranks.
         return Annotated[int, Field(ge=0)] if DEFAULTS.get(key) == 0 else Count
+    if key == "fp8_scaling":
+        return Annotated[Literal["current", "blockwise", "delayed"], AnyCase]
     return Precision if key.endswith("precision") else Word if key in ("task", "trainer") else Text
 
 
 def _facts_model(section: str, **more: Any) -> type[Strict]:
-    own = [key for key in FACT_KEYS if key.rpartition(".")[0] == section and key not in _DERIVED]
+    own = [key for key in FACT_KEYS if key.rpartition(".")[0] == section and key not in DERIVED]
     types = {key.rpartition(".")[2]: _type_of(key) for key in own} | more
     fields: dict[str, Any] = {name: (kind | None, None) for name, kind in types.items()}
     return create_model(section.title() or "FactFields", __base__=Strict, **fields)

@@ -2,13 +2,14 @@
 
 import json
 import posixpath
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from typing import Any
 
-from perfdocs.project.plugins import Plugin, Plugins, blaming
-from perfdocs.project.settings import SourceSettings
-from perfdocs.recipes.tree import CommittedTree, Tree
+from perfdocs.project.plugins import Plugin, blaming
+from perfdocs.recipes.recipe import ConfigFile
+from perfdocs.recipes.tree import Tree
 from perfdocs.util.findings import PerfdocsError
 
 
@@ -40,17 +41,59 @@ class RecipeSource(Plugin):
         raise NotImplementedError("a recipe source needs the method 'recipes'")
 
 
-def sourced(settings: SourceSettings, tree: Tree, plugins: Plugins) -> list[tuple[str, str, list[str], Any]]:
-    """Each recipe as its name, file, suites and fields."""
-    source, files, found = plugins.get(RecipeSource, settings.kind), SourceFiles(tree, settings.path), []
-    if not isinstance(tree, CommittedTree) and not (tree.root / settings.path).is_dir():
-        raise PerfdocsError(f"The source's path '{settings.path}' is no folder. Give one inside the project.")
+@dataclass
+class Sourced:
+    """A recipe as a source gives it. Its paths are from the source's folder, until `below` is called."""
+
+    name: str
+    file: str
+    line: int | None = None
+    suites: list[str] = field(default_factory=list)
+    # Its fields, nested as a YAML recipe has them.
+    body: dict[str, Any] = field(default_factory=dict)
+    config: ConfigFile | None = None
+    # Why it cannot be read, with the file and line at fault.
+    problem: tuple[str, str | None, int | None] | None = None
+    # Whether the source gives it where `select` does not ask for it.
+    is_default: bool = True
+
+    def below(self, path: str) -> "Sourced":
+        if config := self.config:
+            config.launch["checkout"] = path
+        if path == ".":
+            return self
+        self.file = posixpath.normpath(f"{path}/{self.file}")
+        if self.problem and self.problem[1]:
+            self.problem = (self.problem[0], f"{path}/{self.problem[1]}", self.problem[2])
+        if config:
+            config.places.update(
+                {key: (f"{path}/{file}", line) for key, (file, line) in config.places.items()}
+            )
+            config.files[:] = [f"{path}/{file}" for file in config.files]
+        return self
+
+
+def from_plug_in(source: type[RecipeSource], tree: Tree, path: str) -> list[Sourced]:
+    found = []
     with blaming(f"source.{source.name}"):
-        for given in source().recipes(files):
+        for given in source().recipes(SourceFiles(tree, path)):
             fields = json.loads(json.dumps(dict(given), default=str))
             if not {"name", "file"} <= fields.keys():
                 raise ValueError("each recipe needs a 'name' and a 'file'")
             name, file, suites = fields.pop("name"), fields.pop("file"), fields.pop("suites", [])
             suites = [suites] if isinstance(suites, str) else list(map(str, suites))
-            found.append((str(name), files._in_project(file), suites, fields))
+            found.append(Sourced(str(name), posixpath.normpath(file), None, suites, fields))
     return found
+
+
+def selected(recipes: list[Sourced], patterns: Sequence[str]) -> tuple[list[Sourced], list[str]]:
+    """Those that `select` takes, and its patterns that take none."""
+
+    def takes(pattern: str, recipe: Sourced) -> bool:
+        by_name = recipe.name == pattern or (recipe.is_default and fnmatchcase(recipe.name, pattern))
+        return by_name or any(fnmatchcase(suite, pattern) for suite in recipe.suites)
+
+    if not patterns:
+        return [recipe for recipe in recipes if recipe.is_default], []
+    idle = [pattern for pattern in patterns if not any(takes(pattern, recipe) for recipe in recipes)]
+    return [recipe for recipe in recipes if any(takes(pattern, recipe) for pattern in patterns)], idle

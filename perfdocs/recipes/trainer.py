@@ -34,6 +34,17 @@ class Placement:
 
 
 @dataclass(frozen=True)
+class Handover:
+    """Not public: the command is a team's own launcher, which calls sbatch itself."""
+
+    # Where it will put the job's logs.
+    logs: Path
+    sbatch_options: Sequence[str] = ()
+    # How many jobs it chains, each with the whole time limit.
+    jobs: int = 1
+
+
+@dataclass(frozen=True)
 class Command:
     arguments: Sequence[str]
     workdir: Path
@@ -44,6 +55,7 @@ class Command:
     obstacle: str | None = None
     # For a trainer with its own sbatch script: given the shell line to run, its name and variables.
     own_script: Callable[[str], tuple[str, dict[str, str]]] | None = None
+    handover: Handover | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.arguments, str) or not self.arguments or self.start not in ("per-node", "per-gpu"):
@@ -87,10 +99,28 @@ class ConfiguredTrainer(Trainer):
 
 def refuse_unhonoured(recipe: Recipe, trainer: type[Trainer]) -> None:
     honoured = {*_ALWAYS_HONOURED, *trainer.fields, *trainer.required}
-    for key, value in recipe.fields.items():
+    for key, value in (own_fields(recipe) if recipe.config.launch else recipe.fields).items():
         if honoured.isdisjoint((key, key.partition(".")[0])) and value != DEFAULTS.get(key):
             advice = ", and pass the trainer's own in options" if "options" in honoured else ""
             raise refuse(recipe, key, f"it has no flag for it. Remove it{advice}.")
+
+
+def own_fields(recipe: Recipe) -> dict[str, Any]:
+    """Those in which it departs from its config file, or from a source's recipe. One that it unset is None."""
+    inherited = recipe.config.fields
+    own = {key: value for key, value in recipe.fields.items() if inherited.get(key) != value}
+    unset = {
+        key: recipe.get(key) for key in inherited if recipe.get(key) != inherited[key] and key not in own
+    }
+    return {key: value for key, value in (own | unset).items() if key not in JUDGING_FIELDS}
+
+
+def lacking_for_launcher(place: Placement) -> str | None:
+    if place.is_local or place.cluster.executor not in (None, "slurm"):
+        return "its team's launcher submits to Slurm. Give --on with a Slurm cluster of perfdocs.yml."
+    if unset := [key for key in ("account", "partition", "image") if not getattr(place.cluster, key)]:
+        return f"its team's launcher needs the cluster's {' and '.join(unset)}. Set that in perfdocs.yml."
+    return None
 
 
 def torchrun(place: Placement) -> list[str]:

@@ -1,12 +1,25 @@
 """A project's files, in the working tree or as they were at a commit."""
 
+import fnmatch
+import os
 import posixpath
+from collections.abc import Sequence
 from pathlib import Path
 
 from perfdocs.util import limits
-from perfdocs.util.files import decode, read_text
+from perfdocs.util.files import decode, read_bytes, read_text
 from perfdocs.util.findings import PerfdocsError
 from perfdocs.util.git import Git
+
+_SUBMODULE = "160000"
+
+
+def _starts(patterns: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(pattern.partition("/*")[0] for pattern in patterns))
+
+
+def _matching(names: Sequence[str], patterns: Sequence[str]) -> list[str]:
+    return sorted({name for pattern in patterns for name in fnmatch.filter(names, pattern)})
 
 
 class Tree:
@@ -21,6 +34,19 @@ class Tree:
 
     def read(self, path: str) -> str | None:
         return read_text(self.root / path, limits.YAML_BYTES, path) if (self.root / path).is_file() else None
+
+    def contents(self, path: str, patterns: Sequence[str]) -> dict[str, bytes]:
+        """The files below `path` that match: each pattern is a file, or a folder and '/*' and an ending."""
+        root, names = self.root / path, []
+        for start in _starts(patterns):
+            names += [start] if (root / start).is_file() else []
+            for folder, _, files in os.walk(root / start):
+                prefix = Path(folder).relative_to(root).as_posix()
+                names += [f"{prefix}/{file}" for file in files]
+        wanted = (name for name in _matching(names, patterns) if (root / name).is_file())
+        return {
+            name: read_bytes(root / name, limits.YAML_BYTES, posixpath.join(path, name)) for name in wanted
+        }
 
     def find(self, path: str, beside: str) -> tuple[str, str] | None:
         """A file that a recipe names, looked for from the project's root and then beside the recipe."""
@@ -48,9 +74,22 @@ class CommittedTree(Tree):
             raise PerfdocsError(message, path)
         return decode(data, path)
 
+    def contents(self, path: str, patterns: Sequence[str]) -> dict[str, bytes]:
+        kind, _, rest = (self._git.answer("ls-tree", self._commit, "--", path) or "").partition(" ")
+        if kind == _SUBMODULE and path != ".":
+            pinned = Git(self.root / path).commit_of(rest.split()[1]) if (self.root / path).is_dir() else None
+            return CommittedTree(self.root / path, pinned).contents(".", patterns) if pinned else {}
+        if not kind and path != "." and self._is_outside_history(f"{path}/."):
+            return super().contents(path, patterns)
+        prefix = "" if path == "." else f"{path}/"
+        listed = (name for start in _starts(patterns) for name in self.files_below(prefix + start))
+        names = _matching([name.removeprefix(prefix) for name in listed], patterns)
+        found = self._git.contents_at(self._commit, [prefix + name for name in names])
+        return {name.removeprefix(prefix): data for name, data in found.items()}
+
     def _is_outside_history(self, path: str) -> bool:
         """Such as a trainer's own checkout, which is the same on both sides of a diff."""
-        folder = (self.root / path).parent
+        folder = self.root / posixpath.dirname(path)
         if not folder.is_dir():
             return False
         top = ("rev-parse", "--show-toplevel")

@@ -54,6 +54,8 @@ class ImportOptions:
     name: str | None = None
     url: str | None = None
     keep: Keep = "full"
+    # Whether the window was given, and so comes before a recipe's.
+    has_window: bool = False
 
     @property
     def says_nothing(self) -> bool:
@@ -80,11 +82,9 @@ class Draft:
     findings: list[Finding]
 
 
-def draft_job(
-    work: tuple[JobLogs, str], options: ImportOptions, staging: Path
-) -> list[Draft] | PerfdocsError:
+def draft_job(work: tuple[JobLogs, str, ImportOptions], staging: Path) -> list[Draft] | PerfdocsError:
     """An unreadable log is returned as its error, so that it does not stop the others."""
-    job, import_key = work
+    job, import_key, options = work
     try:
         runs = _runs_of(job, options)
         drafts = []

@@ -18,12 +18,13 @@ from perfdocs.model.releases import checked_release
 from perfdocs.project.plugins import built_in
 from perfdocs.project.project import Project
 from perfdocs.recipes.book import load_book
-from perfdocs.recipes.recipe import method_of
+from perfdocs.recipes.recipe import Recipe, method_of
 from perfdocs.results.citing import checked_address
 from perfdocs.results.drafts import Draft, ImportOptions, draft_job
 from perfdocs.results.identity import KnownJobs
 from perfdocs.results.load import load_store
 from perfdocs.results.log_copy import raw_sha256, text_sha256
+from perfdocs.results.matching import Matcher
 from perfdocs.results.measured import Measured
 from perfdocs.results.parsing import unread
 from perfdocs.results.write import commit_run, writing
@@ -60,16 +61,21 @@ def import_options(
         raise PerfdocsError("--accept needs a reason, which becomes the row's footnote. Give one.")
     if name is not None:
         _require_usable_name(project, name, recipe_name)
-    recipe = load_book(project).recipe(recipe_name) if recipe_name is not None else None
-    if recipe:
-        own = method_of(recipe.stored, recipe.model)
-        window = method.window if has_window else own.window
-        method = replace(own, window=window, statistic=method.statistic, given=method.given)
-    secrets = secret_values(recipe.section("env") if recipe else {})
-    stored = recipe.stored if recipe else None
     known = (project.catalogue, project.plugins)
-    options = ImportOptions(method, *known, reader, stored, build, accept, known_secrets=secrets)
-    return replace(options, name=name, url=None if url is None else checked_address(url))
+    options = ImportOptions(method, *known, reader, None, build, accept, known_secrets=secret_values())
+    options = replace(
+        options, name=name, url=None if url is None else checked_address(url), has_window=has_window
+    )
+    return options if recipe_name is None else _under(load_book(project).recipe(recipe_name), options)
+
+
+def _under(recipe: Recipe, options: ImportOptions) -> ImportOptions:
+    own, given = method_of(recipe.stored, recipe.model), options.method
+    window = given.window if options.has_window else own.window
+    method = replace(own, window=window, statistic=given.statistic, given=given.given)
+    return replace(
+        options, method=method, recipe=recipe.stored, known_secrets=secret_values(recipe.section("env"))
+    )
 
 
 def _require_usable_name(project: Project, name: str, recipe_name: str | None) -> None:
@@ -86,38 +92,43 @@ def _require_usable_name(project: Project, name: str, recipe_name: str | None) -
 def import_jobs(
     project: Project, release: str, jobs: list[JobLogs], options: ImportOptions
 ) -> Iterator[list[Imported] | Finding]:
-    """For each job, its runs, or why it cannot be read."""
+    """For each job, its runs, or why it cannot be read. A job that matches no recipe gets a warning too."""
     checked_release(release)
     with writing(project) as staging:
         stored, options = _Release(project, release), replace(options, keep=project.settings.logs)
-        options_key, waiting = options.key(), []
+        matcher, options_key, waiting = Matcher(project), options.key(), []
         for job in jobs:
             try:
+                match = None if options.recipe or options.name or not job.chains else matcher.recipe_of(job)
+                own = _under(match, options) if isinstance(match, Recipe) else options
                 # An import reads a log several times.
                 job = replace(job, chains=[[on_disk(log, staging) for log in chain] for chain in job.chains])
-                import_key = digest([raw_sha256(job.sources), options_key])
+                import_key = digest([raw_sha256(job.sources), options_key if own is options else own.key()])
             except PerfdocsError as problem:
                 yield unread(job, problem)
                 continue
+            if isinstance(match, Finding):
+                yield match
             if known := stored.whole_job(import_key):
                 yield [Imported(run, "unchanged", _stored_errors(run, job.name)) for run in known]
             else:
-                waiting.append((job, import_key))
-        outcomes = parallel_map(partial(draft_job, options=options, staging=staging), waiting)
-        for (job, _), drafts in zip(waiting, outcomes, strict=True):
+                waiting.append((job, import_key, own))
+        outcomes = parallel_map(partial(draft_job, staging=staging), waiting)
+        for (job, _, own), drafts in zip(waiting, outcomes, strict=True):
             if isinstance(drafts, PerfdocsError):
                 yield unread(job, drafts)
             else:
-                yield [stored.store(draft, options) for draft in drafts]
+                yield [stored.store(draft, own) for draft in drafts]
 
 
 def _stored_errors(run: Measured, file: str | None) -> list[Finding]:
     return [replace(f, file=file) for f in run.findings if f.severity == "error" and not run.is_passing]
 
 
-def _essence(run: Measured) -> list[object]:
+def _essence(run: Measured, stored_format: int) -> list[object]:
     """What an import can change about a job."""
-    record = run.record() | {"facts": {key: one for key, one in run.facts.items() if key != "architecture"}}
+    unknown = ("architecture", "fp8_scaling") if stored_format == 1 else ("architecture",)
+    record = run.record() | {"facts": {key: one for key, one in run.facts.items() if key not in unknown}}
     given = (run.is_named and run.name, run.log.url)
     return [*given, *map(run.provenance.get, PROVENANCE_KEYS), *map(record.get, _ESSENCE)]
 
@@ -173,7 +184,7 @@ class _Release:
         # Format 1 does not record how a log ended.
         if ours[: stored.format + 1] != theirs[: stored.format + 1]:
             return None
-        if _essence(run) == _essence(stored):
+        if _essence(run, stored.format) == _essence(stored, stored.format):
             return draft.findings
         # A copy that comes with no facts of its own must not undo those given with the original.
         is_copy = stored.log.job or stored.provenance["sha256"] != run.provenance["sha256"]

@@ -118,7 +118,7 @@ def _measured(project: Project, folder: str) -> Measured:
     if not run.id.isalnum() or (run.recipe and not isinstance(run.recipe.get("fields"), dict)):
         raise _damaged("Its id or recipe is malformed.", shown)
     run = scrubbed_anew(run)
-    run.path, run.checksum = folder, zlib.crc32(data)
+    run.path, run.checksum, run.harmless = folder, zlib.crc32(data), project.harmless
     run.figures = dict.fromkeys(project.catalogue.metrics) | run.figures
     if project.catalogue.added_metrics and run.window["reports"] >= FEWEST_WINDOW_REPORTS:
         window = window_of(read_steps(project.root / folder / STEPS_FILE))

@@ -16,6 +16,7 @@ from perfdocs.model.architecture import contradicted_sizes
 from perfdocs.model.catalogue import spelling_free
 from perfdocs.model.facts import DEFINING_KEYS, TASK_VARIANTS, Facts, nested_facts
 from perfdocs.model.metrics import METRICS
+from perfdocs.project.harmless import Harmless
 from perfdocs.recipes.recipe import StoredRecipe, facts_of, fingerprint
 from perfdocs.results.result import Described
 from perfdocs.util.files import digest
@@ -110,6 +111,8 @@ class Measured(Described):
     # As it was measured, until it is held to today's recipe.
     outcomes: dict[str, bool] = field(default_factory=dict, init=False)
     failed_checks: list[str] = field(default_factory=list, init=False)
+    # The project's, as it is today.
+    harmless: Any = field(default_factory=Harmless, init=False, repr=False)
 
     def __post_init__(self) -> None:
         self.admitted = self.accepted
@@ -221,7 +224,7 @@ class Measured(Described):
 
     @cached_property
     def fingerprint(self) -> str | None:
-        return fingerprint(self.as_run) if self.as_run else None
+        return fingerprint(self.as_run, self.harmless) if self.as_run else None
 
 
 def run_id(record: dict[str, Any]) -> str:

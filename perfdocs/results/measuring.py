@@ -118,6 +118,8 @@ def _settle_facts(run: Reading, method: Method, catalogue: Catalogue) -> tuple[F
     stated, told = run.facts.copy(), method.given.get("task") or method.recipe_facts.get("task")
     if run.is_task_guessed and told in TASK_VARIANTS.get(stated.get("task", ""), ()):
         del stated["task"]
+    if "model" in method.recipe_facts and _is_recipes_weights(stated.get("model"), method, catalogue):
+        del stated["model"]
     layers = (("--set", method.given), ("the log", stated), ("the recipe", method.recipe_facts))
     facts: dict[str, Any] = {}
     origins: dict[str, str] = {}
@@ -131,6 +133,14 @@ def _settle_facts(run: Reading, method: Method, catalogue: Catalogue) -> tuple[F
                     _conflict(run, key, f"{facts[key]} by {origins[key]}", f"{value} by {origin}")
                 )
     return clean_facts(facts), findings
+
+
+def _is_recipes_weights(name: str | None, method: Method, catalogue: Catalogue) -> bool:
+    """Whether a log only says where the recipe's own model was loaded from."""
+    if not (name and method.recipe_weights):
+        return False
+    is_checkpoint = name.startswith(("/", ".", "~")) and not catalogue.model(name.rstrip("/"))
+    return name == method.recipe_weights or (method.recipe_weights.startswith("$") and is_checkpoint)
 
 
 def _conflict(run: Reading, key: str, used: str, other: str) -> Finding:

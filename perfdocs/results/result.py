@@ -54,7 +54,9 @@ class Described:
 
 def result_name(facts: Facts, *distinctions: object) -> str:
     """For a result without a recipe. Only runs with equal configurations can be repeats."""
-    configuration = {key: value for key, value in facts.items() if key in FACT_KEYS and key != "steps"}
+    # Format 1 did not know the scaling, and its runs keep their repeats.
+    named = set(FACT_KEYS) - {"steps", "fp8_scaling"}
+    configuration = {key: value for key, value in facts.items() if key in named}
     if "architecture" in facts and "model" not in facts:
         distinctions += (facts["architecture"],)
     task = facts.get("task") or ("rl" if is_rl(facts) else "training")

@@ -7,13 +7,13 @@ from functools import cached_property
 import pandas as pd
 
 from perfdocs.model.releases import natural_key
-from perfdocs.recipes.recipe import Recipe, StoredRecipe, affects_run, changes, fingerprint, shown
+from perfdocs.recipes.recipe import Recipe, StoredRecipe, fingerprint, listed_once, run_changes, shown
 from perfdocs.results.load import Result
 from perfdocs.results.measured import Measured
 from perfdocs.results.repeats import alike_groups, differing, latest_build
 
 _MOST_CHANGES = 6
-_NO_RECIPE = "its recipe no longer exists"
+_NO_RECIPE = "its recipe no longer exists, or cannot be read"
 
 
 @dataclass(eq=False)
@@ -115,12 +115,13 @@ def _why_apart(run: Measured, groups: list[list[Measured]]) -> str:
 
 
 def _why_stale(planned: StoredRecipe, as_run: StoredRecipe, recipe: Recipe) -> str:
-    is_unchanged = fingerprint(planned) == recipe.fingerprint
+    is_unchanged = fingerprint(planned, recipe.harmless) == recipe.fingerprint
     now = "the recipe says" if is_unchanged else "is now"
     found = [
         f"{key} was {shown(old)} and {now} {shown(new)}"
-        for key, (old, new) in changes(as_run, recipe.stored).items()
-        if affects_run(key, old, new)
+        for key, (old, new) in listed_once(
+            run_changes(as_run, recipe.stored, recipe.harmless), recipe.config
+        ).items()
     ]
     if len(found) > _MOST_CHANGES:
         found[_MOST_CHANGES:] = [f"and {len(found) - _MOST_CHANGES} more"]

@@ -5,31 +5,39 @@ from typing import Literal
 
 from perfdocs.project.locate import SETTINGS_FILE
 from perfdocs.project.project import Project, project_from
+from perfdocs.project.settings import Cluster
 from perfdocs.recipes.book import Book, load_book
-from perfdocs.recipes.recipe import Change, Recipe, changes
+from perfdocs.recipes.recipe import Change, Recipe, changes, harmless_reasons, listed_once, run_changes
 from perfdocs.recipes.tree import CommittedTree
 from perfdocs.results.editions import Results, sound_results
 from perfdocs.results.repeats import alike_groups, latest_build
 from perfdocs.results.standing import Row
+from perfdocs.review.origins import Origins
 from perfdocs.review.verdict import Comparison, add_footnotes, compare_rows
-from perfdocs.util.findings import PerfdocsError
+from perfdocs.util.findings import Finding, PerfdocsError
 from perfdocs.util.git import Git
+from perfdocs.util.schema import seconds_of
 
 
 @dataclass
 class RecipeDiff:
     name: str
-    kind: Literal["changed", "added", "removed"]
+    kind: Literal["changed", "added", "removed", "unreadable"]
     fields: dict[str, Change] = field(default_factory=dict)
     # For each field: "own edit", or what it was inherited from.
     origins: dict[str, str] = field(default_factory=dict)
     affects_run: bool = True
     before: Row | None = None
     after: Row | None = None
+    # For each field that perfdocs.yml declares harmless, the reason.
+    harmless: dict[str, str] = field(default_factory=dict)
+    # The most that a run of it takes: its GPUs for its whole time limit.
+    gpu_hours: float = 0
+    problem: Finding | None = None
 
     @property
     def needs_run(self) -> bool:
-        return self.kind != "removed" and self.affects_run and self.after is None
+        return self.kind in ("changed", "added") and self.affects_run and self.after is None
 
     @property
     def comparison(self) -> Comparison | None:
@@ -45,8 +53,10 @@ def book_at(project: Project, ref: str) -> Book:
     tree = CommittedTree(project.root, Git(project.root).commit_of(ref))
     try:
         settings = tree.read(SETTINGS_FILE)
-        # Code is never taken from the ref: its files are read with today's plug-ins.
-        then = replace(project_from(project.root, settings), plugins=project.plugins) if settings else project
+        then = project_from(project.root, settings) if settings else project
+        # Code is never taken from the ref, and both sides are judged by what is harmless today.
+        todays = then.settings.model_copy(update={"harmless": project.settings.harmless})
+        then = replace(then, plugins=project.plugins, settings=todays)
         return load_book(then, tree).require_sound()
     except PerfdocsError as problem:
         message = f"The recipes are broken at {ref}: {problem} Compare with a ref where they resolve."
@@ -55,20 +65,50 @@ def book_at(project: Project, ref: str) -> Book:
 
 def diff_recipes(project: Project, ref: str) -> list[RecipeDiff]:
     old, results = book_at(project, ref), sound_results(project)
-    new = results.book
-    diffs = []
-    for name in {**new.recipes, **old.recipes}:
+    new, git = results.book, Git(project.root)
+    origins, diffs = Origins(git, git.commit_of(ref), new), []
+    unreadable, was_unreadable = new.unreadable, old.unreadable
+    for name in {**new.recipes, **old.recipes, **unreadable}:
         before, after = old.recipes.get(name), new.recipes.get(name)
-        if before and after:
-            fields = changes(before.stored, after.stored)
-            origins = {key: _origin(key, before, after, new) for key in fields}
-            diff = RecipeDiff(name, "changed", fields, origins, before.fingerprint != after.fingerprint)
+        if name in unreadable:
+            diff = (
+                None if name in was_unreadable else RecipeDiff(name, "unreadable", problem=unreadable[name])
+            )
+        elif before and after:
+            diff = _changed(before, after, origins)
         else:
             diff = RecipeDiff(name, "added" if after else "removed")
-        if diff.fields or diff.kind != "changed":
+        if diff:
             diff.before, diff.after = _newest(results, before), _newest(results, after)
+            diff.gpu_hours = _gpu_hours(after) if after else 0
             diffs.append(diff)
     return diffs
+
+
+def _changed(before: Recipe, after: Recipe, origins: Origins) -> RecipeDiff | None:
+    was, now = ((one.fields, one.architecture, one.config.values) for one in (before, after))
+    # As text, since true equals 1.
+    if repr(was) == repr(now) or not (found := changes(before.stored, after.stored)):
+        return None
+    counting = run_changes(before.stored, after.stored, after.harmless)
+    reasons = harmless_reasons(before) | harmless_reasons(after)
+    harmless = {key: reasons[key] for key in found if key in reasons and key not in counting}
+    # What follows from a harmless change may itself count, so it is not folded into it.
+    listed = listed_once(
+        {key: pair for key, pair in found.items() if key not in harmless}, after.config, before.config
+    )
+    fields = listed | listed_once({key: found[key] for key in harmless}, after.config, before.config)
+    places = {key: origins.of(key, found, before, after) for key in fields}
+    return RecipeDiff(
+        after.name, "changed", fields, places, before.fingerprint != after.fingerprint, harmless=harmless
+    )
+
+
+def _gpu_hours(recipe: Recipe) -> float:
+    launch = recipe.config.launch
+    limit = recipe.get("time_limit") or launch.get("time_limit") or Cluster().time_limit
+    gpus = 0 if recipe.get("system") == "cpu" else recipe.get("gpus") or 0
+    return float(gpus * launch.get("jobs", 1) * seconds_of(limit) / 3600)
 
 
 def changed_since(project: Project, ref: str, among: list[str] | None) -> list[str]:
@@ -84,27 +124,3 @@ def _newest(results: Results, recipe: Recipe | None) -> Row | None:
     latest = max(found, key=lambda run: run.first_stored_at)
     groups = alike_groups([run for run in found if run.release == latest.release])
     return Row(recipe.name, latest_build(next(group for group in groups if latest in group)), recipe)
-
-
-def _origin(key: str, before: Recipe, after: Recipe, new: Book) -> str:
-    if key.startswith("config."):
-        return f"its config file, {after.get('config') or before.get('config')}"
-    if key.startswith("architecture."):
-        return f"the architecture of {after.get('model')}"
-    was, now = before.origins.get(key), after.origins.get(key)
-    if now and now.recipe == after.name:
-        return f"own edit ({now.place})"
-    if was and was.recipe == after.name:
-        return f"own edit: its value was removed{f', so it inherits from {now}' if now else ''}"
-    earlier = was.recipe if was else "a parent"
-    source = f"inherited from {now}" if now else f"no longer inherited from {earlier}"
-    if before.parents != after.parents:
-        return f"{source}, as it now extends {', '.join(after.parents) or 'nothing'}"
-    if was and now and was.recipe != now.recipe and _no_longer_sets(was.recipe, key, new):
-        return f"{source}, as {was.recipe} no longer sets it"
-    return source
-
-
-def _no_longer_sets(name: str, key: str, book: Book) -> bool:
-    recipe = book.recipes.get(name) or book.bases.get(name)
-    return recipe is None or key not in recipe.origins or recipe.origins[key].recipe != name

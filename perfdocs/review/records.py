@@ -41,6 +41,9 @@ def diff_record(diffs: list[RecipeDiff]) -> dict[str, Any]:
     return {
         "changed": {one.name: one.fields for one in diffs if one.kind == "changed"},
         **{kind: [one.name for one in diffs if one.kind == kind] for kind in ("added", "removed")},
+        "unreadable": {one.name: str(one.problem) for one in diffs if one.problem},
+        "harmless": {key: reason for one in diffs for key, reason in one.harmless.items()},
+        "gpu_hours": round(sum(one.gpu_hours for one in diffs if one.needs_run), 1),
         "needs_run": [one.name for one in diffs if one.needs_run],
         "origins": {one.name: one.origins for one in diffs if one.kind == "changed"},
         "evidence": {

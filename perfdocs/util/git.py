@@ -1,5 +1,6 @@
 """The one place that runs git."""
 
+import io
 import os
 import subprocess
 from pathlib import Path
@@ -55,6 +56,21 @@ class Git:
     def read_at(self, commit: str, path: str) -> bytes | None:
         done = self.attempt("cat-file", "blob", f"{commit}:./{path}")
         return None if done.returncode else done.stdout
+
+    def contents_at(self, commit: str, paths: list[str]) -> dict[str, bytes]:
+        """Many files in one call. One whose object the clone lacks is left out."""
+        asked = [path for path in paths if "\n" not in path]
+        request = b"".join(os.fsencode(f"{commit}:./{path}\n") for path in asked)
+        answers, found = io.BytesIO(self.attempt("cat-file", "--batch", stdin=request).stdout), {}
+        for path in asked:
+            if (size := answers.readline().split()[-1:]) and size[0].isdigit():
+                found[path] = answers.read(int(size[0]) + 1)[:-1]
+        return found
+
+    def changed_since(self, commit: str, *options: str) -> list[str]:
+        """The tracked files below this folder that differ in the working tree."""
+        listing = ("--name-only", "-z", "--no-renames", "--relative", "--no-ext-diff", "--no-textconv")
+        return _paths(self.attempt("diff", *listing, *options, commit, "--").stdout)
 
     def tracked(self, folder: str) -> set[str]:
         return set(_paths(self.attempt("ls-files", "-z", "--", folder).stdout))

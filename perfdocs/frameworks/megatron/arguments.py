@@ -7,6 +7,7 @@ from typing import Any
 from perfdocs.logs.console import UsedLines
 from perfdocs.logs.lines import without_prefix
 from perfdocs.logs.scanner import Block
+from perfdocs.model.facts import FP8_SCALINGS
 
 _FACTS = {
     "gpus": "world_size",
@@ -53,6 +54,8 @@ def facts_from_arguments(arguments: Mapping[str, Any]) -> dict[str, Any]:
     if "architecture.layers" in facts:
         facts |= _as_built(arguments, facts)
     facts["precision"] = _precision(arguments)
+    if facts["precision"] == "fp8":
+        facts["fp8_scaling"] = _fp8_scaling(arguments)
     if _is_set(arguments.get("sft")):
         facts["task"] = "sft"
     if arguments.get("mock_data") == "True":
@@ -69,6 +72,12 @@ def _as_built(arguments: Mapping[str, Any], facts: dict[str, Any]) -> dict[str, 
     if str(arguments.get("group_query_attention")).lower() == "false":
         built["kv_heads"] = facts.get("architecture.heads")
     return {f"architecture.{size}": value for size, value in built.items()}
+
+
+def _fp8_scaling(arguments: Mapping[str, Any]) -> str | None:
+    preset = str(arguments.get("mixed_precision", "")).replace("subchannel", "blockwise")
+    named = (name for name in FP8_SCALINGS.values() if f"fp8_{name}" in preset)
+    return next(named, None) or FP8_SCALINGS.get(str(arguments.get("fp8_recipe")).rpartition(".")[2])
 
 
 def _precision(arguments: Mapping[str, Any]) -> str | None:

@@ -1,10 +1,12 @@
 """The folder that NeMo-Run leaves for a job of Megatron-Bridge, and the facts in its files."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from perfdocs.frameworks.megatron.arguments import arguments_from_bridge, facts_from_arguments
-from perfdocs.logs.folders import JobFolder, all_files, may_be_log, plain_name
+from perfdocs.frameworks.megatron.launch_line import started_by
+from perfdocs.logs.folders import JobFolder, Started, all_files, may_be_log, plain_name
 from perfdocs.logs.opening import LogFile
 from perfdocs.model.facts import Facts, clean_facts
 from perfdocs.util import limits
@@ -14,6 +16,15 @@ _LOG = re.compile(r"log-(.+?)(?:_\d+)?_\d+\.out")
 
 
 class NemoRunFolder(JobFolder):
+    source = "megatron-bridge"
+
+    def started(self, folder: Path) -> Started | None:
+        scripts = [file for file in self.side_files(folder) if file.suffix == ".sh" and file.is_file()]
+        for script in (*scripts, *sorted(folder.glob("scripts/*.sh"))):
+            if started := started_by(read_text(script, limits.YAML_BYTES)):
+                return replace(started, code=folder / "code" if (folder / "code").is_dir() else None)
+        return None
+
     def logs_in(self, folder: Path, children: list[Path], files: list[Path]) -> list[Path] | None:
         return list(filter(may_be_log, all_files(folder))) if any(map(self.chain_of, files)) else None
 

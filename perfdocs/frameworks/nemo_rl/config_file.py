@@ -4,20 +4,20 @@ import operator
 import posixpath
 import re
 import warnings
+from collections.abc import Iterator
 from functools import cache, partial
 from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from perfdocs.frameworks.nemo_rl.keys import GPUS_PER_NODE, ROPE, facts_from_config
+from perfdocs.frameworks.nemo_rl.keys import GPUS_PER_NODE, ONLY_LOGS, ROPE, facts_from_config, keys_behind
 from perfdocs.model.facts import FACT_KEYS, flatten
 from perfdocs.recipes.recipe import ConfigFile
 from perfdocs.recipes.tree import Tree
 from perfdocs.util import limits, yamlio
 from perfdocs.util.findings import PerfdocsError
 
-_LOGGING_OR_PATH = re.compile(r"^logger\.|(?:^|[._])(?:dir|path|file|git_meta|container)$|^checkpointing\.")
 _RESOLVED_CHARACTERS = 100_000
 
 _ARITHMETIC = {"mul": operator.mul, "div": operator.truediv, "add": operator.add, "max": max}
@@ -42,6 +42,8 @@ class NemoRlFiles:
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
         self._composed: dict[str, dict[str, Any]] = {}
+        # For each file, where each of its keys was last set.
+        self._places: dict[str, dict[str, tuple[str, int | None]]] = {}
 
     def load(self, path: str, text: str, overrides: dict[str, Any]) -> ConfigFile:
         _register_resolvers()
@@ -58,11 +60,20 @@ class NemoRlFiles:
             raise _unresolvable(problem, path) from None
         facts = facts_from_config(lambda key: _fact_at(config, merged, key, path))
         config = OmegaConf.create(_without_environment(merged))
-        values = {key: _value_at(config, key, raw[key]) for key in raw if not _LOGGING_OR_PATH.search(key)}
+        values = {key: _value_at(config, key, raw[key]) for key in raw if not ONLY_LOGS.search(key)}
         rope = {key.removeprefix(ROPE): value for key, value in values.items() if key.startswith(ROPE)}
         fields = {key: value for key, value in facts.items() if key in FACT_KEYS}
         per_node = size if isinstance(size := values.get(GPUS_PER_NODE), int) else None
-        return ConfigFile(fields | flatten(rope, "rope_scaling."), values, per_node)
+        places = {f"config.{key}": place for key, place in self._places[path].items()}
+        repeats = {
+            f"config.{key}": [f"config.{name}" for name in names] for key, names in _references(raw).items()
+        }
+        repeats |= {f"config.{ROPE}{key}": [f"rope_scaling.{key}"] for key in rope}
+        for name, keys in keys_behind(facts).items():
+            for key in (f"config.{key}" for key in keys):
+                repeats[key] = [*repeats.get(key, ()), name]
+        files = list(dict.fromkeys([path, *(file for file, _ in places.values())]))
+        return ConfigFile(fields | flatten(rope, "rope_scaling."), values, per_node, places, repeats, files)
 
     def _compose(self, path: str, text: str, children: tuple[str, ...]) -> dict[str, Any]:
         if path in self._composed:
@@ -73,6 +84,7 @@ class NemoRlFiles:
         own, line = dict(document.data), document.line_of(("defaults",))
         parents = own.pop("defaults", None) or []
         merged: dict[str, Any] = {}
+        places: dict[str, tuple[str, int | None]] = {}
         for parent in parents if isinstance(parents, list) else [parents]:
             parent_path = posixpath.normpath(posixpath.join(posixpath.dirname(path), str(parent)))
             if parent_path in (*children, path) or len(children) > limits.NESTING:
@@ -82,12 +94,26 @@ class NemoRlFiles:
                 message = f"'defaults' names {parent_path}, which does not exist. Give a path from this file."
                 raise PerfdocsError(message, path, line)
             merged = _merge(merged, self._compose(*found, (*children, path)))
+            places |= self._places[found[0]]
+        self._places[path] = places | {
+            ".".join(keys): (path, document.line_of(keys)) for keys in _leaves(own)
+        }
         for name, section in own.items():
             if isinstance(section, dict) and section.get("_override_"):
                 merged.pop(name, None)
                 own[name] = {key: value for key, value in section.items() if key != "_override_"}
         self._composed[path] = _merge(merged, own)
         return self._composed[path]
+
+
+def _leaves(section: dict[str, Any], *above: str) -> Iterator[tuple[str, ...]]:
+    for key, value in section.items():
+        yield from _leaves(value, *above, str(key)) if isinstance(value, dict) else [(*above, str(key))]
+
+
+def _references(raw: dict[str, Any]) -> dict[str, list[str]]:
+    texts = ((key, str(value)) for key, value in raw.items())
+    return {key: re.findall(r"\$\{([\w.]{1,200})[}\[]", text) for key, text in texts if "${" in text}
 
 
 def _merge(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
@@ -112,7 +138,7 @@ def _without_environment(value: Any) -> Any:
 def _require_bounded(raw: dict[str, Any], path: str) -> None:
     """References can multiply a value just as YAML aliases can, so size them before resolving any."""
     texts = {key: str(value) for key, value in raw.items()}
-    named = {key: re.findall(r"\$\{([\w.]{1,200})[}\[]", text) for key, text in texts.items() if "${" in text}
+    named = _references(raw)
     references = {name for names in named.values() for name in names}
     targets = {name: [key for key in raw if _may_mean(name, key)] for name in references}
     sizes = {key: len(text) for key, text in texts.items()}

@@ -3,16 +3,47 @@
 import re
 from pathlib import Path
 
-from perfdocs.logs.folders import JobFolder, all_files, is_events, may_be_log, plain_name
+from perfdocs.frameworks.nemo_rl.keys import ONLY_LOGS, overrides_in
+from perfdocs.logs.folders import JobFolder, Started, all_files, is_events, may_be_log, plain_name
+from perfdocs.util import limits
+from perfdocs.util.files import read_text
 
 _RAY_LOGS = re.compile(r"(\d+)(?:-(\d+))?-logs")
 _EXPERIMENT = re.compile(r"exp_\d+")
 _LOGS = ("ray-driver.log", "run.log", "metrics.json")
+_LAUNCH = "continue.sh"
+
+
+def _logs_of_snapshot(folder: Path, children: list[Path], files: list[Path]) -> list[Path] | None:
+    """The rest is a copy of the repository, with test data that looks like logs."""
+    tests = [one for one in [folder / "tests/test_suites"] if one.is_dir()]
+    places = [*tests, *(one for one in children if _RAY_LOGS.fullmatch(one.name))]
+    below = [
+        file for one in places for file in all_files(one) if plain_name(file) in _LOGS or is_events(file)
+    ]
+    # Only Slurm's own output tells why a job never reached its script.
+    return below or [file for file in files if file.name.startswith("slurm-")] or ([] if tests else None)
 
 
 class RayFolder(JobFolder):
+    source = "nemo-rl"
+
+    def started(self, folder: Path) -> Started:
+        """A snapshot has its script's name, and so has the folder that the script writes to."""
+        folder = folder.resolve()
+        snapshot = next((one for one in (folder, *folder.parents[:5]) if (one / _LAUNCH).is_file()), None)
+        if snapshot is None:
+            return Started([folder.name, folder.parent.name])
+        command = re.search(r'^COMMAND="(.*)"', read_text(snapshot / _LAUNCH, limits.YAML_BYTES), re.M)
+        words = command[1].split() if command else []
+        overrides = {key: value for key, value in overrides_in(words).items() if not ONLY_LOGS.search(key)}
+        scripts = [Path(word).stem for word in words if word.endswith(".sh")]
+        return Started([*scripts[:1], snapshot.name], overrides, code=snapshot)
+
     def logs_in(self, folder: Path, children: list[Path], files: list[Path]) -> list[Path] | None:
         names = set(map(plain_name, files))
+        if _LAUNCH in names and (own := _logs_of_snapshot(folder, children, files)) is not None:
+            return own
         has_logs = any(_RAY_LOGS.fullmatch(one.name) or _EXPERIMENT.fullmatch(one.name) for one in children)
         is_test = "run.log" in names and ("metrics.json" in names or any((folder / "logs").glob("exp_*")))
         if "ray-driver.log" in names or has_logs or is_test:

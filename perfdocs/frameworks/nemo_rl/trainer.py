@@ -6,11 +6,12 @@ from typing import Any
 
 from perfdocs.frameworks.nemo_rl import keys
 from perfdocs.frameworks.nemo_rl.keys import COLOCATED, DTENSOR, KEYS, LAYOUT_KEYS, MEGATRON, VLLM
+from perfdocs.frameworks.nemo_rl.launcher import through_launcher
 from perfdocs.jobs.executors.sbatch import mounts
 from perfdocs.model.facts import DEFAULTS
 from perfdocs.recipes.layout import Layout
 from perfdocs.recipes.recipe import ConfigFile, Recipe, rope_scaling
-from perfdocs.recipes.trainer import Command, ConfiguredTrainer, Placement, override_value, refuse
+from perfdocs.recipes.trainer import Command, ConfiguredTrainer, Placement, override_value, own_fields, refuse
 from perfdocs.recipes.tree import Tree
 from perfdocs.util.findings import Finding, PerfdocsError
 
@@ -31,6 +32,15 @@ class NemoRlTrainer(ConfiguredTrainer):
     )
 
     def command(self, recipe: Recipe, place: Placement) -> Command:
+        if recipe.config.launch:
+            own = own_fields(recipe)
+            for key in (key for key, value in own.items() if value is None and not key.startswith("env.")):
+                raise refuse(recipe, key, "the launcher cannot unset it. Give a value.")
+            size = {keys.NODES: place.nodes, keys.GPUS_PER_NODE: place.gpus_per_node} if "gpus" in own else {}
+            loop = _LOOPS.get(recipe.get("task"), recipe.get("task"))
+            return through_launcher(
+                recipe, place, size | _overrides(recipe, own, place, loop) | _options(recipe)
+            )
         return Command(_arguments(recipe, place), place.checkout, own_script=partial(_through_ray, place))
 
     def is_config(self, data: dict[str, Any]) -> bool:
@@ -47,6 +57,8 @@ class NemoRlTrainer(ConfiguredTrainer):
 
     def layout_faults(self, recipe: Recipe) -> Iterator[Finding]:
         facts = DEFAULTS | recipe.fields
+        if teachers := keys.teacher_gpus(recipe.config.values):
+            facts["generation.gpus"] = facts.get("generation.gpus", 0) + teachers
         if recipe.get("backend") == "DTensor":
             return Layout(facts | {"parallel.ep": 1}).size_violations()
         values = recipe.config.values
@@ -76,26 +88,37 @@ def _arguments(recipe: Recipe, place: Placement) -> list[str]:
         raise refuse(recipe, "task", f"use one of {', '.join(_LOOPS)}.")
     # What the config file already says needs no override.
     own = {key: value for key, value in recipe.fields.items() if recipe.config.fields.get(key) != value}
-    rope = rope_scaling(recipe) if any(key.startswith("rope_scaling.") for key in own) else {}
     overrides = {
         **({KEYS["model"]: _model_name(recipe)} if "model" in own else {}),
         keys.NODES: place.nodes,
         keys.GPUS_PER_NODE: place.gpus_per_node,
+        **_overrides(recipe, own, place, loop),
+        # Checks need tags that only TensorBoard gets.
+        "logger.log_dir": str(place.job_folder / "logs"),
+        "logger.tensorboard_enabled": True,
+        **_options(recipe),
+    }
+    config = recipe.get("config")
+    path = str(place.project_root / config) if config else f"examples/configs/{_BASE_CONFIGS[loop]}"
+    arguments = ["uv", "run", f"examples/run_{loop}.py", "--config", path]
+    return [*arguments, *(f"++{key}={override_value(value)}" for key, value in overrides.items())]
+
+
+def _overrides(recipe: Recipe, own: dict[str, Any], place: Placement, loop: str) -> dict[str, Any]:
+    rope = rope_scaling(recipe) if any(key.startswith("rope_scaling.") for key in own) else {}
+    return {
+        **({KEYS["model"]: _model_name(recipe)} if "model" in own else {}),
         **{name.format(loop=loop): own[key] for key, name in keys.PLAIN_KEYS.items() if key in own},
         **_task(recipe, own),
         **_layout(recipe, own),
         **_precision(recipe, own),
         **_generation(own, place),
         **{keys.ROPE + key: value for key, value in rope.items()},
-        # Checks need tags that only TensorBoard gets.
-        "logger.log_dir": str(place.job_folder / "logs"),
-        "logger.tensorboard_enabled": True,
-        **{key.lstrip("+"): value for key, value in recipe.section("options").items()},
     }
-    config = recipe.get("config")
-    path = str(place.project_root / config) if config else f"examples/configs/{_BASE_CONFIGS[loop]}"
-    arguments = ["uv", "run", f"examples/run_{loop}.py", "--config", path]
-    return [*arguments, *(f"++{key}={override_value(value)}" for key, value in overrides.items())]
+
+
+def _options(recipe: Recipe) -> dict[str, Any]:
+    return {key.lstrip("+"): value for key, value in recipe.section("options").items()}
 
 
 def _model_name(recipe: Recipe) -> str:
@@ -106,7 +129,7 @@ def _model_name(recipe: Recipe) -> str:
 
 
 def _task(recipe: Recipe, own: dict[str, Any]) -> dict[str, Any]:
-    if own.get("task") == "lora" or ("task" in own and recipe.get("config") and own["task"] != "dapo"):
+    if own.get("task") == "lora" or ("task" in own and recipe.config.files and own["task"] != "dapo"):
         raise refuse(recipe, "task", "choose a config file for that task, and leave the field out.")
     return {keys.DYNAMIC_SAMPLING: True} if own.get("task") == "dapo" else {}
 
@@ -116,7 +139,7 @@ def _layout(recipe: Recipe, own: dict[str, Any]) -> dict[str, Any]:
     for key in sorted(key for key in own if key.startswith("parallel.") and key not in names and own[key]):
         raise refuse(recipe, key, f"the {recipe.get('backend')} backend has no such size. Remove it.")
     overrides: dict[str, Any] = {}
-    if not recipe.get("config"):
+    if not recipe.config.files:
         overrides = {f"{DTENSOR}.enabled": False, f"{MEGATRON}.enabled": True}
         overrides |= {"policy.optimizer": None, "policy.scheduler": None}
     overrides |= {name: own[key] for key, name in names.items() if key in own}

@@ -8,8 +8,9 @@ from pathlib import Path
 from subprocess import CompletedProcess
 
 from perfdocs.jobs.executor import Executor, Plan
+from perfdocs.jobs.executors.handover import launch, shown_launch
 from perfdocs.jobs.executors.sbatch import LAUNCH_MARK, job_name, submission_for
-from perfdocs.jobs.job import EXIT_FILE, LOG_FILE, SCRIPT_FILE, Job
+from perfdocs.jobs.job import EXIT_FILE, LOG_FILE, SCRIPT_FILE, HandedOver, Job
 from perfdocs.model.endings import ENDINGS, State
 from perfdocs.util.findings import PerfdocsError
 from perfdocs.util.secrets import redact
@@ -52,9 +53,15 @@ class SlurmExecutor(Executor):
     name = "slurm"
 
     def script(self, plan: Plan) -> str:
-        return submission_for(plan).shown()
+        return shown_launch(plan) if plan.command.handover else submission_for(plan).shown()
 
     def submit(self, plan: Plan) -> str:
+        if handover := plan.command.handover:
+            *earlier, last = launch(plan)
+            name = _call("squeue", "--noheader", "--states=all", "--jobs", last, "--format=%j").stdout.strip()
+            logs = str(handover.logs.relative_to(plan.job.folder))
+            plan.job.handed_over = HandedOver(logs=logs, slurm_name=name or None, earlier=earlier)
+            return last
         submission = submission_for(plan)
         if submission.script:
             (plan.job.folder / SCRIPT_FILE).write_text(submission.script, encoding="utf-8")
@@ -65,7 +72,9 @@ class SlurmExecutor(Executor):
         return slurm_id[1]
 
     def cancel(self, job: Job) -> None:
-        if (done := _call("scancel", str(job.handle))).returncode:
+        # The last first, or it would start when the one before it ends.
+        chain = [str(job.handle), *reversed(job.handed_over.earlier if job.handed_over else [])]
+        if (done := _call("scancel", *chain)).returncode:
             raise _failure(f"scancel {job.handle}", done, "bad-input")
 
     def poll(self, job: Job) -> tuple[State, str]:
@@ -75,7 +84,7 @@ class SlurmExecutor(Executor):
             raise _failure("squeue", done, "slurm")
         state, reason, name = [*done.stdout.strip().split("|", 2), "", ""][:3]
         # Slurm reuses ids, so the name must match too.
-        if name != job_name(job.id):
+        if not _is_named(job, name):
             return _after_the_queue(job)
         ending = _ENDINGS.get(state)
         if ending in ("preempted", "node-failure"):
@@ -90,8 +99,18 @@ class SlurmExecutor(Executor):
             return "pending", "" if reason == "None" else reason
         return "running", ""
 
+    def logs(self, job: Job) -> Path:
+        is_there = job.handed_over and (job.folder / job.handed_over.logs).is_dir()
+        return job.folder / (job.handed_over.logs if job.handed_over and is_there else LOG_FILE)
+
     def _is_stuck(self, job: Job) -> bool:
         return job.state == "pending" and _NEVER_STARTS.search(job.detail) is not None
+
+
+def _is_named(job: Job, name: str) -> bool:
+    if job.handed_over:
+        return bool(name) and job.handed_over.slurm_name in (None, name)
+    return name == job_name(job.id)
 
 
 def _after_the_queue(job: Job) -> tuple[State, str]:
@@ -99,12 +118,15 @@ def _after_the_queue(job: Job) -> tuple[State, str]:
     for line in reversed(_call("sacct", "--jobs", str(job.handle), *query).stdout.splitlines()):
         state, _, name = line.partition("|")
         # sacct can say REQUEUED or RUNNING for ever about a job that has left the queue.
-        if name == job_name(job.id) and (ending := _ENDINGS.get(state.partition(" ")[0])):
+        if _is_named(job, name) and (ending := _ENDINGS.get(state.partition(" ")[0])):
             return (_own_account(job.folder) if ending == "failed" else None) or (ending, "")
     if account := _own_account(job.folder):
         return account
     if job.cancel_requested or job.interrupted_at:
         return "cancelled" if job.cancel_requested else "preempted", ""
+    if job.handed_over:
+        # Its script leaves no exit status, and its log shows whether it reached its last step.
+        return "completed", "Slurm has forgotten how it ended, so its log decides"
     return "vanished", "it left the queue with no trace of how it ended"
 
 
