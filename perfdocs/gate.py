@@ -7,7 +7,7 @@ from functools import partial
 from perfdocs.jobs.executor import Executor
 from perfdocs.logs.reader import Reader
 from perfdocs.model.releases import newest_version
-from perfdocs.pages.comparisons import run_command
+from perfdocs.pages.diff_report import run_command
 from perfdocs.pages.ignored_results import ignored_results
 from perfdocs.pages.outdated import PageReview
 from perfdocs.pages.renderer import Renderer

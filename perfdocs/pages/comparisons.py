@@ -1,6 +1,5 @@
 """Comparisons in words, for the changes page and the terminal."""
 
-import shlex
 from collections.abc import Sequence
 
 from markupsafe import Markup
@@ -31,7 +30,7 @@ def comparison_cells(comparison: Comparison, catalogue: Catalogue) -> list[str]:
         f"{benchmark_label(comparison.row.result, catalogue)} ({kinds})",
         *_figures(comparison),
         METRICS[metric].unit,
-        change_text(comparison),
+        comparison.change_text,
         comparison.verdict,
         " ".join([f"{'; '.join(differences)}." if differences else "", *comparison.notes]).strip(),
     ]
@@ -51,21 +50,12 @@ def _figures(comparison: Comparison) -> list[str]:
     return texts
 
 
-def change_text(comparison: Comparison) -> str:
-    change = comparison.change
-    return "n/a" if change is None else f"{change:+.1%} \u00b1{comparison.uncertainty:.1%}"
-
-
 def noise_note(comparisons: Sequence[Comparison]) -> str | None:
     """Said once for a whole table."""
     single = [note for comparison in comparisons if (note := comparison.single_run_note)]
     if len(set(single)) == 1 and len(single) == sum(one.metric is not None for one in comparisons):
         return single[0]
     return f"In {counted(len(single), 'comparison')}, a side has only one run." if single else None
-
-
-def run_command(names: Sequence[str], release: str = "RELEASE") -> str:
-    return shlex.join(["perfdocs", "run", *names, "--release", release])
 
 
 def comparison_table(comparisons: Sequence[Comparison], old: str, new: str, catalogue: Catalogue) -> Markup:

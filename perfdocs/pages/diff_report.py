@@ -1,21 +1,25 @@
 """A recipe diff in words, for the terminal and for a pull request's comment."""
 
-from collections import defaultdict
+import shlex
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from perfdocs.model.metrics import METRICS, format_metric
 from perfdocs.pages import markdown
-from perfdocs.pages.comparisons import change_text, run_command
 from perfdocs.recipes.recipe import shown
-from perfdocs.results.standing import Row
 from perfdocs.review.diff import RecipeDiff
 from perfdocs.util.text import counted
+
+if TYPE_CHECKING:
+    from perfdocs.results.standing import Row
 
 # A change is listed once when at least this many recipes have it from one file.
 _MANY = 4
 # These keep a comment well below GitHub's 65,536 characters.
 _MOST_SECTIONS, _MOST_ROWS, _MOST_NAMES, _CELL_CHARACTERS, _COMMENT_CHARACTERS = 12, 20, 8, 120, 50_000
+_HINT = "If these new settings change nothing, say so in perfdocs.yml, and no run is needed for them:"
 _HEADINGS = ["Field", "Before", "After", "Comes from"]
 
 
@@ -27,7 +31,11 @@ class Section:
     lines: list[str]
 
 
-def _evidence(row: Row | None) -> str:
+def run_command(names: Sequence[str], release: str = "RELEASE") -> str:
+    return shlex.join(["perfdocs", "run", *names, "--release", release])
+
+
+def _evidence(row: "Row | None") -> str:
     if row is None:
         return "no result"
     result = row.result
@@ -48,9 +56,7 @@ def _evidence_lines(diff: RecipeDiff) -> list[str]:
     if diff.kind != "removed":
         lines.append(f"After: {'no result; a run is needed' if diff.needs_run else _evidence(diff.after)}")
     if comparison := diff.comparison:
-        change = (
-            f" ({change_text(comparison)} {METRICS[comparison.metric].unit})" if comparison.metric else ""
-        )
+        change = f" ({comparison.change_text} {METRICS[comparison.metric].unit})" if comparison.metric else ""
         notes = [*comparison.notes, comparison.single_run_note or ""]
         lines.append(" ".join([f"Verdict: {comparison.verdict}{change}.", *notes]).strip())
     return lines
@@ -115,18 +121,21 @@ def _command(diffs: Sequence[RecipeDiff], ref: str) -> str | None:
     return run_command(needed if len(needed) <= _MOST_NAMES else ["--changed-since", ref]) if needed else None
 
 
-def _harmless_hint(diffs: Sequence[RecipeDiff]) -> str | None:
-    """For the commonest false alarm: a shared file gained a setting that is off."""
-    counts: dict[str, int] = defaultdict(int)
-    for diff in (diff for diff in diffs if diff.needs_run):
-        for key, (old, new) in diff.fields.items():
-            counts[key] += (
-                key.startswith("config.") and old is None and new is False and key not in diff.harmless
-            )
-    if not (added := next((key for key, count in counts.items() if count >= _MANY), None)):
-        return None
-    entry = added.removesuffix(".enabled") if added.endswith(".enabled") else f"{added}=false"
-    return f"If a new setting changes nothing, give {entry} and a reason under 'harmless' in perfdocs.yml."
+def _harmless_entries(diffs: Sequence[RecipeDiff]) -> list[str]:
+    """For the commonest false alarm: a shared file gained settings that are off."""
+    added = Counter(
+        key
+        for diff in diffs
+        for key, (old, new) in diff.fields.items()
+        if diff.needs_run
+        and key.startswith("config.")
+        and old is None
+        and new is False
+        and key not in diff.harmless
+    )
+    keys = [key for key, count in added.items() if count >= _MANY][:_MOST_ROWS]
+    entries = [key.removesuffix(".enabled") if key.endswith(".enabled") else f"{key}=false" for key in keys]
+    return ["harmless:", *(f"  {entry}: new, and off" for entry in entries)] if entries else []
 
 
 def diff_lines(diffs: Sequence[RecipeDiff], ref: str) -> Iterator[str]:
@@ -135,7 +144,9 @@ def diff_lines(diffs: Sequence[RecipeDiff], ref: str) -> Iterator[str]:
         yield from (f"  {key}: {old} -> {new}, {origin}" for key, old, new, origin in section.cells)
         yield from (*(f"  {line}" for line in section.lines), "")
     yield _summary(diffs, ref)
-    yield from (f"  {line}" for line in (_command(diffs, ref), _harmless_hint(diffs)) if line)
+    yield from [f"  {command}"] if (command := _command(diffs, ref)) else []
+    if entries := _harmless_entries(diffs):
+        yield from (_HINT, *(f"  {line}" for line in entries))
 
 
 def _cut(text: str) -> str:
@@ -145,7 +156,8 @@ def _cut(text: str) -> str:
 def diff_markdown(diffs: Sequence[RecipeDiff], ref: str) -> str:
     blocks: list[str] = ["## Recipe changes", markdown.escape(_summary(diffs, ref))]
     blocks += [markdown.fence(command, "sh")] if (command := _command(diffs, ref)) else []
-    blocks += [markdown.escape(hint)] if (hint := _harmless_hint(diffs)) else []
+    if entries := _harmless_entries(diffs):
+        blocks += [_HINT, markdown.fence("\n".join(entries), "yaml")]
     sections = list(_sections(diffs, _MOST_NAMES))
     for number, section in enumerate(sections):
         if number == _MOST_SECTIONS or sum(map(len, blocks)) > _COMMENT_CHARACTERS:

@@ -13,10 +13,19 @@ _STAGE_FLAGS = ("decoder_first_pipeline_num_layers", "decoder_last_pipeline_num_
 
 
 class Layout:
-    def __init__(self, facts: Fields, model: Model | None = None, options: Fields | None = None) -> None:
-        self.facts, self.model, options = facts, model, options or {}
-        # Trainers nest and spell these differently, so only the last word of a key counts.
-        self.options = {key.rpartition(".")[2].replace("-", "_"): value for key, value in options.items()}
+    def __init__(
+        self,
+        facts: Fields,
+        model: Model | None = None,
+        options: Fields | None = None,
+        config: Fields | None = None,
+    ) -> None:
+        """`config` holds the values of the trainer's own file."""
+        self.facts, self.model, self.options = facts, model, _by_last_word(config or {})
+        if self.options.get("sequence_parallel"):
+            # The library behind those files turns it off by itself where tp is 1.
+            del self.options["sequence_parallel"]
+        self.options |= _by_last_word(options or {})
         sizes = (facts.get(f"parallel.{key}") or 1 for key in ("tp", "pp", "cp", "vp", "ep"))
         self.tp, self.pp, self.cp, self.vp, self.ep = sizes
         self.etp = facts.get("parallel.etp") or self.tp
@@ -133,6 +142,11 @@ class Layout:
     def _number(self, key: str) -> int:
         value = self.options.get(key)
         return value if type(value) is int else 0
+
+
+def _by_last_word(options: Fields) -> dict[str, Any]:
+    """Trainers nest and spell their keys differently."""
+    return {key.rpartition(".")[2].replace("-", "_"): value for key, value in options.items()}
 
 
 def _fault(code: str, message: str, *fields: str) -> Finding:

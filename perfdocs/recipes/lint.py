@@ -99,8 +99,9 @@ def _layout(recipe: Recipe) -> Iterator[Finding]:
     for trainer in built_in(ConfiguredTrainer).values():
         if recipe.get("config") or recipe.get("trainer") == trainer.name:
             return trainer().layout_faults(recipe)
-    options = recipe.config.values | recipe.section("options")
-    return Layout(DEFAULTS | recipe.fields, recipe.model, options).violations()
+    return Layout(
+        DEFAULTS | recipe.fields, recipe.model, recipe.section("options"), recipe.config.values
+    ).violations()
 
 
 def _precision(recipe: Recipe, catalogue: Catalogue) -> Iterator[Finding]:

@@ -106,7 +106,7 @@ def refuse_unhonoured(recipe: Recipe, trainer: type[Trainer]) -> None:
 
 
 def own_fields(recipe: Recipe) -> dict[str, Any]:
-    """Those in which it departs from its config file, or from a source's recipe. One that it unset is None."""
+    """Those in which it departs from its config file or its source. One that it unset is None."""
     inherited = recipe.config.fields
     own = {key: value for key, value in recipe.fields.items() if inherited.get(key) != value}
     unset = {

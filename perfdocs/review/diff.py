@@ -1,7 +1,7 @@
 """What changed in the resolved recipes since a git ref, and the evidence on either side."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from perfdocs.project.locate import SETTINGS_FILE
 from perfdocs.project.project import Project, project_from
@@ -9,14 +9,15 @@ from perfdocs.project.settings import Cluster
 from perfdocs.recipes.book import Book, load_book
 from perfdocs.recipes.recipe import Change, Recipe, changes, harmless_reasons, listed_once, run_changes
 from perfdocs.recipes.tree import CommittedTree
-from perfdocs.results.editions import Results, sound_results
-from perfdocs.results.repeats import alike_groups, latest_build
-from perfdocs.results.standing import Row
 from perfdocs.review.origins import Origins
-from perfdocs.review.verdict import Comparison, add_footnotes, compare_rows
 from perfdocs.util.findings import Finding, PerfdocsError
 from perfdocs.util.git import Git
 from perfdocs.util.schema import seconds_of
+
+# These bring in pandas, which would be half of the time of a diff that has no result to show.
+if TYPE_CHECKING:
+    from perfdocs.results.standing import Row
+    from perfdocs.review.verdict import Comparison
 
 
 @dataclass
@@ -27,8 +28,9 @@ class RecipeDiff:
     # For each field: "own edit", or what it was inherited from.
     origins: dict[str, str] = field(default_factory=dict)
     affects_run: bool = True
-    before: Row | None = None
-    after: Row | None = None
+    before: "Row | None" = None
+    after: "Row | None" = None
+    comparison: "Comparison | None" = None
     # For each field that perfdocs.yml declares harmless, the reason.
     harmless: dict[str, str] = field(default_factory=dict)
     # The most that a run of it takes: its GPUs for its whole time limit.
@@ -38,14 +40,6 @@ class RecipeDiff:
     @property
     def needs_run(self) -> bool:
         return self.kind in ("changed", "added") and self.affects_run and self.after is None
-
-    @property
-    def comparison(self) -> Comparison | None:
-        before, after = self.before, self.after
-        if not (before and after and self.affects_run):
-            return None
-        add_footnotes(comparison := compare_rows(before, after), {})
-        return comparison
 
 
 def book_at(project: Project, ref: str) -> Book:
@@ -64,8 +58,7 @@ def book_at(project: Project, ref: str) -> Book:
 
 
 def diff_recipes(project: Project, ref: str) -> list[RecipeDiff]:
-    old, results = book_at(project, ref), sound_results(project)
-    new, git = results.book, Git(project.root)
+    old, new, git = book_at(project, ref), load_book(project).require_sound(), Git(project.root)
     origins, diffs = Origins(git, git.commit_of(ref), new), []
     unreadable, was_unreadable = new.unreadable, old.unreadable
     for name in {**new.recipes, **old.recipes, **unreadable}:
@@ -79,9 +72,12 @@ def diff_recipes(project: Project, ref: str) -> list[RecipeDiff]:
         else:
             diff = RecipeDiff(name, "added" if after else "removed")
         if diff:
-            diff.before, diff.after = _newest(results, before), _newest(results, after)
             diff.gpu_hours = _gpu_hours(after) if after else 0
             diffs.append(diff)
+    if diffs and any(project.results.glob("*/*/*/run.json")):
+        from perfdocs.review.diff_evidence import add_evidence
+
+        add_evidence(diffs, project, old, new)
     return diffs
 
 
@@ -115,12 +111,3 @@ def changed_since(project: Project, ref: str, among: list[str] | None) -> list[s
     """The recipes that now run something else."""
     changed = [one.name for one in diff_recipes(project, ref) if one.kind != "removed" and one.affects_run]
     return changed if among is None else [name for name in among if name in changed]
-
-
-def _newest(results: Results, recipe: Recipe | None) -> Row | None:
-    found = results.evidence(recipe, results.frame) if recipe else []
-    if recipe is None or not found:
-        return None
-    latest = max(found, key=lambda run: run.first_stored_at)
-    groups = alike_groups([run for run in found if run.release == latest.release])
-    return Row(recipe.name, latest_build(next(group for group in groups if latest in group)), recipe)

@@ -1,11 +1,13 @@
 """Comparisons and diffs as JSON-like data, for the command line and for downloads."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from perfdocs.model.metrics import METRICS
-from perfdocs.results.standing import Row
 from perfdocs.review.diff import RecipeDiff
-from perfdocs.review.verdict import Comparison
+
+if TYPE_CHECKING:
+    from perfdocs.results.standing import Row
+    from perfdocs.review.verdict import Comparison
 
 _FACTS = ("model", "task", "system", "precision", "gpus")
 _JUDGED = (
@@ -15,14 +17,14 @@ _JUDGED = (
 COMPARISON_COLUMNS = ("name", *_FACTS, "old_value", "new_value", *_JUDGED)
 
 
-def _row_record(row: Row | None) -> dict[str, Any] | None:
+def _row_record(row: "Row | None") -> dict[str, Any] | None:
     if row is None:
         return None
     identity = {key: getattr(row.result, key) for key in ("id", "name", "release", "build", "kind")}
     return identity | {"runs": len(row.repeats)} | {name: row.result.figures.get(name) for name in METRICS}
 
 
-def comparison_record(comparison: Comparison) -> dict[str, Any]:
+def comparison_record(comparison: "Comparison") -> dict[str, Any]:
     return {
         "name": comparison.row.name,
         **{key: comparison.row.result.facts.get(key) for key in _FACTS},

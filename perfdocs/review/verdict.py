@@ -45,6 +45,10 @@ class Comparison:
         return row
 
     @property
+    def change_text(self) -> str:
+        return "n/a" if self.change is None else f"{self.change:+.1%} \u00b1{self.uncertainty:.1%}"
+
+    @property
     def shown_metric(self) -> str:
         has_rate = self.row.result.figures.get("tokens_per_s_per_gpu")
         return self.metric or ("tokens_per_s_per_gpu" if has_rate else "step_time_s")

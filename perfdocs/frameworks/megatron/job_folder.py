@@ -20,7 +20,7 @@ class NemoRunFolder(JobFolder):
 
     def started(self, folder: Path) -> Started | None:
         scripts = [file for file in self.side_files(folder) if file.suffix == ".sh" and file.is_file()]
-        for script in (*scripts, *sorted(folder.glob("scripts/*.sh"))):
+        for script in scripts:
             if started := started_by(read_text(script, limits.YAML_BYTES)):
                 return replace(started, code=folder / "code" if (folder / "code").is_dir() else None)
         return None
@@ -33,6 +33,7 @@ class NemoRunFolder(JobFolder):
 
     def side_files(self, folder: Path) -> list[Path]:
         scripts = [folder.parent / f"{folder.resolve().name}_sbatch.sh", *sorted(folder.glob("*_sbatch.sh"))]
+        scripts += sorted(folder.glob("scripts/*.sh"))
         return [folder / "configs" / "ConfigContainer.yaml", folder / "ConfigContainer.yaml", *scripts]
 
     def side_facts(self, file: LogFile) -> Facts:
@@ -53,7 +54,7 @@ def _script_facts(script: str) -> Facts:
 
     nodes, per_node = option("--nodes") or "", option("--gpus-per-node", "--ntasks-per-node") or ""
     are_counts = re.fullmatch(r"[0-9]{1,6} [0-9]{1,6}", f"{nodes} {per_node}")
-    is_bridge = "run_script.py" in script or "run_recipe.py" in script
+    is_bridge = any(f"{name}.py" in script for name in ("run_script", "run_recipe", "bootstrap"))
     stated = {
         "gpus": option("--num_gpus", "-ng") or (int(nodes) * int(per_node) if are_counts else None),
         "system": option("--gpu", "-g") if is_bridge else None,

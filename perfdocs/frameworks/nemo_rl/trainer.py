@@ -66,7 +66,7 @@ class NemoRlTrainer(ConfiguredTrainer):
         if recipe.get("trainer") == self.name:
             # Its base configuration sets it, where Megatron's own default is tp.
             facts.setdefault("parallel.etp", 1)
-        return Layout(facts, recipe.model, megatron | recipe.section("options")).violations()
+        return Layout(facts, recipe.model, recipe.section("options"), megatron).violations()
 
 
 def _through_ray(place: Placement, shell_line: str) -> tuple[str, dict[str, str]]:
