@@ -106,7 +106,8 @@ def _release(results: Results, release: str, suites: Sequence[str]) -> Iterator[
     waivers = project.settings.release.waivers
     if not rows:
         advice = "Run its recipes." if len(own) else suggest(release, results.store.releases)
-        yield error("no-results", f"Release '{release}' has no passing result. {advice}", "results")
+        message = f"Release '{release}' has no passing result. {advice}"
+        yield error("no-results", message, project.settings.results)
     faults = {}
     for suite in suites or project.settings.release.suites:
         if not (suite in book.suites and book.suites[suite].recipes):

@@ -120,7 +120,7 @@ def import_(
     _print_runs(runs, ("source", "name", "id", "action", "status"), project.catalogue.metrics, style)
     if counts := Counter(one.action for one in imported):
         actions = ", ".join(f"{count:,} {action}" for action, count in counts.items())
-        say(f"Runs in results/{release}: {actions}.")
+        say(f"Runs in {project.settings.results}/{release}: {actions}.")
     passing = [one.result for one in imported if one.result.is_passing]
     if unknown := [key for key in _NAMED_ON_PAGES if any(key not in result.facts for result in passing)]:
         cause = f"Some runs have no {' or '.join(unknown)}, so pages cannot name it or count them as repeats."

@@ -11,18 +11,18 @@ _STORED = (".json", ".csv", ".gz", ".yml")
 
 
 def ignored_results(project: Project) -> list[Finding]:
-    """One warning if git ignores results/ or any stored file in it."""
-    git = Git(project.root)
-    if git.ignored(["results/"], even_tracked=True):
+    """One warning if git ignores the folder of results or any stored file in it."""
+    git, folder = Git(project.root), project.settings.results
+    if git.ignored([f"{folder}/"], even_tracked=True):
         what = "this folder"
     else:
-        paths = map(PurePosixPath, git.ignored_below("results"))
+        paths = map(PurePosixPath, git.ignored_below(folder))
         kinds = {one.suffix: str(one) for one in paths if one.suffix in _STORED and "/." not in str(one)}
         if not kinds:
             return []
         what = f"files here, such as {' and '.join(kinds.values())}"
     message = (
-        f"git ignores {what}, so a clone will lack results. Add the lines '!/results/' and '!/results/**' "
+        f"git ignores {what}, so a clone will lack results. Add the lines '!/{folder}/' and '!/{folder}/**' "
         "at the end of the project's .gitignore. 'git check-ignore -v --no-index PATH' names the rule."
     )
-    return [warning("results-ignored", message, "results")]
+    return [warning("results-ignored", message, folder)]

@@ -54,7 +54,7 @@ def lost_results(renderer: Renderer, survey: Survey, wanted: Mapping[str, object
         "Restore the results, and see that git does not ignore them. "
         "To empty the pages, run 'perfdocs render --force'."
     )
-    return error("results-missing", message, "results")
+    return error("results-missing", message, renderer.project.settings.results)
 
 
 def _loses(old: bytes, new: bytes) -> bool:

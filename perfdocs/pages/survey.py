@@ -28,7 +28,7 @@ class Survey:
         # For each file, the name and first line of its filled regions.
         self.regions: dict[str, list[tuple[str, int]]] = {}
         self.ledgers: dict[str, Ledger] = {}
-        self._skipped = {"results", "site"}
+        self._skipped = {project.settings.results, "site"}
         # An output folder is searched even if it is hidden or ignored.
         for output in dict.fromkeys([project.settings.output, *earlier_outputs]):
             self._walk(output, None)

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, fields
 from functools import cached_property
-from pathlib import Path
+from itertools import permutations
+from pathlib import Path, PurePosixPath
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -30,7 +31,7 @@ class Project:
 
     @property
     def results(self) -> Path:
-        return self.root / "results"
+        return self.root / self.settings.results
 
     @cached_property
     def harmless(self) -> Harmless:
@@ -67,6 +68,14 @@ def open_project(start: Path | None = None) -> Project:
     return project_from(root, read_text(root / SETTINGS_FILE, limits.YAML_BYTES, SETTINGS_FILE))
 
 
+def settings_or_defaults(root: Path) -> Settings:
+    """For what must go on while perfdocs.yml is broken."""
+    try:
+        return open_project(root).settings
+    except PerfdocsError:
+        return Settings()
+
+
 def project_from(root: Path, settings_text: str) -> Project:
     document = yamlio.load_versioned(settings_text, SETTINGS_FILE)
     refuse_duplicates(document)
@@ -76,8 +85,19 @@ def project_from(root: Path, settings_text: str) -> Project:
         raise first_fault(invalid, document) from None
     for cluster in settings.clusters.values():
         remember_secrets(cluster.env)
+    _refuse_shared_folders(settings, document)
     plugins = Plugins(root, tuple(dict.fromkeys(settings.plugins)))
     return Project(root, settings, _extended_catalogue(settings, document), plugins, document)
+
+
+def _refuse_shared_folders(settings: Settings, document: yamlio.Document) -> None:
+    """Each is searched whole, so that one inside another would be read as part of it."""
+    folders = {"results": settings.results, "recipes": settings.recipes, "output": settings.output}
+    for inner, outer in permutations(folders, 2):
+        stated = [key for key in (inner, outer) if key != "output" and key in document.data]
+        if stated and PurePosixPath(folders[inner]).is_relative_to(folders[outer]):
+            message = f"'{inner}' ({folders[inner]}) lies in '{outer}' ({folders[outer]}). Keep them apart."
+            raise PerfdocsError(message, SETTINGS_FILE, document.line_of((stated[0],)), "bad-value")
 
 
 def _extended_catalogue(settings: Settings, document: yamlio.Document) -> Catalogue:

@@ -127,6 +127,8 @@ class SourceSettings(Strict):
 
 class Settings(Strict):
     output: ProjectPath = "docs/performance"
+    results: ProjectPath = "results"
+    recipes: ProjectPath = "recipes"
     pages: dict[Annotated[str, AfterValidator(_page_name)], PageSettings] = Field(default_factory=dict)
     release: ReleaseSettings = ReleaseSettings()
     audit_against_recipes: bool = True

@@ -101,7 +101,7 @@ def load_book(project: Project, tree: Tree | None = None) -> Book:
             )
     for name in (name for name in book.entries if name in resolved):
         (book.bases if name.startswith("_") else book.recipes)[name] = resolved[name]
-    book.suites = read_suites(tree, book.entries, book.recipes)
+    book.suites = read_suites(tree, project.settings.recipes, book.entries, book.recipes)
     return book
 
 

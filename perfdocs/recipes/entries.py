@@ -20,8 +20,6 @@ from perfdocs.util import yamlio
 from perfdocs.util.findings import Finding, PerfdocsError, error, noting
 from perfdocs.util.schema import faults
 
-FOLDER = "recipes"
-
 
 @dataclass
 class Entry:
@@ -50,7 +48,7 @@ def read_entries(project: Project, tree: Tree) -> tuple[dict[str, Entry], list[F
     """The entries by name, and the faults of whole files."""
     findings: list[Finding] = []
     found = list(_from_sources(project, tree, findings))
-    for document in _documents(tree, findings):
+    for document in _documents(tree, project.settings.recipes, findings):
         found += (in_file := [_entry(Entry(name, document), body) for name, body in document.data.items()])
         _assign_duplicates(document, in_file, findings)
     entries: dict[str, Entry] = {}
@@ -86,10 +84,10 @@ def _sourced_entry(recipe: Sourced) -> Entry:
     return entry
 
 
-def _documents(tree: Tree, findings: list[Finding]) -> Iterator[yamlio.Document]:
+def _documents(tree: Tree, folder: str, findings: list[Finding]) -> Iterator[yamlio.Document]:
     documents = []
-    for path in tree.files_below(FOLDER):
-        if path.lower().endswith((".yaml", ".yml")) and "/." not in path:
+    for path in tree.files_below(folder):
+        if path.lower().endswith((".yaml", ".yml")) and "/." not in path.removeprefix(folder):
             with noting(findings):
                 documents.append(yamlio.load_versioned(tree.read(path) or "", path))
     # The files that `config:` names may live among the recipes.

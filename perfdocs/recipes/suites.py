@@ -17,7 +17,9 @@ class Suite:
     problems: list[Finding] = field(default_factory=list)
 
 
-def read_suites(tree: Tree, names: Mapping[str, Entry], recipes: Mapping[str, Recipe]) -> dict[str, Suite]:
+def read_suites(
+    tree: Tree, folder: str, names: Mapping[str, Entry], recipes: Mapping[str, Recipe]
+) -> dict[str, Suite]:
     runnable = [name for name in names if not name.startswith("_")]
     configured = [recipe for recipe in recipes.values() if recipe.get("config")]
     by_config = {PurePosixPath(recipe.get("config")).stem: recipe.name for recipe in configured}
@@ -25,7 +27,7 @@ def read_suites(tree: Tree, names: Mapping[str, Entry], recipes: Mapping[str, Re
     for name in runnable:
         for title in names[name].suites:
             suites.setdefault(title, Suite(names[name].document.file)).recipes.append(name)
-    for path in tree.files_below("recipes/suites"):
+    for path in tree.files_below(f"{folder}/suites"):
         if not path.endswith(".txt"):
             continue
         suite = suites[PurePosixPath(path).stem] = Suite(path)

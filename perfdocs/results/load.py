@@ -29,6 +29,8 @@ RECORD = TypeAdapter(Measured)
 
 @dataclass
 class Store:
+    # From the project's root.
+    folder: str
     results: list[Result] = field(default_factory=list)
     problems: list[Finding] = field(default_factory=list)
 
@@ -47,11 +49,13 @@ class Store:
 
     def require_release(self, release: str) -> None:
         if release not in self.releases:
-            raise PerfdocsError(f"results/ has no release '{release}'. {suggest(release, self.releases)}")
+            raise PerfdocsError(
+                f"{self.folder}/ has no release '{release}'. {suggest(release, self.releases)}"
+            )
 
 
 def load_store(project: Project, only_release: str | None = None) -> Store:
-    store = Store()
+    store = Store(project.settings.results)
     for release in sorted(_folders(str(project.results)), key=release_key):
         if only_release in (None, release):
             _load_release(project, release, store)
@@ -77,7 +81,7 @@ def _load_release(project: Project, release: str, store: Store) -> None:
         for run in _folders(f"{folder}/{name}"):
             if _holds_a_run(f"{folder}/{name}/{run}"):
                 with noting(store.problems):
-                    runs.append(_measured(project, f"results/{release}/{name}/{run}"))
+                    runs.append(_measured(project, f"{store.folder}/{release}/{name}/{run}"))
     runs.sort(key=lambda run: (run.stored_at, run.id))
     jobs = KnownJobs(project)
     for measured in runs:

@@ -18,7 +18,7 @@ from perfdocs.pages.paths import ASSETS
 from perfdocs.pages.renderer import renderer_for
 from perfdocs.pages.writer import write_pages
 from perfdocs.project.locate import SETTINGS_FILE, find_root
-from perfdocs.project.project import Project, open_project
+from perfdocs.project.project import Project, open_project, settings_or_defaults
 from perfdocs.util.findings import Finding, PerfdocsError
 from perfdocs.util.git import Git
 
@@ -71,8 +71,9 @@ class PerfdocsPlugin(BasePlugin[PluginConfig]):
     def on_serve(self, server: LiveReloadServer, /, *, config: MkDocsConfig, **_: Any) -> None:
         if root := find_root(_folder(config)):
             server.watch(str(root / SETTINGS_FILE))
-            for name in ("results", "recipes", "templates"):
-                (root / name).mkdir(exist_ok=True)
+            settings = settings_or_defaults(root)
+            for name in (settings.results, settings.recipes, "templates"):
+                (root / name).mkdir(parents=True, exist_ok=True)
                 server.watch(str(root / name))
 
     def _render(self, config: MkDocsConfig) -> None:
