@@ -35,6 +35,8 @@ class Cited(Described):
     printed: dict[str, str] = field(default_factory=dict)
     # The values in brackets after a cell's first, which belong to a second configuration.
     bracketed: dict[str, str] = field(default_factory=dict)
+    # The numbers that the source wrote without a thousands separator. No digest needs to cover that.
+    ungrouped: list[str] = field(default_factory=list)
     footnote: str = ""
     # What shows that the stored row or its file was edited, if anything does.
     edit: str | None = None
@@ -75,7 +77,7 @@ def write_cited(path: Path, results: list[Cited]) -> bool:
             | {key: result.facts.get(key) for key in FACT_KEYS}
             | {name: result.figures.get(name) for name in METRICS}
             | {"source": result.source, "line": result.line, "footnote": result.footnote or None}
-            | {"table": result.table, "digest": seal}
+            | {"table": result.table, "digest": seal, "ungrouped": " ".join(result.ungrouped) or None}
             | {
                 key: json.dumps(value, ensure_ascii=False) if value else None
                 for key, value in details.items()
@@ -133,6 +135,7 @@ def _result(row: dict[str, str], above: Cited | None) -> Cited:
     cited = Cited(id=row["row_id"], name=row["name"], facts=facts, figures=figures, line=line)
     cited.source, cited.footnote = row["source"], row.get("footnote", "")
     cited.printed, cited.bracketed = printed, bracketed
+    cited.ungrouped = row.get("ungrouped", "").split()
     if row.get("table"):
         cited.table = int(row["table"])
     elif above:

@@ -45,6 +45,13 @@ def read_context(context: list[tuple[str, str]], catalogue: Catalogue) -> dict[s
     return found
 
 
+def datasets_by_task(context: list[tuple[str, str]]) -> dict[str, str]:
+    """From a line such as 'GRPO dataset: A; DAPO dataset: B'."""
+    parts = (part.strip() for key, value in context if key for part in f"{key}: {value}".split(";"))
+    found = (re.fullmatch(r"([\w-]+) dataset: *(.+?)\.?", part, re.I) for part in parts)
+    return {task_name(one[1]): one[2] for one in found if one}
+
+
 def _is_key(text: str) -> bool:
     return spelling_free(text) in (*_KEYS, "precision", "release", "version", "container")
 

@@ -9,7 +9,7 @@ from perfdocs.model.catalogue import Catalogue, spelling_free
 from perfdocs.model.facts import COUNT_KEYS, FACT_KEYS, clean_facts, with_catalogue_names
 from perfdocs.model.metrics import METRICS, SPEEDS
 from perfdocs.results.cited import Cited
-from perfdocs.results.page_context import read_context, task_name
+from perfdocs.results.page_context import datasets_by_task, read_context, task_name
 from perfdocs.results.page_tables import PageTable, csv_tables, markdown_tables
 from perfdocs.util import cells, limits
 from perfdocs.util.files import read_text
@@ -84,6 +84,7 @@ class _TableReader:
         self.problems: list[Finding] = []
         self._fields = [_field_of(heading) for heading in table.header]
         self._context = read_context(table.context, catalogue)
+        self._datasets = datasets_by_task(table.context)
         pairs = (pair for _, row in table.rows for pair in zip(self._fields, row, strict=False))
         numbers = [_MARK.sub("", cell).partition("(")[0] for name, cell in pairs if name in METRICS]
         self._mark = cells.decimal_mark(numbers)
@@ -111,6 +112,8 @@ class _TableReader:
                 stated[name] = cell
         row.footnote = " ".join(dict.fromkeys(notes))
         row.release = stated.pop("release", "")
+        if dataset := self._datasets.get(task_name(stated.get("task", ""))):
+            stated.setdefault("dataset", dataset)
         raw: dict[str, Any] = {}
         for name, cell in stated.items():
             pair = _BRACKETED.fullmatch(cell) if name != "model" and "[" not in name else None
@@ -148,6 +151,8 @@ class _TableReader:
             raise cells.ambiguous_number(cell, self._file, row.line or 0)
         value = cells.parse_number(text, mark)
         is_sound = value is not None and math.isfinite(value) and value < 1e15
+        if re.match(r"\d{4}", text):
+            row.ungrouped.append(name)
         if value is None or not is_sound or (value <= 0 if name in METRICS else value < 0 or value % 1):
             heading = self._table.header[self._fields.index(name)]
             message = (
