@@ -11,6 +11,7 @@ from perfdocs.model.facts import COUNT_KEYS, FIELDS
 from perfdocs.model.metrics import METRICS, format_metric, format_number
 from perfdocs.pages.labels import policy_label, task_label
 from perfdocs.pages.markdown import escape, link
+from perfdocs.project.settings import PageSettings
 
 RowValues = Mapping[str, Any]
 UNKNOWN = "n/a"
@@ -51,7 +52,8 @@ def _source(record: RowValues) -> Markup:
     numbers = record.get("note_numbers")
     marks = f" <sup>{','.join(map(str, numbers))}</sup>" if numbers else ""
     stale = " **stale**" if record.get("stale") else ""
-    return Markup(f"{link(record['kind'], record['link'])}{stale}{marks}")
+    kind = link(record["kind"], record["link"]) if record["link"] else record["kind"]
+    return Markup(f"{kind}{stale}{marks}")
 
 
 _IN_WORDS: dict[str, Callable[[RowValues], str | None]] = {
@@ -76,6 +78,11 @@ COLUMNS: dict[str, Column] = {
     "name": Column("Recipe", "The recipe's name, or one made from the run's configuration.", False),
     "build": Column("Build", "The software under test.", False),
     "release": Column("Release", "", False),
+    "accumulation": Column(
+        "GA",
+        "Gradient accumulation steps, where a cited table gives them.",
+        write=lambda record: _printed(record, "accumulation"),
+    ),
     "generation_layout": Column(
         "Generation [TP,PP]",
         "Tensor and pipeline parallel sizes of the generation engine.",
@@ -116,20 +123,27 @@ def columns_of(catalogue: Catalogue) -> dict[str, Column]:
     return COLUMNS | {name: Column(escape(one.heading), one.meaning) for name, one in added}
 
 
-def cell(key: str, record: RowValues) -> str:
-    """A cited figure keeps the digits and the bracketed second value that its source printed."""
+def cell(key: str, record: RowValues, page: PageSettings) -> str:
+    """A cited figure keeps the digits that its source printed."""
     write = COLUMNS[key].write if key in COLUMNS else None
-    text = (write(record) if write and "printed" in record else None) or _plain(key, record)
-    second = (record.get("bracketed") or {}).get(key)
-    return f"{text} ({second})" if second else text
-
-
-def _plain(key: str, record: RowValues) -> str:
+    if text := write(record) if write and "printed" in record else None:
+        return text
     value = record.get(key)
     if value is None or value != value:
         return UNKNOWN
     if isinstance(value, bool) or not isinstance(value, int | float):
         return str(value)
-    if isinstance(value, int) or (record.get("kind") == "cited" and key != "mfu" and value.is_integer()):
-        return _printed(record, key) or f"{value:,.0f}"
-    return _printed(record, key) or (format_metric(key, value) if key in METRICS else format_number(value))
+    text = _number(key, value, record, page.numbers.decimals.get(key))
+    is_bare = "numbers" in page.as_published and key in (record.get("ungrouped") or ())
+    return text.replace(",", "" if is_bare else page.numbers.thousands)
+
+
+def _number(key: str, value: float, record: RowValues, decimals: int | None) -> str:
+    is_cited, printed = record.get("kind") == "cited" and key != "mfu", _printed(record, key)
+    if isinstance(value, int) or (is_cited and value.is_integer() and not printed):
+        return printed or f"{value:,.0f}"
+    if decimals is not None:
+        # More digits than were published would be made up.
+        decimals = min(decimals, len(printed.partition(".")[2])) if printed else decimals
+        return f"{value:.{decimals}%}" if key == "mfu" else f"{value:,.{decimals}f}"
+    return printed or (format_metric(key, value) if key in METRICS else format_number(value))

@@ -10,8 +10,9 @@ from pandas.api.types import is_integer_dtype, is_numeric_dtype
 from perfdocs.model.catalogue import Catalogue
 from perfdocs.model.facts import FACT_KEYS
 from perfdocs.pages import markdown
-from perfdocs.pages.columns import DEFAULT_COLUMNS, Column, cell
+from perfdocs.pages.columns import DEFAULT_COLUMNS
 from perfdocs.pages.labels import model_label, system_label
+from perfdocs.pages.wording import Wording
 from perfdocs.results.cited import Cited
 from perfdocs.results.editions import Results
 from perfdocs.results.load import Result
@@ -59,6 +60,7 @@ def rows_frame(
         link=each(lambda row: evidence_link(row.result) if row.run else row.result.source),
         printed=each(lambda row: row.result.printed if isinstance(row.result, Cited) else {}),
         bracketed=each(lambda row: row.result.bracketed if isinstance(row.result, Cited) else {}),
+        ungrouped=each(lambda row: row.result.ungrouped if isinstance(row.result, Cited) else []),
     )
 
 
@@ -95,11 +97,9 @@ def _with_labels(frame: pd.DataFrame | pd.Series) -> pd.DataFrame:
     return frame
 
 
-def frame_table(
-    known: Mapping[str, Column], frame: pd.DataFrame, columns: Sequence[str] | None = None
-) -> Markup:
-    """The template filter `table`. Whole result rows always end in their source."""
-    frame = _with_labels(frame)
+def frame_table(wording: Wording, frame: pd.DataFrame, columns: Sequence[str] | None = None) -> Markup:
+    """The template filter `table`. Whatever the columns, it shows a stale row and a mix of tasks."""
+    frame, known = _with_labels(frame), wording.columns
     labels = [key for key in frame.attrs["labels"] if columns and key not in columns]
     family, has_results = family_of(frame), {"link", "printed"} <= set(frame.columns)
     keys = labels + list(columns or (DEFAULT_COLUMNS[family] if has_results else frame.columns))
@@ -107,8 +107,27 @@ def frame_table(
     for key in keys:
         if key not in choices:
             raise PerfdocsError(f"There is no column '{key}'. {suggest(str(key), map(str, choices))}")
-    if has_results and "source" not in keys:
+    if has_results and "task" not in keys and _mixes_tasks(frame):
+        keys.insert(int(keys[:1] == ["model"]), "task")
+    if (
+        has_results
+        and "fp8_scaling" not in keys
+        and "fp8_scaling" in frame
+        and frame.fp8_scaling.nunique() > 1
+    ):
+        keys.insert(keys.index("precision") + 1 if "precision" in keys else len(keys), "fp8_scaling")
+    if has_results and "source" not in keys and wording.settings.source_column:
         keys.append("source")
-    headings = [known[key].heading_for(family) if key in known else key for key in keys]
+    records = records_of(frame)
+    rows = [[wording.cell(key, record) for key in keys] for record in records]
+    if has_results and "source" not in keys:
+        for row in (row for row, record in zip(rows, records, strict=True) if record.get("stale")):
+            row[-1] = Markup(f"{markdown.escape(row[-1])} **stale**")
     numeric = [known[key].is_numeric if key in known else is_numeric_dtype(frame[key]) for key in keys]
-    return markdown.table(headings, [[cell(key, row) for key in keys] for row in records_of(frame)], numeric)
+    return markdown.table([wording.heading(key, family) for key in keys], rows, numeric)
+
+
+def _mixes_tasks(frame: pd.DataFrame) -> bool:
+    """A run that states no task counts as the usual one of its family."""
+    usual = "grpo" if family_of(frame) == "rl" else "pretrain"
+    return "task" in frame and len({task if isinstance(task, str) else usual for task in frame["task"]}) > 1

@@ -1,5 +1,7 @@
 """How a result's model, system and set-up are put in words."""
 
+from collections.abc import Callable
+
 from perfdocs.model.catalogue import Catalogue
 from perfdocs.project.plugins import Plugins
 from perfdocs.recipes.trainer import Trainer
@@ -33,17 +35,24 @@ def model_label(result: Result, catalogue: Catalogue) -> str:
     """The catalogue's name, with any variant that a source gives in brackets."""
     if "model" not in result.facts:
         return "Unnamed model"
+    return f"{catalogue.model_label(result.facts['model'])} {model_variant(result)}".strip()
+
+
+def model_variant(result: Result) -> str:
     printed = result.printed.get("model", "") if isinstance(result, Cited) else ""
-    _, bracket, variant = printed.partition("(")
-    return f"{catalogue.model_label(result.facts['model'])} {bracket}{variant}".strip()
+    return "".join(printed.partition("(")[1:])
 
 
-def platform_label(result: Result, catalogue: Catalogue) -> str:
+def platform_label(
+    result: Result, catalogue: Catalogue, own_label: Callable[[str, str], str | None] = lambda *_: None
+) -> str:
     """Such as H100 BF16."""
     system, precision = result.facts.get("system"), result.facts.get("precision")
     generation = result.facts.get("generation.precision", precision)
-    label = catalogue.system_label(system) if system else "Unknown system"
-    label += f" {precision.upper()}" if precision else ", precision unknown"
+    label = own_label("system", system) or catalogue.system_label(system) if system else "Unknown system"
+    label += (
+        f" {own_label('precision', precision) or precision.upper()}" if precision else ", precision unknown"
+    )
     return label if generation == precision else f"{label}, {str(generation).upper()} generation"
 
 

@@ -25,7 +25,8 @@ def left_behind(renderer: Renderer, survey: Survey, produced: Container[str]) ->
             )
             yield error("left-behind", message, file)
     root = renderer.project.root
-    filled = {((root / into).resolve(), page.name) for page in renderer.pages if (into := page.settings.into)}
+    wanted = (one for page in renderer.pages for one in page.settings.regions(page.name).items())
+    filled = {((root / file).resolve(), region) for region, file in wanted}
     for file, regions in survey.regions.items():
         for name, line in regions:
             if ((root / file).resolve(), name) not in filled:

@@ -34,6 +34,12 @@ def escape(value: object) -> Markup:
     return value if isinstance(value, Markup) else _escaped(str(value))
 
 
+def escape_inside(text: str) -> Markup:
+    """For a piece of a line, which keeps the blanks at its ends."""
+    before, after = (" " if end.isspace() else "" for end in (text[:1], text[-1:]))
+    return Markup(f"{before}{escape(text)}{after}")
+
+
 def link(text: object, target: str) -> Markup:
     """A link to a web address or a relative path. Any other target is shown, not linked."""
     if not re.match(r"https?://|[\w.][^:]*$", target, re.I):

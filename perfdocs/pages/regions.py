@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from perfdocs.util.files import wide_encoding
-from perfdocs.util.findings import PerfdocsError, suggest
+from perfdocs.util.findings import Finding, PerfdocsError, suggest, warning
 
 _MARKER = re.compile(
     rb"(?:\xef\xbb\xbf)? {0,3}(?:\[//\]: # \(|<!-- ?|\{/\* ?)"
@@ -29,6 +29,34 @@ def _markers(lines: list[bytes]) -> Iterator[tuple[int, str | None]]:
             yield number, (marker[2] or b"").decode() if is_open else None
 
 
+def _comment(words: str, file: str) -> str:
+    """MDX refuses an HTML comment."""
+    return f"'{{/* perfdocs:{words} */}}'" if file.endswith(".mdx") else f"'<!-- perfdocs:{words} -->'"
+
+
+def markers_for(name: str, file: str) -> str:
+    return f"{_comment(f'begin {name}', file)} and {_comment('end', file)}"
+
+
+def has_markers(page: bytes) -> bool:
+    """Even mistyped ones, which deserve their error."""
+    return b"perfdocs:" in page.replace(b"\0", b"")
+
+
+def unfit_markers(page: bytes, file: str, *, is_sphinx: bool) -> Iterator[Finding]:
+    """One warning if the markers are of a kind that the page's own tool complains of."""
+    lines = page.splitlines()
+    unfit, cause = b"[//]", "Sphinx takes two '[//]: #' lines for a duplicate definition"
+    if file.endswith(".mdx"):
+        unfit, cause = b"<!--", "MDX refuses HTML comments"
+    elif not is_sphinx:
+        return
+    for number, name in _markers(lines):
+        if name and unfit in lines[number - 1]:
+            yield warning("region-markers", f"{cause}. Write {markers_for(name, file)}.", file, number)
+            return
+
+
 def filled_regions(page: bytes) -> list[tuple[str, int]]:
     """The name and first line of each whole region that holds any text."""
     lines = page.splitlines() if b"perfdocs:begin" in page else []
@@ -49,8 +77,8 @@ def fill_regions(page: bytes, contents: dict[str, str], file: str) -> bytes:
         for name, first, _ in (region for region in regions if region[0] not in contents):
             message = f"No page of perfdocs.yml has the name '{name}' and this file as 'into'."
             raise PerfdocsError(f"{message} {suggest(name, contents)}", file, first, "region")
-        both = f"'[//]: # (perfdocs:begin {missing})' and '[//]: # (perfdocs:end)'"
-        raise PerfdocsError(f"The page has no region for '{missing}'. Add {both}.", file, code="region")
+        message = f"The page has no region for '{missing}'. Add {markers_for(missing, file)}."
+        raise PerfdocsError(message, file, code="region")
     for name, first, last in reversed(regions):
         if name in contents:
             ending = b"\r\n" if lines[first - 1].endswith(b"\r\n") else b"\n"
@@ -68,6 +96,6 @@ def _regions(lines: list[bytes], file: str) -> Iterator[tuple[str, int, int]]:
         last, following = next(markers, (0, ""))
         if following is not None:
             raise PerfdocsError(
-                "This region never ends. Add '[//]: # (perfdocs:end)'.", file, first, "region"
+                f"This region never ends. Add {_comment('end', file)}.", file, first, "region"
             )
         yield name, first, last

@@ -5,18 +5,20 @@ from functools import cached_property, partial
 
 from perfdocs.model.releases import release_key
 from perfdocs.pages.changes import changes_of, histories
-from perfdocs.pages.columns import columns_of
 from perfdocs.pages.evidence import evidence_context
+from perfdocs.pages.grouping import grouped
 from perfdocs.pages.labels import trainer_label
 from perfdocs.pages.markdown import relative
 from perfdocs.pages.marker import marked, marker_of
 from perfdocs.pages.output import Files, Unit, renderer_version
+from perfdocs.pages.page_checks import check_page
 from perfdocs.pages.paths import ASSETS, Paths
-from perfdocs.pages.regions import fill_regions
-from perfdocs.pages.sections import grouped
+from perfdocs.pages.regions import fill_regions, has_markers, markers_for, unfit_markers
 from perfdocs.pages.summary import summary_context
 from perfdocs.pages.survey import page_bytes
 from perfdocs.pages.templating import Templates
+from perfdocs.pages.wording import Wording
+from perfdocs.project.docs_tools import is_in_sphinx
 from perfdocs.project.locate import SETTINGS_FILE
 from perfdocs.project.project import Project
 from perfdocs.results.editions import Edition, Page, Results, sound_results
@@ -25,7 +27,7 @@ from perfdocs.results.measured import Measured
 from perfdocs.results.standing import Row
 from perfdocs.util import limits
 from perfdocs.util.files import digest, read_bytes
-from perfdocs.util.findings import Finding, suggest, warning
+from perfdocs.util.findings import Finding, warning
 from perfdocs.util.text import counted
 
 _ALWAYS = ""
@@ -49,11 +51,8 @@ class Renderer:
         self._paths, self._templates = Paths(self.project.settings.output), Templates(self.project)
         runs = results.frame[results.frame.kind == "measured"]
         self._by_name = {name: list(own) for name, own in runs.groupby("name").groups.items()}
-        known = columns_of(self.project.catalogue)
         for page in self.pages:
-            for key in (key for key in page.settings.columns if key not in known):
-                message = f"The page '{page.name}' has the unknown column '{key}'. {suggest(key, known)}"
-                raise self.project.settings_error(message, "pages", page.name, "columns")
+            check_page(self.project, page.name, page.settings)
 
     @property
     def shows_newest(self) -> bool:
@@ -95,6 +94,7 @@ class Renderer:
         if self.shows_newest and len(left := frame.path[frame.passing & ~frame.index.isin(taken)]):
             message = f"No page takes {counted(len(left), 'result')}, such as {left.iloc[0]}."
             yield warning("on-no-page", f"{message} Widen a page's 'select'.", SETTINGS_FILE)
+        yield from dict.fromkeys(one for page in self.pages for one in self._region_findings(page))
         for name, metric in self.project.catalogue.added_metrics.items():
             if self._by_name and frame[name].isna().all():
                 message = f"No run has '{metric.tag}' in its window. Give a column of steps.csv as 'tag'."
@@ -123,19 +123,40 @@ class Renderer:
         """The hand-written pages that hold marked regions, whole and filled."""
         contents: dict[str, dict[str, str]] = {}
         for page in self.pages:
-            if into := page.settings.into:
-                if into in map(self._paths.page, ["changes", *(one.name for one in self.pages)]):
+            for region, file in page.settings.regions(page.name).items():
+                if file in map(self._paths.page, ["changes", *(one.name for one in self.pages)]):
+                    key = "into" if region == page.name else "archive_into"
                     message = (
-                        f"'into' names {into}, which perfdocs writes whole. Rename that file or the page."
+                        f"'{key}' names {file}, which perfdocs writes whole. Rename that file or the page."
                     )
-                    raise self.project.settings_error(message, "pages", page.name, "into")
-                context, _ = summary_context(self._results, page, page.head, into)
-                text = self._templates.render(page.settings.template or "region.md.j2", **context)
-                contents.setdefault(into, {})[page.name] = text
+                    raise self.project.settings_error(message, "pages", page.name, key)
+                if not self._awaits_markers(page, file):
+                    editions = [page.head] if region == page.name else page.versions[1:]
+                    texts = (self._region(page, edition, file).strip() for edition in editions)
+                    contents.setdefault(file, {})[region] = "\n\n".join(texts)
         return {
             file: fill_regions(read_bytes(self.project.root / file, limits.PAGE_BYTES, file), own, file)
             for file, own in contents.items()
         }
+
+    def _awaits_markers(self, page: Page, file: str) -> bool:
+        return not page.settings.require_region and not has_markers(page_bytes(self.project.root / file))
+
+    def _region(self, page: Page, edition: Edition | None, file: str) -> str:
+        context, _ = summary_context(self._results, page, edition, file, is_region=True)
+        template = page.settings.template if page.settings.into else None
+        return self._templates.render(template or "region.md.j2", **context)
+
+    def _region_findings(self, page: Page) -> Iterator[Finding]:
+        for region, file in page.settings.regions(page.name).items():
+            if self._awaits_markers(page, file):
+                advice = (
+                    f"Put {markers_for(region, file)} around its tables, and 'perfdocs render' fills them."
+                )
+                yield warning("region-unmarked", f"This page is not kept true yet. {advice}", file)
+            else:
+                is_sphinx = is_in_sphinx(self.project.root, path := self.project.root / file)
+                yield from unfit_markers(page_bytes(path), file, is_sphinx=is_sphinx)
 
     @cached_property
     def _inputs(self) -> str:
@@ -143,14 +164,24 @@ class Renderer:
         known, trainers = self.project.catalogue, sorted(self._results.frame.trainer.dropna().unique())
         labels = [trainer_label(name, self.project.plugins) for name in trainers]
         given = repr([self.project.settings, *known.models.values(), *known.systems.values(), labels])
-        return digest([renderer_version(), self._templates.fingerprint(), given, self.own_index])
+        return digest(
+            [renderer_version(), self._templates.fingerprint(), given, self.own_index, self._is_in_sphinx]
+        )
+
+    @cached_property
+    def _is_in_sphinx(self) -> bool:
+        return is_in_sphinx(self.project.root, self.project.output)
 
     @cached_property
     def _histories(self) -> dict[str, list[list[Row]]]:
         return {page.name: histories(page) for page in self.pages}
 
     def _page(self, at: str, template: str, context: dict[str, object]) -> Files:
-        return {at: marked(self._templates.render(template, **context), at)}
+        text = self._templates.render(template, **context)
+        # Sphinx warns of a page that no toctree lists, and we do not edit theirs.
+        if self._is_in_sphinx and not text.startswith("---\n"):
+            text = f"---\norphan: true\n---\n\n{text}"
+        return {at: marked(text, at)}
 
     def _support(self) -> Files:
         return dict(zip(self._paths.assets, map(self._templates.file, ASSETS), strict=True))
@@ -159,6 +190,7 @@ class Renderer:
         at, listed = self._paths.page("index"), []
         for page in self.pages:
             rows = page.head.rows if page.head else []
+            groups = grouped(rows, Wording(page.settings, self.project.catalogue))
             kinds = [row.result.kind for row in rows]
             listed.append(
                 {
@@ -166,7 +198,7 @@ class Renderer:
                     "link": relative(self._paths.page(page.name), at),
                     "release": page.head and page.head.release,
                     "rows": ", ".join(f"{kinds.count(kind)} {kind}" for kind in sorted(set(kinds))) or "none",
-                    "sections": ", ".join(grouped(rows, page.settings, self.project.catalogue)),
+                    "sections": ", ".join(group.title for group in groups),
                 }
             )
         return self._page(at, "index.md.j2", {"pages": listed, "changes_page": "changes.md"})

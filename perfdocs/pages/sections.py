@@ -1,26 +1,32 @@
-"""Grouping a release's rows into sections, each with its set-up lines, table and footnotes."""
+"""A section of a page: its headings, set-up lines, columns and footnotes."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
+from markupsafe import Markup
 
 from perfdocs.model.catalogue import Catalogue
 from perfdocs.model.facts import PRECISIONS
-from perfdocs.model.releases import natural_key
-from perfdocs.pages.columns import DEFAULT_COLUMNS
-from perfdocs.pages.labels import model_label, platform_label, system_label, trainer_label
+from perfdocs.pages.columns import DEFAULT_COLUMNS, UNKNOWN, cell
+from perfdocs.pages.frames import records_of
+from perfdocs.pages.grouping import Group, fields_in_headings
+from perfdocs.pages.labels import platform_label, system_label, trainer_label
+from perfdocs.pages.markdown import escape, link
+from perfdocs.pages.wording import Wording
 from perfdocs.project.project import Project
-from perfdocs.project.settings import PageSettings
+from perfdocs.project.settings import PageSettings, SetupLine
 from perfdocs.results.cited import Cited
+from perfdocs.results.frame import selected
 from perfdocs.results.load import Result
-from perfdocs.results.standing import Row
 
 
 @dataclass
 class Section:
     title: str
+    # The level and text of each heading that starts here.
+    headings: list[tuple[int, str]]
     setup: list[tuple[str, str]]
     columns: list[str]
     results: pd.DataFrame
@@ -41,35 +47,58 @@ def platform_order(result: Result, catalogue: Catalogue) -> tuple[Any, ...]:
     )
 
 
-def grouped(rows: list[Row], settings: PageSettings, catalogue: Catalogue) -> dict[str, list[Row]]:
-    """RL and training rows have other columns, so they never share a section."""
-    is_mixed = len({row.result.family for row in rows}) > 1
-    by_model = settings.group_by == "model"
+def sections_of(
+    groups: list[Group], frame: pd.DataFrame, wording: Wording, project: Project
+) -> list[Section]:
+    """`frame` has the groups' rows, in their order."""
+    settings, sections, start = wording.settings, [], 0
+    unused, above = _unused_columns(frame, settings), tuple[object, ...]()
+    level = settings.heading_level + ("release" in settings.headings)
+    for group in groups:
+        own, results = frame.iloc[start : start + len(group.rows)], [row.result for row in group.rows]
+        start += len(group.rows)
+        added = [name for name in project.catalogue.added_metrics if own[name].notna().any()]
+        columns = list(settings.columns) or [*_default_columns(results, settings), *added]
+        columns = [key for key in columns if key not in unused] or columns
+        own, notes = _footnoted(own, has_marks=settings.source_column or "source" in columns)
+        lines = _usual_setup(results, columns, project)
+        if settings.setup is not None:
+            lines = (one for line in settings.setup for one in _stated_setup(line, results, own, wording))
+        setup = [(label, text) for label, values in lines if (text := _listed(values))]
+        headings = [
+            (min(level + depth, 6), text)
+            for depth, text in enumerate(group.headings)
+            if group.keys[: depth + 1] != above[: depth + 1]
+        ]
+        above = group.keys
+        sections.append(Section(group.title, headings, setup, columns, own, notes))
+    return sections
 
-    def order(row: Row) -> tuple[Any, ...]:
-        platform = platform_order(row.result, catalogue)
-        model = natural_key(model_label(row.result, catalogue)) if by_model else []
-        return model, row.result.family == "rl", platform
 
-    groups: dict[str, list[Row]] = {}
-    for row in sorted(rows, key=order):
-        title = (model_label if by_model else platform_label)(row.result, catalogue)
-        title += " (RL)" if is_mixed and row.result.family == "rl" else ""
-        groups.setdefault(title, []).append(row)
-    return groups
+def _unused_columns(frame: pd.DataFrame, settings: PageSettings) -> set[str]:
+    """Judged over the whole release, so that its tables have the same columns."""
+
+    def is_used(key: str) -> bool:
+        return any(cell(key, record, settings) not in (UNKNOWN, "0") for record in records)
+
+    records, stated = (
+        records_of(frame) if settings.optional_columns else [],
+        fields_in_headings(settings.group_by),
+    )
+    return {key for key in settings.optional_columns if key in stated or not is_used(key)}
 
 
-def section_of(
-    title: str, rows: list[Row], frame: pd.DataFrame, settings: PageSettings, project: Project
-) -> Section:
+def _footnoted(frame: pd.DataFrame, *, has_marks: bool) -> tuple[pd.DataFrame, list[str]]:
+    """The marks are in the source column. Without it, each note names its rows."""
     notes = list(dict.fromkeys(note for own in frame.notes for note in own))
     numbers = [sorted({notes.index(note) + 1 for note in own}) for own in frame.notes]
-    frame = frame.reset_index(drop=True).assign(note_numbers=pd.Series(numbers, dtype=object))
-    results = [row.result for row in rows]
-    added = [name for name in project.catalogue.added_metrics if frame[name].notna().any()]
-    columns = list(settings.columns) or [*_default_columns(results, settings), *added]
-    setup = [(label, text) for label, own in _setup(results, columns, project) if (text := _listed(own))]
-    return Section(title, setup, columns, frame, notes)
+    if not has_marks:
+        rows = [[str(at) for at, own in enumerate(frame.notes, 1) if note in own] for note in notes]
+        notes = [
+            f"{'Rows' if len(own) > 1 else 'Row'} {', '.join(own)}: {note}"
+            for note, own in zip(notes, rows, strict=True)
+        ]
+    return frame.reset_index(drop=True).assign(note_numbers=pd.Series(numbers, dtype=object)), notes
 
 
 def _default_columns(results: list[Result], settings: PageSettings) -> list[str]:
@@ -80,16 +109,33 @@ def _default_columns(results: list[Result], settings: PageSettings) -> list[str]
         columns.insert(columns.index("parallel.tp"), "parallel.fsdp")
     if any(not isinstance(one, Cited) and one.is_named for one in results):
         columns.insert(0, "name")
-    if settings.group_by == "model" and "system" not in columns:
+    if "platform" not in settings.group_by and "system" not in columns:
         columns[1:1] = ["system", "precision"]
-    return [key for key in columns if key != "model" or settings.group_by != "model"]
+    return [key for key in columns if key not in settings.group_by]
+
+
+def _stated_setup(
+    line: SetupLine, results: list[Result], frame: pd.DataFrame, wording: Wording
+) -> Iterator[tuple[str, Iterable[object]]]:
+    """Filled in for each row. Rows that give the same label share a line."""
+    wording = wording.with_labels(line.value_labels) if line.value_labels else wording
+    texts: dict[str, list[str]] = {}
+    for at in selected(frame, line.select, wording.catalogue).index:
+        label, text = (
+            wording.filled(one, results[at], has_links=not line.link) for one in (line.label, line.text)
+        )
+        if label and text:
+            texts.setdefault(label, []).append(link(text, line.link) if line.link else text)
+    yield from texts.items()
 
 
 def _listed(values: Iterable[object]) -> str:
-    return "; ".join(dict.fromkeys(str(value) for value in values if value))
+    texts = list(dict.fromkeys(value if isinstance(value, str) else str(value) for value in values if value))
+    has_link = any(isinstance(text, Markup) for text in texts)
+    return Markup("; ".join(map(escape, texts))) if has_link else "; ".join(texts)
 
 
-def _setup(
+def _usual_setup(
     results: list[Result], columns: list[str], project: Project
 ) -> Iterator[tuple[str, Iterable[object]]]:
     catalogue = project.catalogue

@@ -7,12 +7,15 @@ import pandas as pd
 from perfdocs.measure.window import Window
 from perfdocs.model.releases import is_version
 from perfdocs.pages.charts import model_charts
-from perfdocs.pages.columns import Column, columns_of
 from perfdocs.pages.frames import downloaded, family_of, records_of, rows_frame
+from perfdocs.pages.grouping import grouped
 from perfdocs.pages.markdown import relative
 from perfdocs.pages.output import Files, Link, chart_links, download_links
 from perfdocs.pages.paths import Paths, UniqueNames
-from perfdocs.pages.sections import Section, grouped, section_of
+from perfdocs.pages.sections import Section, sections_of
+from perfdocs.pages.wording import Wording
+from perfdocs.project.docs_tools import other_tool_of
+from perfdocs.project.settings import PageSettings
 from perfdocs.results.cited import Cited
 from perfdocs.results.editions import Edition, Page, Results
 from perfdocs.results.load import Result
@@ -21,7 +24,7 @@ from perfdocs.review.audit import audit_notes
 
 
 def summary_context(
-    results: Results, page: Page, edition: Edition | None, at: str
+    results: Results, page: Page, edition: Edition | None, at: str, *, is_region: bool = False
 ) -> tuple[dict[str, Any], Files]:
     """What a template is given for the file `at`, and the files that it may link to."""
     project = results.project
@@ -29,15 +32,19 @@ def summary_context(
     rows, release = (edition.rows, edition.release) if edition else ([], "")
     audited, names = audit_notes(results.of_release(release), catalogue), UniqueNames()
     files: Files = {}
-    groups = grouped(rows, page.settings, catalogue)
-    ordered = [row for own in groups.values() for row in own]
-    frame = rows_frame(ordered, results, audited, lambda one: relative(paths.evidence(one), at))
-    sections, keys = [], downloaded(catalogue)
-    titles = pd.Series([title for title, own in groups.items() for _ in own])
-    for title, part in frame.groupby(titles, sort=False):
-        sections.append(section := section_of(str(title), groups[str(title)], part, page.settings, project))
+    wording = Wording(settings := page.settings if is_region else _for_own_page(page.settings), catalogue)
+    # A link that leaves the pages of Sphinx or Fern would be broken there.
+    tool = other_tool_of(project.root, project.root / at)
+    can_link = tool is None or project.output.is_relative_to(tool.folder)
+    groups = grouped(rows, wording)
+    ordered = [row for group in groups for row in group.rows]
+    frame = rows_frame(
+        ordered, results, audited, lambda one: relative(paths.evidence(one), at) if can_link else ""
+    )
+    sections, keys = sections_of(groups, frame, wording, project), downloaded(catalogue)
+    for section in sections if settings.downloads and can_link else ():
         stem = paths.download(page.name, release, names(section.title))
-        section.csv, section.json = download_links(records_of(part[keys]), keys, stem, at, files)
+        section.csv, section.json = download_links(records_of(section.results[keys]), keys, stem, at, files)
     numbers = [one for section in sections for one in section.results.note_numbers]
     frame["note_numbers"] = pd.Series(numbers, dtype=object)
     is_archive = edition is not page.head
@@ -48,27 +55,44 @@ def summary_context(
         "title": page.title,
         "intro": page.settings.intro,
         "release": release,
+        "release_heading": _release_heading(settings, release),
         "is_archive": is_archive,
         "current_page": relative(paths.page(page.name), at),
         "results": frame,
         "sections": sections,
         "charts": chart_links(charts, ("models", page.name), paths, at, files),
-        "nomenclature": _nomenclature(sections, columns_of(catalogue)),
+        "nomenclature": _nomenclature(sections, wording),
         "method": _method([row.result for row in rows], sections),
         "earlier_releases": [one for one in links if is_version(one.text)],
         "other_builds": [one for one in links if not is_version(one.text)],
+        "_wording": wording,
     }
     return context, files
 
 
-def _nomenclature(sections: list[Section], known: dict[str, Column]) -> list[tuple[str, str]]:
+def _for_own_page(settings: PageSettings) -> PageSettings:
+    """It names its release in its own way. Beside a region, it is where a row leads back to its evidence."""
+    headings = {key: text for key, text in settings.headings.items() if key != "release"}
+    beside = {"source_column": True, "downloads": True, "heading_level": 2} if settings.into else {}
+    return settings.model_copy(update={"headings": headings, **beside})
+
+
+def _release_heading(settings: PageSettings, release: str) -> tuple[int, str] | None:
+    text = settings.headings.get("release")
+    return None if text is None else (settings.heading_level, text.replace("{release}", release))
+
+
+def _nomenclature(sections: list[Section], wording: Wording) -> list[tuple[str, str]]:
+    known = wording.columns
     terms = {
-        known[key].heading_for(family_of(section.results)): known[key].meaning
+        wording.heading(key, family_of(section.results)): known[key].meaning
         for section in sections
         for key in section.columns
         if known[key].meaning and key != "source"
     }
-    return [*terms.items(), (known["source"].heading, known["source"].meaning)] if sections else []
+    if sections and wording.settings.source_column:
+        terms[wording.heading("source", "")] = known["source"].meaning
+    return list(terms.items())
 
 
 def _method(results: list[Result], sections: list[Section]) -> dict[str, Any]:

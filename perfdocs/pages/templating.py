@@ -5,14 +5,23 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from jinja2 import FileSystemLoader, StrictUndefined, TemplateNotFound, TemplateSyntaxError, UndefinedError
+from jinja2 import (
+    FileSystemLoader,
+    StrictUndefined,
+    TemplateNotFound,
+    TemplateSyntaxError,
+    UndefinedError,
+    pass_context,
+)
+from jinja2.runtime import Context
 from jinja2.sandbox import SandboxedEnvironment
 
 from perfdocs.model.metrics import format_metric
 from perfdocs.pages import markdown
-from perfdocs.pages.columns import columns_of
 from perfdocs.pages.frames import frame_table
+from perfdocs.pages.wording import Wording
 from perfdocs.project.project import Project
+from perfdocs.project.settings import PageSettings
 from perfdocs.util import limits
 from perfdocs.util.files import bundled, digest, read_text
 from perfdocs.util.findings import PerfdocsError, suggest
@@ -30,6 +39,10 @@ class _Loader(FileSystemLoader):
 
 def _text(value: Any) -> Any:
     return markdown.escape("n/a" if value is None else value)
+
+
+def _table(usual: Wording, context: Context, frame: Any, columns: Any = None) -> str:
+    return frame_table(context.get("_wording", usual), frame, columns)
 
 
 def _figure(value: Any, metric: str = "") -> str:
@@ -51,7 +64,7 @@ class Templates:
             keep_trailing_newline=True,
         )
         self._environment.filters |= {
-            "table": partial(frame_table, columns_of(project.catalogue)),
+            "table": pass_context(partial(_table, Wording(PageSettings(), project.catalogue))),
             "figure": _figure,
             "link": markdown.link,
             "image": markdown.image,
@@ -86,7 +99,8 @@ class Templates:
             known = self._environment.list_templates()
             return f"There is no template '{problem.name}' in templates/. {suggest(str(problem.name), known)}"
         if isinstance(problem, UndefinedError):
-            return f"{problem.message}. This template is given: {', '.join(context)}."
+            given = ", ".join(name for name in context if not name.startswith("_"))
+            return f"{problem.message}. This template is given: {given}."
         if isinstance(problem, PerfdocsError):
             return problem.finding.message
         cause = f"{type(problem).__name__}: {str(problem)[:300].rstrip('.')}"

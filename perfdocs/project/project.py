@@ -14,6 +14,7 @@ from perfdocs.project.harmless import Harmless
 from perfdocs.project.locate import SETTINGS_FILE, find_root
 from perfdocs.project.plugins import Plugins
 from perfdocs.project.settings import MetricSettings, Settings
+from perfdocs.project.teams import with_looks
 from perfdocs.util import limits, yamlio
 from perfdocs.util.files import read_text, write_if_changed
 from perfdocs.util.findings import PerfdocsError, suggest
@@ -42,11 +43,7 @@ class Project:
         return self.root / self.settings.output
 
     def scratch(self, name: str) -> Path:
-        """A folder for jobs, caches and half-written files, which git ignores."""
-        write_if_changed(self.root / ".perfdocs" / ".gitignore", "*\n")
-        folder = self.root / ".perfdocs" / name
-        folder.mkdir(parents=True, exist_ok=True)
-        return folder
+        return scratch_folder(self.root, name)
 
     def shown(self, path: Path) -> str:
         """A path as messages give it: from the project's root."""
@@ -54,6 +51,14 @@ class Project:
 
     def settings_error(self, message: str, *key: str) -> PerfdocsError:
         return PerfdocsError(message, SETTINGS_FILE, self.document.line_of(key))
+
+
+def scratch_folder(root: Path, name: str) -> Path:
+    """A folder for jobs, caches and half-written files, which git ignores."""
+    write_if_changed(root / ".perfdocs" / ".gitignore", "*\n")
+    folder = root / ".perfdocs" / name
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
 
 
 def project_root(start: Path | None = None) -> Path:
@@ -80,7 +85,7 @@ def project_from(root: Path, settings_text: str) -> Project:
     document = yamlio.load_versioned(settings_text, SETTINGS_FILE)
     refuse_duplicates(document)
     try:
-        settings = Settings.model_validate(document.data)
+        settings = Settings.model_validate(with_looks(document))
     except ValidationError as invalid:
         raise first_fault(invalid, document) from None
     for cluster in settings.clusters.values():

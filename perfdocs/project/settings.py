@@ -1,17 +1,24 @@
 """The schema of perfdocs.yml."""
 
 import re
+from collections.abc import Collection
+from functools import partial
 from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt
 
-from perfdocs.model.facts import Facts
+from perfdocs.model.facts import FACT_KEYS, Facts
 from perfdocs.model.metrics import METRICS
 from perfdocs.project.harmless import checked_setting
 from perfdocs.util.files import slug
+from perfdocs.util.findings import suggest
 from perfdocs.util.schema import AnyCase, Strict, Text, Texts, TimeLimit
 
+# A field's name in a heading or a set-up line.
+PLACEHOLDER = re.compile(r"\{([\w.]+)\}")
+
+_FIELDS = (*FACT_KEYS, "name", "build")
 _RESERVED_PAGES = ("index", "changes")
 # What tables and JSON hold beside the facts and the figures.
 _RESERVED_COLUMNS = """
@@ -47,6 +54,38 @@ def _reason(text: str) -> str:
     return text
 
 
+def _one_of(names: Collection[str], name: str) -> str:
+    if name not in names:
+        raise ValueError(f"there is no such field. {suggest(name, names)}")
+    return name
+
+
+def _pattern(text: str) -> str:
+    names = (*_FIELDS, "platform", "release")
+    for name in PLACEHOLDER.findall(text):
+        if name not in names:
+            raise ValueError(f"there is no field '{name}'. {suggest(name, names)}")
+    return text
+
+
+def _grouping(value: Any) -> Any:
+    """The one word `system` has always meant a system and its precisions."""
+    if isinstance(value, str):
+        return ["platform" if value.strip().lower() == "system" else value]
+    return value
+
+
+def _address(target: str) -> str:
+    if not re.fullmatch(r"https?://\S+", target, re.I):
+        raise ValueError("give a web address that starts with https://")
+    return target
+
+
+FieldName = Annotated[str, AnyCase, AfterValidator(partial(_one_of, _FIELDS))]
+GroupName = Annotated[str, AnyCase, AfterValidator(partial(_one_of, (*_FIELDS, "platform")))]
+HeadingName = Annotated[str, AfterValidator(partial(_one_of, (*_FIELDS, "platform", "release")))]
+Pattern = Annotated[Text, AfterValidator(_pattern)]
+Address = Annotated[Text, AfterValidator(_address)]
 ProjectPath = Annotated[Text, AfterValidator(_inside_project)]
 Folder = Annotated[Text, AfterValidator(lambda path: "." if path in (".", "./") else _inside_project(path))]
 Reason = Annotated[Text, AfterValidator(_reason)]
@@ -69,14 +108,50 @@ class Selection(Strict):
     source: Texts = Field(default_factory=list)
 
 
+class NumberFormat(Strict):
+    thousands: Literal[",", " ", "'", ""] = ","
+    decimals: dict[str, Annotated[int, Field(ge=0, le=9)]] = Field(default_factory=dict)
+
+
+class SetupLine(Strict):
+    label: Pattern
+    text: Pattern
+    link: Address | None = None
+    select: Selection = Selection()
+    value_labels: dict[FieldName, dict[str, Text]] = Field(default_factory=dict)
+
+
 class PageSettings(Strict):
+    look: Text | None = None
     title: Text | None = None
     intro: Text | None = None
     select: Selection = Selection()
     template: ProjectPath | None = None
-    group_by: Annotated[Literal["system", "model"], AnyCase] = "system"
+    group_by: Annotated[list[GroupName], BeforeValidator(_grouping), Field(max_length=4)] = Field(
+        ["platform"]
+    )
+    headings: dict[HeadingName, Pattern] = Field(default_factory=dict)
+    heading_level: Annotated[int, Field(ge=1, le=6)] = 2
+    order: dict[FieldName, Texts] = Field(default_factory=dict)
+    sort_by: Texts = Field(["model", "task", "system", "precision", "generation.off_policy_steps", "gpus"])
     columns: Texts = Field(default_factory=list)
+    optional_columns: Texts = Field(default_factory=list)
+    column_labels: dict[str, Text] = Field(default_factory=dict)
+    value_labels: dict[FieldName, dict[str, Text]] = Field(default_factory=dict)
+    links: dict[FieldName, dict[str, Address]] = Field(default_factory=dict)
+    numbers: NumberFormat = NumberFormat()
+    as_published: list[Literal["order", "numbers"]] = Field(default_factory=list)
+    setup: list[SetupLine] | None = None
+    source_column: bool = True
+    downloads: bool = True
     into: ProjectPath | None = None
+    archive_into: ProjectPath | None = None
+    require_region: bool = True
+
+    def regions(self, name: str) -> dict[str, str]:
+        """By name, the file of each region that the page `name` fills."""
+        files = {name: self.into, f"{name}-archive": self.archive_into}
+        return {region: file for region, file in files.items() if file}
 
 
 class ReleaseSettings(Strict):

@@ -85,7 +85,8 @@ def faults(invalid: ValidationError) -> Iterator[tuple[KeyPath, str, str]]:
         else:
             rule = item["msg"].removeprefix("Value error, ").replace("Input should be", "it must be")
             rule = re.sub(r"a valid dictionary.*", "a mapping of keys to values", rule)
-            yield path, "bad-value", f"'{key}' cannot be {repr(item['input'])[:80]}: {rule.rstrip('.')}."
+            rule = rule if rule.endswith("?") else f"{rule.rstrip('.')}."
+            yield path, "bad-value", f"'{key}' cannot be {repr(item['input'])[:80]}: {rule}"
 
 
 def first_fault(invalid: ValidationError, document: Document, prefix: KeyPath = ()) -> PerfdocsError:
