@@ -40,6 +40,7 @@ nav:
       - quick-start.md
       - method.md
       - Guides:
+          - guides/existing-repository.md
           - guides/slurm.md
           - guides/recipe-change.md
           - guides/release-build.md
@@ -50,6 +51,7 @@ nav:
       - Reference:
           - reference/commands.md
           - reference/configuration.md
+          - reference/page-layout.md
           - reference/recipes.md
           - reference/trainers.md
           - reference/log-formats.md

@@ -3,7 +3,7 @@
 import signal
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -14,13 +14,31 @@ AsOf = Annotated[str | None, Option("--release", help="Show the pages as of this
 Force = Annotated[bool, Option("--force", help="Replace or empty pages anyway. Keeps a copy of your files.")]
 
 
-def init(folder: Annotated[Path, Argument(metavar="[DIR]", help="Default: here.")] = Path()) -> None:
-    """Start a project, with the smoke suite and a CI workflow. Overwrites nothing."""
+def init(
+    folder: Annotated[Path, Argument(metavar="[DIR]", help="Default: here.")] = Path(),
+    ci: Annotated[
+        Literal["github", "gitlab", "none"] | None,
+        Option(help="Whose CI job to write. Default: the one in use."),
+    ] = None,
+) -> None:
+    """Start a project, in a folder of its own or in a team's repository. Overwrites nothing."""
     from perfdocs.project import starting
 
-    for name, is_written in starting.init(folder).items():
-        say(f"{'wrote' if is_written else 'kept '} {folder / name}")
+    started = starting.init(folder, ci)
+    if started.team:
+        say(f"Found {started.team.name} recipes.")
+    if started.tool:
+        say(f"Found {started.tool.name} docs. The generated pages go in {started.settings.output}/.")
+    for name, action in started.files.items():
+        if action != "kept" or (folder / name).exists():
+            say(f"{action:5} {folder / name}")
+    if started.files.get(starting.GITLAB_FILE) == "wrote":
+        say(f"Add 'include: [local: {starting.GITLAB_FILE}]' to .gitlab-ci.yml.")
     first = "'perfdocs run smoke --release v1' or 'perfdocs import'"
+    if started.team:
+        first = f"'perfdocs recipes' and 'perfdocs cite {started.team.page_file} --source URL'"
+    elif started.tool:
+        first = "'perfdocs import' or 'perfdocs cite'"
     say(f"Next, in that folder: {first}, then 'perfdocs serve'.")
 
 

@@ -7,17 +7,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from logging.handlers import BufferingHandler
 from pathlib import Path
-from typing import Any
 from urllib.parse import urljoin
 
 from mkdocs.commands.build import build
 from mkdocs.commands.serve import serve
 from mkdocs.config import load_config
-from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.exceptions import Abort, MkDocsException
-from mkdocs.utils.yaml import get_yaml_loader, yaml_load
 
-from perfdocs.project.project import Project
+from perfdocs.project.project import Project, settings_or_defaults
+from perfdocs.site.options import mkdocs_options
 from perfdocs.site.plugin import PerfdocsPlugin
 from perfdocs.util.findings import Finding, PerfdocsError
 
@@ -39,22 +37,6 @@ def _logging_to(handler: logging.Handler) -> Iterator[None]:
         logger.removeHandler(handler)
         logger.setLevel(level)
         logger.propagate = propagates
-
-
-def _options(root: Path) -> dict[str, Any]:
-    """The config file, with our plugin added where it does not list it."""
-    path = root / CONFIG_FILE
-    if not path.is_file():
-        message = "The file is missing. 'perfdocs init' writes one, and keeps all others."
-        raise PerfdocsError(message, CONFIG_FILE)
-    with path.open("rb") as stream:
-        stated = yaml_load(stream, get_yaml_loader(config=MkDocsConfig(str(path))))
-    plugins = stated.get("plugins", ["search"]) if isinstance(stated, dict) else []
-    listed = [{name: value} for name, value in plugins.items()] if isinstance(plugins, dict) else plugins
-    is_there = not isinstance(listed, list) or any(
-        one == "perfdocs" or (isinstance(one, dict) and "perfdocs" in one) for one in listed
-    )
-    return {"config_file": str(path)} | ({} if is_there else {"plugins": [*listed, "perfdocs"]})
 
 
 def _as_our_error(problem: BaseException, messages: list[str]) -> PerfdocsError:
@@ -83,8 +65,9 @@ def build_site(
     collector.setLevel(logging.WARNING)
     with _logging_to(collector):
         try:
-            folder = site_dir and str(site_dir.resolve())
-            config = load_config(**_options(project.root), strict=True, site_dir=folder)
+            options = mkdocs_options(project.root, project.settings)
+            options |= {"site_dir": str(site_dir.resolve())} if site_dir else {}
+            config = load_config(**options, strict=True)
             ours = config.plugins["perfdocs"]
             assert isinstance(ours, PerfdocsPlugin)
             ours.config["release"] = release or ours.config["release"]
@@ -108,7 +91,9 @@ def serve_site(root: Path, port: int) -> None:
     handler.setFormatter(logging.Formatter("%(levelname)-7s %(message)s"))
     with _logging_to(handler):
         try:
-            serve(**_options(root), dev_addr=f"{LOOPBACK}:{port}", strict=False)
+            options = mkdocs_options(root, settings_or_defaults(root))
+            options.pop("site_dir", None)
+            serve(**options, dev_addr=f"{LOOPBACK}:{port}", strict=False)
         except MkDocsException as problem:
             raise _as_our_error(problem, []) from None
         except OSError as problem:
