@@ -11,6 +11,7 @@ _MARKER = re.compile(
     rb"(?:\xef\xbb\xbf)? {0,3}(?:\[//\]: # \(|<!-- ?|\{/\* ?)"
     rb"perfdocs:(begin|end)(?: ([\w.-]{1,100}+))? ?(?:\)|-->|\*/\})\s*"
 )
+_FOOTNOTE = re.compile(rb"^(\[\^[^\]\s]{1,80}\]):", re.M)
 _FENCE = re.compile(rb"(?:\xef\xbb\xbf)? {0,3}(?:[-*+] |\d+[.)] )?(`{3,}+(?!.*`)|~{3,})")
 
 
@@ -83,7 +84,19 @@ def fill_regions(page: bytes, contents: dict[str, str], file: str) -> bytes:
         if name in contents:
             ending = b"\r\n" if lines[first - 1].endswith(b"\r\n") else b"\n"
             lines[first : last - 1] = [f"\n{contents[name].strip()}\n\n".encode().replace(b"\n", ending)]
-    return b"".join(lines)
+    _refuse_lost_footnotes(page, filled := b"".join(lines), file)
+    return filled
+
+
+def _refuse_lost_footnotes(old: bytes, new: bytes, file: str) -> None:
+    """Sphinx fails on a footnote whose text is gone."""
+    for found in _FOOTNOTE.finditer(old):
+        if found[1] in new and found[0] not in new:
+            message = (
+                "The page refers to this footnote from outside the region, and filling the region would "
+                "delete it. Move it below the region's last marker."
+            )
+            raise PerfdocsError(message, file, old.count(b"\n", 0, found.start()) + 1, "region")
 
 
 def _regions(lines: list[bytes], file: str) -> Iterator[tuple[str, int, int]]:

@@ -71,6 +71,10 @@ def test_a_region_is_filled_and_all_else_kept_byte_for_byte(project):
     ("text", "words"),
     [
         ("nothing\n", "no region for 'mine'"),
+        (
+            "A[^a]\n\n<!-- perfdocs:begin mine -->\n[^a]: B\n<!-- perfdocs:end -->\n",
+            "perf.md:4: The page refers",
+        ),
         ("{/* perfdocs:end */}\n", "ends without beginning"),
         ("<!-- perfdocs:begin mine -->\nprecious\n", "perf.md:1: This region never ends"),
         ("\n[//]: # (perfdocs:begin mien)\n[//]: # (perfdocs:end)\n", "Did you mean 'mine'"),

@@ -126,7 +126,7 @@ def test_init_takes_no_folder_of_the_teams(nowhere):
     folders = [_settings(nowhere)[key] for key in ("results", "recipes", "output")]
     assert folders == ["perf-results", "perf-recipes", "benchmark-pages"]
     assert "Built .perfdocs/site/index.html" in nowhere("build").err
-    assert (os.listdir(nowhere.root / "site"), "site" in nowhere.read(".gitignore")) == (
+    assert (list(tree_bytes(nowhere.root / "site")), "site" in nowhere.read(".gitignore")) == (
         ["theirs.yaml"],
         False,
     )

@@ -7,7 +7,10 @@ def _table(header, *rows):
     return "".join(f"|{line}|\n" for line in (header, "|".join("-" * len(header.split("|"))), *rows))
 
 
-_TRAINING = "System|#-GPUs|Precision|GBS|MBS|Sequence Length|TP|PP|CP|VP|EP|Tokens / sec / GPU|Model TFLOP / sec / GPU"
+_TRAINING = (
+    "System|#-GPUs|Precision|GBS|MBS|Sequence Length|TP|PP|CP|VP|EP|"
+    "Tokens / sec / GPU|Model TFLOP / sec / GPU"
+)
 TRAINING_PAGE = f"""# Speed
 
 Words of our own.
