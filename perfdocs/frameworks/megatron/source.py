@@ -17,6 +17,7 @@ from perfdocs.frameworks.megatron.names import (
     names_selected_by,
     parse_name,
 )
+from perfdocs.frameworks.megatron.repository import BridgeRepository
 from perfdocs.model.catalogue import Catalogue
 from perfdocs.model.facts import precision_name
 from perfdocs.recipes.recipe import WEIGHTS, ConfigFile
@@ -52,7 +53,7 @@ _BEHIND = {
 _DOMAINS = {"qwen_vl": ("qwen3vl", "vlm"), "wan": ("diffusion",)}
 
 
-class BridgeSource(RepositorySource):
+class BridgeSource(RepositorySource, BridgeRepository):
     name = "megatron-bridge"
     patterns = (
         *(f"{folder}/*.py" for folder in (CONSTANTS, f"{SCRIPTS}/utils", "scripts/common")),

@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
 
 from perfdocs.frameworks.nemo_rl.keys import KEYS, NODES, overrides_in
+from perfdocs.frameworks.nemo_rl.repository import NemoRlRepository
 from perfdocs.frameworks.nemo_rl.script import Script, prepare, read_script
 from perfdocs.model.catalogue import Catalogue, spelling_free
 from perfdocs.recipes.recipe import WEIGHTS, ConfigFile
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 SUITES = "tests/test_suites"
 
 
-class NemoRlSource(RepositorySource):
+class NemoRlSource(RepositorySource, NemoRlRepository):
     name = "nemo-rl"
     reads_selectively = True
     patterns = (*(f"{SUITES}/*.{kind}" for kind in ("sh", "env", "txt")), "examples/*.yaml", "examples/*.yml")
