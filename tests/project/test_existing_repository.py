@@ -18,6 +18,30 @@ from support.team_pages import RL_PAGE, TRAINING_PAGE, outline, with_markers
 WORKFLOW = ".github/workflows/perfdocs.yml"
 # What MkDocs would refuse, and Sphinx and Fern take.
 THEIR_LINK = "# Guide\n\n[Home](index)\n[Anchor](#guide)\n[Code](../setup.py)\n"
+BRIDGE_RECIPE = """
+from megatron.bridge.training.config import ConfigContainer
+
+def kimi_k2_pretrain_8gpu_gb300_bf16_config():
+    cfg = ConfigContainer()
+    cfg.train.global_batch_size, cfg.model.seq_length = 128, 4096
+    return cfg
+"""
+RL_SCRIPT = """
+# === BEGIN CONFIG ===
+NUM_NODES=1
+# === END CONFIG ===
+uv run examples/run_grpo.py --config examples/job.yaml
+"""
+RL_CONFIG = {
+    "grpo": {"num_prompts_per_step": 4, "num_generations_per_prompt": 32, "max_num_steps": 20},
+    "policy": {
+        "model_name": "Qwen/Qwen3-32B",
+        "precision": "bfloat16",
+        "train_global_batch_size": 128,
+        "max_total_sequence_length": 4096,
+    },
+    "cluster": {"num_nodes": 1, "gpus_per_node": 8},
+}
 
 
 def _sphinx(repository, *pages):
@@ -49,13 +73,14 @@ def _settings(repository):
 
 
 def _bridge(repository):
-    folder = "scripts/performance/configs/qwen"
-    repository.write(f"{folder}/qwen_workload_base_configs.py", "")
+    repository.write("src/megatron/bridge/perf_recipes/kimi/gb300/kimi.py", BRIDGE_RECIPE)
     return "megatron-bridge", "training", "docs/performance-summary.md", TRAINING_PAGE
 
 
 def _rl(repository):
-    repository.write("tests/test_suites/performance.txt", "")
+    repository.write("tests/test_suites/performance.txt", "tests/test_suites/grpo-job.sh\n")
+    repository.write("tests/test_suites/grpo-job.sh", RL_SCRIPT)
+    repository.write("examples/job.yaml", RL_CONFIG)
     repository.write(".gitignore", "results/\n")
     return "nemo-rl", "rl", "docs/about/performance-summary.md", RL_PAGE
 
@@ -80,6 +105,15 @@ def test_from_a_teams_clone_to_its_filled_page(nowhere, team):
     assert "warning" not in nowhere("render").err
     assert outline(nowhere.read(page)) == outline(text)
     assert nowhere.read(page) != with_markers(text, name)
+
+    (recipe,) = nowhere.json("recipes")
+    nowhere.write("steps.csv", "step,step_time_s\n" + "".join(f"{step},8\n" for step in range(1, 21)))
+    release = "v3.1" if team is _rl else "30.01"
+    nowhere("import", "steps.csv", "--release", release, "--recipe", recipe["name"])
+    nowhere("render")
+    before, after = outline(text), outline(nowhere.read(page))
+    assert len(after) == len(before) + 1
+    assert next(row[:2] for row in after if row not in before) in (["DGX-GB300", "8"], ["GRPO", "Qwen3-32B"])
 
     nowhere.commit()
     nowhere.git("clean", "-fdxq")

@@ -17,7 +17,7 @@ value_labels:
     qwen3-32b: Qwen3-32B
     nemotron-3-nano: Nemotron-3-Nano-30B-A3B
   dataset: {DAPOMath17k: DAPOMath17k}
-  backend: {megatron: Megatron Core, megatron-core: Megatron Core}
+  backend: {megatron-core: Megatron Core}
 links:
   dataset:
     OpenMathInstruct-2: https://huggingface.co/datasets/nvidia/OpenMathInstruct-2
