@@ -24,7 +24,7 @@ _STORED = ("v1/cited-a.csv", "v1/notes.yml", "v1/a/1/run.json", "v1/a/1/steps.cs
 
 
 @dataclass(frozen=True)
-class Started:
+class NewProject:
     team: type[TeamRepository] | None
     # None where the project has the folder to itself, and makes its own site.
     tool: DocsTool | None
@@ -33,7 +33,7 @@ class Started:
     files: dict[str, str]
 
 
-def init(folder: Path, service: Service | None = None) -> Started:
+def init(folder: Path, service: Service | None = None) -> NewProject:
     """A file that exists is kept, but .gitignore and .gitattributes get the lines that they lack."""
     folder.mkdir(parents=True, exist_ok=True)
     root = folder.resolve()
@@ -60,7 +60,7 @@ def init(folder: Path, service: Service | None = None) -> Started:
         folded = f"/{settings.results.replace(' ', '[[:space:]]')}/*/*/** linguist-generated"
         files[".gitattributes"] = _append(root / ".gitattributes", [folded])
     (root / settings.results).mkdir(parents=True, exist_ok=True)
-    return Started(team, tool, settings, files)
+    return NewProject(team, tool, settings, files)
 
 
 def _starter(name: str) -> str:
