@@ -8,10 +8,16 @@ import tempfile
 from pathlib import Path
 
 import perfdocs
-from benchmarks import importing, parsing, scale, verdicts
+from benchmarks import diffing, importing, parsing, scale, verdicts
 from benchmarks.timing import Report
 
-BENCHMARKS = {"parse": parsing.run, "import": importing.run, "verdicts": verdicts.run, "scale": scale.run}
+BENCHMARKS = {
+    "parse": parsing.run,
+    "import": importing.run,
+    "verdicts": verdicts.run,
+    "scale": scale.run,
+    "diff": diffing.run,
+}
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(BENCHMARKS):

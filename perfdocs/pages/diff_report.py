@@ -24,7 +24,7 @@ _HEADINGS = ["Field", "Before", "After", "Comes from"]
 
 
 @dataclass
-class Section:
+class _Block:
     title: str
     # Field, before, after and origin.
     cells: list[list[str]]
@@ -79,7 +79,7 @@ def _without_line(origin: str) -> str:
     return (file if line.isdigit() else place) + mark + reason
 
 
-def _sections(diffs: Sequence[RecipeDiff], most_names: int | None) -> Iterator[Section]:
+def _sections(diffs: Sequence[RecipeDiff], most_names: int | None) -> Iterator[_Block]:
     """First what many recipes share, and then each recipe of which there is more to say."""
     holders = defaultdict(list)
     for diff in diffs:
@@ -91,18 +91,18 @@ def _sections(diffs: Sequence[RecipeDiff], most_names: int | None) -> Iterator[S
             names, origins = zip(*own, strict=True)
             shared[names].append([*change, origins[0] if len(set(origins)) == 1 else file])
     for names, cells in sorted(shared.items(), key=lambda group: -len(group[0])):
-        yield Section(f"{counted(len(names), 'recipe')} (changed alike)", cells, [_names(names, most_names)])
+        yield _Block(f"{counted(len(names), 'recipe')} (changed alike)", cells, [_names(names, most_names)])
     plain = [diff for diff in diffs if not (diff.fields or diff.before or diff.after or diff.problem)]
     grouped = set()
     for kind in ("added", "removed"):
         if len(alike := [diff.name for diff in plain if diff.kind == kind]) >= _MANY:
             grouped.update(alike)
-            yield Section(f"{counted(len(alike), 'recipe')} ({kind})", [], [_names(alike, most_names)])
+            yield _Block(f"{counted(len(alike), 'recipe')} ({kind})", [], [_names(alike, most_names)])
     for diff in diffs:
         own_cells = [one for one in _cells(diff) if len(holders[*one[:3], _without_line(one[3])]) < _MANY]
         has_news = own_cells or not diff.fields or diff.comparison
         if has_news and diff.name not in grouped:
-            yield Section(f"{diff.name} ({diff.kind})", own_cells, _evidence_lines(diff))
+            yield _Block(f"{diff.name} ({diff.kind})", own_cells, _evidence_lines(diff))
 
 
 def _summary(diffs: Sequence[RecipeDiff], ref: str) -> str:

@@ -20,7 +20,7 @@ from perfdocs.pages.output import Files, Link, chart_links
 from perfdocs.pages.paths import Paths
 from perfdocs.project.plugins import built_in
 from perfdocs.project.project import Project
-from perfdocs.recipes.recipe import shown
+from perfdocs.recipes.recipe import changes, harmless_reasons, shown
 from perfdocs.results.measured import LOG_FILE, RECORD_FILE, SERIES_FILE, STEPS_FILE, Measured
 from perfdocs.results.old_secrets import record_to_publish
 from perfdocs.results.row_notes import notes_of
@@ -53,7 +53,7 @@ def evidence_context(
         charts.append(history_chart("Across releases", {row.name: history}, releases))
     stated = {key.title(): result.provenance.get(key) for key in ("container", "commit", "date")}
     details = {"Build": result.build, **stated}
-    details |= result.provenance["environment"]
+    details |= {**result.provenance["environment"], "Harmless recipe changes since": _harmless_changes(row)}
     context = {
         "name": row.name,
         "release": result.release,
@@ -88,6 +88,18 @@ def evidence_context(
 
 def _listing(values: Mapping[str, Any]) -> str:
     return "\n".join(f"{key}: {shown(value)}" for key, value in values.items())
+
+
+def _harmless_changes(row: Row) -> str:
+    if not (row.recipe and row.run and (then := row.run.recipe)):
+        return ""
+    now, harmless = row.recipe.stored, row.recipe.harmless
+    reasons = harmless_reasons(then, harmless) | harmless_reasons(now, harmless)
+    return (
+        "; ".join(f"{key} ({reasons[key]})" for key in changes(then, now) if key in reasons)
+        if reasons
+        else ""
+    )
 
 
 def _run_command(name: str, run: Measured) -> str | None:

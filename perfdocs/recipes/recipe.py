@@ -22,6 +22,8 @@ StoredRecipe = dict[str, Any]
 JUDGING_FIELDS = ("checks", "notes", "window", "tolerance", "time_limit")
 # Among a config's values: the hub's name for the model, or $VARIABLE where the user gives a checkpoint.
 WEIGHTS = "model.from"
+# Keys that end so decide whether a change in another key counts.
+_DECIDING = ("model", "parallel.tp", "parallel.etp", ".enabled")
 
 
 @dataclass(frozen=True)
@@ -85,10 +87,13 @@ class Recipe:
         found = [self.origins[key] for key in keys if key in self.origins]
         return min(found, key=lambda origin: origin.recipe != self.name, default=self.origin)
 
+    @property
+    def parts(self) -> dict[str, dict[str, Any]]:
+        return {"fields": self.fields, "architecture": self.architecture, "config": self.config.values}
+
     @cached_property
     def stored(self) -> StoredRecipe:
-        parts = {"fields": self.fields, "architecture": self.architecture, "config": self.config.values}
-        return {"name": self.name, **redact_data(parts)}
+        return {"name": self.name, **redact_data(self.parts)}
 
     @cached_property
     def fingerprint(self) -> str:
@@ -164,8 +169,21 @@ def run_changes(old: StoredRecipe, new: StoredRecipe, harmless: Harmless) -> dic
     }
 
 
-def harmless_reasons(recipe: Recipe) -> dict[str, str]:
-    return recipe.harmless.reasons(_values(recipe.stored))
+def harmless_reasons(stored: StoredRecipe, harmless: Harmless) -> dict[str, str]:
+    return harmless.reasons(_values(stored))
+
+
+def where_they_differ(old: Recipe, new: Recipe) -> tuple[StoredRecipe, StoredRecipe]:
+    """Both as stored, cut down to what `changes` needs. Scrubbing hundreds of whole recipes takes seconds."""
+    was: StoredRecipe = {}
+    now: StoredRecipe = {}
+    for (part, before), after in zip(old.parts.items(), new.parts.values(), strict=True):
+        # As text, since true equals 1.
+        keys = [key for key in before | after if repr(before.get(key)) != repr(after.get(key))]
+        if keys:
+            keys += [key for key in after if key.endswith(_DECIDING)]
+        was[part], now[part] = ({key: side[key] for key in keys if key in side} for side in (before, after))
+    return (redact_data(was), redact_data(now)) if any([*was.values(), *now.values()]) else (was, now)
 
 
 def listed_once(found: dict[str, Change], *configs: ConfigFile) -> dict[str, Change]:

@@ -7,7 +7,15 @@ from perfdocs.project.locate import SETTINGS_FILE
 from perfdocs.project.project import Project, project_from
 from perfdocs.project.settings import Cluster
 from perfdocs.recipes.book import Book, load_book
-from perfdocs.recipes.recipe import Change, Recipe, changes, harmless_reasons, listed_once, run_changes
+from perfdocs.recipes.recipe import (
+    Change,
+    Recipe,
+    changes,
+    harmless_reasons,
+    listed_once,
+    run_changes,
+    where_they_differ,
+)
 from perfdocs.recipes.tree import CommittedTree
 from perfdocs.review.origins import Origins
 from perfdocs.util.findings import Finding, PerfdocsError
@@ -59,7 +67,7 @@ def book_at(project: Project, ref: str) -> Book:
 
 def diff_recipes(project: Project, ref: str) -> list[RecipeDiff]:
     old, new, git = book_at(project, ref), load_book(project).require_sound(), Git(project.root)
-    origins, diffs = Origins(git, git.commit_of(ref), new), []
+    origins, diffs = Origins(git, git.commit_of(ref), old, new), []
     unreadable, was_unreadable = new.unreadable, old.unreadable
     for name in {**new.recipes, **old.recipes, **unreadable}:
         before, after = old.recipes.get(name), new.recipes.get(name)
@@ -82,12 +90,11 @@ def diff_recipes(project: Project, ref: str) -> list[RecipeDiff]:
 
 
 def _changed(before: Recipe, after: Recipe, origins: Origins) -> RecipeDiff | None:
-    was, now = ((one.fields, one.architecture, one.config.values) for one in (before, after))
-    # As text, since true equals 1.
-    if repr(was) == repr(now) or not (found := changes(before.stored, after.stored)):
+    was, now = where_they_differ(before, after)
+    if not (found := changes(was, now)):
         return None
-    counting = run_changes(before.stored, after.stored, after.harmless)
-    reasons = harmless_reasons(before) | harmless_reasons(after)
+    counting = run_changes(was, now, after.harmless)
+    reasons = harmless_reasons(was, after.harmless) | harmless_reasons(now, after.harmless)
     harmless = {key: reasons[key] for key in found if key in reasons and key not in counting}
     # What follows from a harmless change may itself count, so it is not folded into it.
     listed = listed_once(
@@ -95,9 +102,7 @@ def _changed(before: Recipe, after: Recipe, origins: Origins) -> RecipeDiff | No
     )
     fields = listed | listed_once({key: found[key] for key in harmless}, after.config, before.config)
     places = {key: origins.of(key, found, before, after) for key in fields}
-    return RecipeDiff(
-        after.name, "changed", fields, places, before.fingerprint != after.fingerprint, harmless=harmless
-    )
+    return RecipeDiff(after.name, "changed", fields, places, bool(counting), harmless=harmless)
 
 
 def _gpu_hours(recipe: Recipe) -> float:

@@ -1,8 +1,7 @@
 """Where a changed value comes from, in words: an own edit, a parent, or the file that was edited."""
 
-import re
+import posixpath
 from functools import cached_property
-from pathlib import PurePosixPath
 
 from perfdocs.recipes.book import Book
 from perfdocs.recipes.recipe import Change, Recipe
@@ -12,9 +11,8 @@ _Place = tuple[str, int | None]
 
 
 class Origins:
-    def __init__(self, git: Git, commit: str, new: Book) -> None:
-        self._git, self._commit, self._new = git, commit, new
-        self._naming: dict[str, list[str]] = {}
+    def __init__(self, git: Git, commit: str, old: Book, new: Book) -> None:
+        self._git, self._commit, self._old, self._new = git, commit, old, new
 
     def of(self, key: str, found: dict[str, Change], before: Recipe, after: Recipe) -> str:
         if key.startswith("architecture."):
@@ -29,8 +27,12 @@ class Origins:
         return f"{file}:{line}" if line else file
 
     @cached_property
-    def _edited(self) -> set[str]:
-        return set(self._git.changed_since(self._commit))
+    def _edited(self) -> dict[str, str]:
+        """The edited files in the recipes' folders, each with its changed lines."""
+        recipes = (*self._old.recipes.values(), *self._new.recipes.values())
+        files = {file for recipe in recipes for file in recipe.config.files}
+        folders = {posixpath.dirname(file) or "." for file in files if not file.startswith(("/", "../"))}
+        return self._git.edits_since(self._commit, sorted(folders)) if folders else {}
 
     def _edited_place(self, key: str, found: dict[str, Change], before: Recipe, after: Recipe) -> _Place:
         """A value is often assigned in one file, by a shared function, and edited in another."""
@@ -44,16 +46,10 @@ class Origins:
         edited = [place for place in places if place[0] in self._edited or place[0] in added]
         if edited and (edited[0] in (*now, *then) or len({file for file, _ in edited}) == 1):
             return edited[0]
-        kinds = {PurePosixPath(file).suffix for file, _ in places}
-        naming = [file for file in self._files_naming(keys[0]) if PurePosixPath(file).suffix in kinds]
+        kinds, name = tuple({posixpath.splitext(file)[1] for file, _ in places}), keys[0].rpartition(".")[2]
+        naming = [file for file, lines in self._edited.items() if file.endswith(kinds) and name in lines]
         likely = [place for place in edited if place[0] in naming] or [(file, None) for file in naming]
         return (likely or edited or places)[0]
-
-    def _files_naming(self, key: str) -> list[str]:
-        """Those in which an edited line has the setting's name."""
-        if (name := re.sub(r"\W", ".", key.rpartition(".")[2])) not in self._naming:
-            self._naming[name] = self._git.changed_since(self._commit, f"-G{name}")
-        return self._naming[name]
 
     def _in_yaml(self, key: str, before: Recipe, after: Recipe) -> str:
         was, now = before.origins.get(key), after.origins.get(key)

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -67,10 +68,12 @@ class Git:
                 found[path] = answers.read(int(size[0]) + 1)[:-1]
         return found
 
-    def changed_since(self, commit: str, *options: str) -> list[str]:
-        """The tracked files below this folder that differ in the working tree."""
-        listing = ("--name-only", "-z", "--no-renames", "--relative", "--no-ext-diff", "--no-textconv")
-        return _paths(self.attempt("diff", *listing, *options, commit, "--").stdout)
+    def edits_since(self, commit: str, folders: list[str]) -> dict[str, str]:
+        """For each tracked file in these folders that differs in the working tree, the lines that do."""
+        plain = ("--no-renames", "--no-ext-diff", "--no-textconv", "--no-color", "--no-prefix", "--relative")
+        patch = self.answer("-c", "core.quotePath=false", "diff", "-U0", *plain, commit, "--", *folders) or ""
+        parts = re.split(r"^diff --git (.+) \1$", patch, flags=re.M)
+        return dict(zip(parts[1::2], (re.sub(r"(?m)^@@.*", "", part) for part in parts[2::2]), strict=True))
 
     def tracked(self, folder: str) -> set[str]:
         return set(_paths(self.attempt("ls-files", "-z", "--", folder).stdout))

@@ -86,7 +86,7 @@ class BridgeSource(RepositorySource, BridgeRepository):
 
 
 def _config(parts: RecipeName, found: dict[str, Any], launch: dict[str, Any]) -> ConfigFile:
-    settings = {key: value for key, value, _ in found["settings"]}
+    settings = {key: value for key, value, _ in found["settings"] if value is not None}
     written = {key: tuple(place) for key, _, place in found["settings"] if place}
     fields = _named_fields(parts) | _precision(settings)
     if fields["precision"] != "fp8":
@@ -98,18 +98,20 @@ def _config(parts: RecipeName, found: dict[str, Any], launch: dict[str, Any]) ->
             fields[name] = value
         same = [key for key in assigned if settings[key] == settings[assigned[0]]]
         # A builder only hands on what its constant says.
-        for key in sorted(set(same) & written.keys(), key=lambda key: not key.startswith("workload."))[:1]:
+        for key in sorted(written.keys() & (same or keys), key=lambda key: not key.startswith("workload."))[
+            :1
+        ]:
             config.places[name] = written[key]
         config.repeats.update({f"config.{key}": [name] for key in assigned})
         settings = {key: value for key, value in settings.items() if key not in same}
     for key, value in settings.items():
         section, _, rest = key.partition(".")
-        if is_variable := section == "env_vars":
+        if section == "env_vars":
             fields[f"env.{rest}"] = str(value)
         else:
             config.values[key] = value
-        if key in written:
-            config.places[f"env.{rest}" if is_variable else f"config.{key}"] = written[key]
+    for key, place in written.items():
+        config.places[re.sub(r"^config\.env_vars\.", "env.", f"config.{key}")] = place
     if "model.hf_model_id" in config.values:
         config.values[WEIGHTS] = config.values["model.hf_model_id"]
     _note_repeats(config)

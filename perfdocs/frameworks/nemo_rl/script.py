@@ -99,7 +99,7 @@ def read_script(copy: Path, path: str) -> Script:
         wanted = [name for name in (*stopped_on[-1:], *tested) if name.isupper() and name not in needs]
         if not wanted or len(needs) >= _MOST_VARIABLES:
             lines = [line for line in words.splitlines() if not re.search(r"not found|^\[INFO", line)]
-            said = f" ({lines[-1][:300]})" if lines else ""
+            said = f" ({' '.join(lines[-2:])[:300]})" if lines else ""
             raise PerfdocsError(f"its script never starts a run_*.py with --config{said}", path)
         needs.append(wanted[0])
 

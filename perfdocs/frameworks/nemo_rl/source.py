@@ -87,14 +87,12 @@ def _config(
         return recipe.file, None
 
     config.files[:0] = scripts
-    config.places.update({f"config.{key}": place(f"{key}=", key) for key in overrides})
+    for key in overrides:
+        # A value that comes from a variable is edited where that is set.
+        given = re.search(rf"{re.escape(key)}=\"?\$\{{?(\w+)", "".join(texts.values()))
+        config.places[f"config.{key}"] = place(*([f"{given[1]}="] if given else []), f"{key}=", key)
     for key, names in config.repeats.items():
         config.places.update({name: config.places[key] for name in names if _gives(key, name, config)})
-    config.places["steps"] = (
-        place("MAX_STEPS=")
-        if any("max_num_steps" in key for key in overrides)
-        else config.places.get("steps", place())
-    )
     own = {
         "system": (_system(recipe.suites, catalogue), (f"{SUITES}/{recipe.suites[0]}.txt", None)),
         "checks": ([check for check, _ in script.checks], place("check_metrics.py")),

@@ -25,8 +25,7 @@ MADE_FROM = "from"
 def settings_of(value: Any, key: str = "", place: Place | None = None) -> Iterator[tuple[str, Any, Any]]:
     members = _members(value) if key.count(".") < _DEEPEST else None
     if members is None:
-        if (plain := _plain(value)) is not None:
-            yield key, plain, place
+        yield key, _plain(value), place
         return
     own = places_of(value) if hasattr(value, "__dict__") else {}
     for name, member in members.items():
