@@ -41,6 +41,8 @@ nav:
       - method.md
       - Guides:
           - guides/existing-repository.md
+          - guides/megatron-bridge.md
+          - guides/nemo-rl.md
           - guides/slurm.md
           - guides/recipe-change.md
           - guides/release-build.md
@@ -53,6 +55,7 @@ nav:
           - reference/configuration.md
           - reference/page-layout.md
           - reference/recipes.md
+          - reference/sources.md
           - reference/trainers.md
           - reference/log-formats.md
           - reference/results.md

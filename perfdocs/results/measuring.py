@@ -139,7 +139,9 @@ def _is_recipes_weights(name: str | None, method: Method, catalogue: Catalogue) 
     """Whether a log only says where the recipe's own model was loaded from."""
     if not (name and method.recipe_weights):
         return False
-    is_checkpoint = name.startswith(("/", ".", "~")) and not catalogue.model(name.rstrip("/"))
+    folder = name.rstrip("/").rpartition("/")[2]
+    hub_names = {str(model.hf_name).rpartition("/")[2] for model in catalogue.models.values()}
+    is_checkpoint = name.startswith(("/", ".", "~")) and not (catalogue.model(folder) or folder in hub_names)
     return name == method.recipe_weights or (method.recipe_weights.startswith("$") and is_checkpoint)
 
 

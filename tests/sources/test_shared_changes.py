@@ -45,7 +45,7 @@ def test_the_entry_that_diff_suggests_makes_the_rows_current_again(rl):
     assert (is_stale(rl), diff["needs_run"], diff["harmless"]["config.trace"]) == (False, [], "new, and off")
     assert "skipped" in rl("run", NAMES[0], "--release", "v1", "--dry-run").err
     rl("render")
-    (evidence,) = (rl.root / "docs/performance/runs").rglob("*.md")
+    (evidence,) = (rl.root / "docs/performance/evidence").rglob("*.md")
     assert "config.trace (new, and off)" in evidence.read_text()
 
 

@@ -105,9 +105,8 @@ def _config(
     for key, (value, written) in own.items():
         config.places[key] = written
         if value or key.startswith("env."):
-            (config.values if key.startswith("config.") else config.fields)[key.removeprefix("config.")] = (
-                value
-            )
+            holder = config.values if key.startswith("config.") else config.fields
+            holder[key.removeprefix("config.")] = value
     config.repeats["config.script.nodes"] = [f"config.{NODES}"]
     _name_the_model(recipe.name, config, "".join(texts.values()), catalogue)
     config.launch.update(script=recipe.file, needs=script.needs, jobs=_number(script, "NUM_RUNS") or 1)
