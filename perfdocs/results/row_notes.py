@@ -20,6 +20,8 @@ def _notes(row: Row) -> Iterator[str]:
     recipe = row.recipe.stored if row.recipe else row.run.recipe if row.run else None
     if row.stale:
         yield f"{row.name} is stale, as {row.stale}."
+    if row.departure:
+        yield f"This run of {row.name} did not follow its recipe: {row.departure}."
     if row.apart:
         yield row.apart
     # Every repeat has a say in which run is the median.

@@ -7,7 +7,7 @@ from functools import cached_property
 import pandas as pd
 
 from perfdocs.model.releases import natural_key
-from perfdocs.recipes.recipe import Recipe, StoredRecipe, fingerprint, listed_once, run_changes, shown
+from perfdocs.recipes.recipe import Change, Recipe, fingerprint, listed_once, run_changes, shown
 from perfdocs.results.load import Result
 from perfdocs.results.measured import Measured
 from perfdocs.results.repeats import alike_groups, differing, latest_build
@@ -25,6 +25,8 @@ class Row:
     recipe: Recipe | None = None
     # None where the row is current, has no recipe, or is history.
     stale: str | None = None
+    # How its run differs from the recipe stored with it, unless `stale` says that.
+    departure: str | None = None
     later_failures: list[Measured] = field(default_factory=list)
     # Why it is not one row with others of its name.
     apart: str | None = None
@@ -83,20 +85,21 @@ def _rows(name: str, group: list[Measured], recipes: Mapping[str, Recipe] | None
         return []
     recipe, latest = recipes.get(name) if recipes else None, max(passing, key=lambda run: run.first_stored_at)
     current = [run for run in passing if recipe and run.fingerprint == recipe.fingerprint]
+    if recipes is None and latest.recipe:
+        # History is held to the recipe as it was then, so that archiving brings no stray run forward.
+        planned = fingerprint(latest.recipe, latest.harmless)
+        current = [run for run in passing if run.fingerprint == planned]
     standing_runs = current or [
         run for run in passing if run is latest or run.fingerprint == latest.fingerprint
     ]
-    stale = None
-    if recipes is not None and not current and latest.recipe and latest.as_run:
-        stale = _why_stale(latest.recipe, latest.as_run, recipe) if recipe else _NO_RECIPE
+    stale, departure = (None, None) if current else _flaws(latest, recipe, is_history=recipes is None)
     rows = []
     for alike in (groups := alike_groups(standing_runs)):
         repeats = latest_build(alike)
         # An accepted run may have no figure, and must not hide one that has.
         repeats = [run for run in repeats if any(run.figures.values())] or repeats
-        row = Row(
-            name, repeats, recipe, stale, apart=_why_apart(alike[0], groups) if len(groups) > 1 else None
-        )
+        apart = _why_apart(alike[0], groups) if len(groups) > 1 else None
+        row = Row(name, repeats, recipe, stale, departure, apart=apart)
         newest = max(run.first_stored_at for run in repeats)
         later = (run for run in group if not run.is_passing and run.first_stored_at > newest)
         row.later_failures = list(filter(row.is_about, later))
@@ -114,16 +117,23 @@ def _why_apart(run: Measured, groups: list[list[Measured]]) -> str:
     return f"Runs of {run.name} differ, and do not share a row. {found}."
 
 
-def _why_stale(planned: StoredRecipe, as_run: StoredRecipe, recipe: Recipe) -> str:
-    is_unchanged = fingerprint(planned, recipe.harmless) == recipe.fingerprint
-    now = "the recipe says" if is_unchanged else "is now"
-    found = [
-        f"{key} was {shown(old)} and {now} {shown(new)}"
-        for key, (old, new) in listed_once(
-            run_changes(as_run, recipe.stored, recipe.harmless), recipe.config
-        ).items()
-    ]
+def _flaws(run: Measured, recipe: Recipe | None, *, is_history: bool) -> tuple[str | None, str | None]:
+    """For a run that is not current: why its row is stale, and its departure from its own recipe."""
+    if not (run.recipe and run.as_run):
+        return None, None
+    departure = _in_words(run_changes(run.as_run, run.recipe, run.harmless), "the recipe said") or None
+    if recipe is None:
+        return None if is_history else _NO_RECIPE, departure
+    found = listed_once(run_changes(run.as_run, recipe.stored, recipe.harmless), recipe.config)
+    if fingerprint(run.recipe, recipe.harmless) == recipe.fingerprint:
+        cause, now, departure = "the run did not follow its recipe", "the recipe says", None
+    else:
+        cause, now = "its recipe has changed since this run", "is now"
+    return f"{cause}: {_in_words(found, now)}" if found else cause, departure
+
+
+def _in_words(changes: dict[str, Change], now: str) -> str:
+    found = [f"{key} was {shown(old)} and {now} {shown(new)}" for key, (old, new) in changes.items()]
     if len(found) > _MOST_CHANGES:
         found[_MOST_CHANGES:] = [f"and {len(found) - _MOST_CHANGES} more"]
-    cause = "the run did not follow its recipe" if is_unchanged else "its recipe has changed since this run"
-    return f"{cause}: {'; '.join(found)}" if found else cause
+    return "; ".join(found)
