@@ -26,12 +26,14 @@ _ACCEPT = Option(metavar="REASON", help="Admit a failed run; the reason becomes 
 
 _NAMED_ON_PAGES = ("model", "system", "precision")
 _SHOWN = RATE_HEADINGS | {"tflops_per_gpu": "TFLOP/s/GPU", "mfu": "MFU"}
+_TO_TARGET = {"time_to_train_min": "Time to train (min)", "score_min": "Score (min)"}
 
 
 def _print_runs(runs: list[dict[str, Any]], words: Sequence[str], figures: Iterable[str], style: str) -> None:
     added = [name for name in figures if name not in METRICS]
     keys = [*words, "reports", "window.first", "window.last", "window.reports", *METRICS, *added]
     shown = _SHOWN | {name: name for name in added}
+    shown |= {name: title for name, title in _TO_TARGET.items() if any(run.get(name) for run in runs)}
     rows = []
     for run in runs:
         span = "{first}-{last}".format(**run["window"]) if run["window"] else "n/a"

@@ -28,15 +28,6 @@ class _Refused(ConsoleReader):
         return {}
 
 
-class MlperfLog(_Refused):
-    name = "mlperf"
-    reason = (
-        "This is an MLPerf log, which times training to a target and which perfdocs does not read. "
-        "If it also holds a trainer's own step lines, name their format with --reader."
-    )
-    markers = (":::MLL",)
-
-
 class ProgressBars(_Refused):
     name = "nemo1"
     reason = (

@@ -17,7 +17,7 @@ from perfdocs.logs.opening import CHUNK_BYTES, LogFile, LogStream, raw_blocks, r
 from perfdocs.logs.plain import PlainReader
 from perfdocs.logs.reader import Reader
 from perfdocs.logs.scanner import Scanner
-from perfdocs.model.steps import column_name, is_report, length
+from perfdocs.model.steps import column_name, length
 from perfdocs.project.plugins import Plugins, blaming, built_in
 from perfdocs.util.files import parse_json, refuse_lfs_pointer
 from perfdocs.util.findings import PerfdocsError, noting, out_of_memory
@@ -100,7 +100,7 @@ def _read(log: LogFile, plugins: Plugins, wanted: str | None, chunk_bytes: int) 
 
 
 def _has_reports(launches: list[Launch]) -> bool:
-    return any(is_report(launch.rows).any() for launch in launches)
+    return any(launch.has_figure for launch in launches)
 
 
 def _by_added_reader(stream: LogStream, plugin: type[Reader]) -> list[Launch]:

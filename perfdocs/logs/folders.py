@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
+from perfdocs.logs.launches import Reading
 from perfdocs.logs.opening import LogFile
 from perfdocs.model.facts import Facts
 from perfdocs.model.releases import natural_key
@@ -57,7 +58,7 @@ class JobFolder:
     """The way in which one launcher lays out a job's files."""
 
     # The kind of source whose recipes it starts.
-    source: ClassVar[str]
+    source: ClassVar[str | None] = None
 
     def started(self, folder: Path) -> Started | None:
         raise NotImplementedError
@@ -80,6 +81,9 @@ class JobFolder:
 
     def side_facts(self, file: LogFile) -> Facts:
         return {}
+
+    def finish(self, folder: Path, runs: list[Reading]) -> None:
+        """For what can only be told from all of the folder's runs."""
 
 
 def jobs_in(path: Path, launchers: Sequence[JobFolder]) -> list[JobLogs]:

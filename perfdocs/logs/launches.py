@@ -6,6 +6,7 @@ from typing import Any, cast
 import numpy as np
 
 from perfdocs.logs.opening import LogFile
+from perfdocs.model import to_target
 from perfdocs.model.facts import PROVENANCE_KEYS, Facts, clean_facts, flatten
 from perfdocs.model.steps import (
     NAN_FLAG,
@@ -41,6 +42,10 @@ class Launch:
     findings: list[Finding] = field(default_factory=list)
     sources: list[LogFile] = field(default_factory=list)
 
+    @property
+    def has_figure(self) -> bool:
+        return bool(is_report(self.rows).any()) or to_target.minutes(self.own_axes) is not None
+
     def default_to_column(self, key: str, name: str) -> None:
         """Where nothing states this fact, the column's last value does."""
         self.facts = clean_facts({key: last_usable(self.rows, name)}) | self.facts
@@ -52,6 +57,8 @@ class Reading(Launch):
 
     reader: str = ""
     name: str = ""
+    # Where its folder names it, which makes the runs of that name repeats.
+    run_name: str | None = None
 
     @property
     def reports(self) -> Steps:

@@ -10,6 +10,7 @@ from perfdocs.logs.detect import read_file
 from perfdocs.logs.folders import NOT_A_LOG, JobLogs, jobs_in
 from perfdocs.logs.launches import Launch, Reading, join_launches
 from perfdocs.model.steps import Values, adopt_columns, column, concat, is_report, length, take, usable
+from perfdocs.model.to_target import started_at
 from perfdocs.project.plugins import Plugins, built_in
 from perfdocs.util.findings import Finding, PerfdocsError, noting
 
@@ -32,15 +33,17 @@ def read_job(job: JobLogs, plugins: Plugins, reader: str | None = None) -> list[
     if not runs:
         telling = [problem for problem in problems if problem.code != "unknown-format"] or problems
         raise PerfdocsError.of(telling[0]) if telling else PerfdocsError("The folder holds no log.", job.name)
-    if len(job.sources) == 1:
+    if len(job.sources) == 1 and not job.launcher:
         return runs
-    runs = _without_twins([run for run in runs if is_report(run.rows).any()] or runs[-1:])
+    runs = _without_twins([run for run in runs if run.has_figure or started_at(run.own_axes)] or runs[-1:])
     for launcher, source in job.side_files:
         with noting(problems):
             facts = launcher.side_facts(source)
             for run in runs:
                 run.facts = facts | run.facts
                 run.last_planned_step = run.last_planned_step or facts.get("steps")
+    if job.launcher:
+        job.launcher.finish(Path(job.name), runs)
     passed_over = [replace(one, severity="warning") for one in problems if one.code not in NOT_A_LOG]
     for run in runs:
         run.findings += passed_over if reader is None else []
@@ -74,6 +77,8 @@ def rounding_of(reader: str, seconds: Values) -> tuple[float, float]:
 
 
 def _same_job(lead: Reading, other: Reading) -> bool:
+    if all(starts := [started_at(run.own_axes) for run in (lead, other)]):
+        return starts[0] == starts[1]
     ours, theirs = lead.reports, other.reports
     _, here, there = np.intersect1d(ours["step"], theirs["step"], return_indices=True)
     if not len(here):

@@ -128,8 +128,10 @@ class _Calculation:
         training = column(window, f"{STAGE_PREFIX}policy_training")
         generation = column(window, f"{STAGE_PREFIX}generation")
         generation = generation if usable(generation).any() else self._async_generation_time()
+        job_rate = column(window, steps.JOB_RATE) / self.facts.get("gpus", np.nan)
         tokens = (
             self.logged_rate("tokens_per_s_per_gpu", self.seconds)
+            or self.rate_of(job_rate * self.seconds, self.seconds)
             or (self.is_timed and self.rate_of(_tokens_per_gpu_step(window, self.facts), self.seconds))
             or self.logged_rate("reported_tokens_per_s_per_gpu", self.seconds)
         )

@@ -6,6 +6,7 @@ import numpy as np
 
 from perfdocs.logs.launches import Reading
 from perfdocs.measure.window import FEWEST_LAUNCH_REPORTS, FEWEST_WINDOW_REPORTS, Window
+from perfdocs.model import to_target
 from perfdocs.model.steps import column, is_report, was_logged
 from perfdocs.util.findings import Finding, error, warning
 
@@ -25,7 +26,11 @@ def judge(
     last, reports = int(steps.max(initial=0)), int(is_report(run.rows).sum())
     ending = f" It ended in: {failure.message}." if failure else ""
     advice = _ADMIT if window_reports >= FEWEST_WINDOW_REPORTS else "There is no figure; run it again."
-    if not reports:
+    if to_target.started_at(run.own_axes) is not None:
+        if to_target.minutes(run.own_axes):
+            return "ok", []
+        cause = f"The log has no successful run_stop, so the run has no time to train.{ending} {advice}"
+    elif not reports:
         cause = f"The log holds no timed step.{ending} {advice}"
     elif planned and planned - last >= (run.log_interval or 1):
         cause = f"The run stopped at step {last:,} of {planned:,}.{ending} {advice}"

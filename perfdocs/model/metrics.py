@@ -55,6 +55,18 @@ METRICS = {
     ),
     "loss": Metric("Mean loss", "", "Loss", "The mean loss over the window."),
     "reward": Metric("Mean reward", "", "Reward", "The mean reward over the window."),
+    "time_to_train_min": Metric(
+        "Time to train",
+        "min",
+        "Time to train (min)",
+        "Minutes from the start of training to its quality target.",
+    ),
+    "score_min": Metric(
+        "MLPerf score",
+        "min",
+        "Time to train, score (min)",
+        "MLPerf's score: the mean time without the fastest and slowest run, times its scaling factor.",
+    ),
 }
 SPEEDS = ("step_time_s", "tokens_per_s_per_gpu", "tflops_per_gpu")
 

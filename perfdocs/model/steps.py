@@ -28,7 +28,9 @@ GENERATION_RATE = "performance/generation_tokens_per_sec_per_gpu"
 SAMPLE_LENGTH, PROMPT_LENGTH = "train/mean_total_tokens_per_sample", "train/mean_prompt_length"
 
 NAN_FLAG = "_nan/"
-RATE_COLUMNS = ("tokens_per_s_per_gpu", "tflops_per_gpu")
+# Tokens in a second on all GPUs together.
+JOB_RATE = "job_tokens_per_s"
+RATE_COLUMNS = ("tokens_per_s_per_gpu", JOB_RATE, "tflops_per_gpu")
 _OUR_COLUMNS = ("step", "launch", "covers", "excluded")
 
 

@@ -109,6 +109,10 @@ def _default_columns(results: list[Result], settings: PageSettings) -> list[str]
         columns.insert(columns.index("parallel.tp"), "parallel.fsdp")
     if any(not isinstance(one, Cited) and one.is_named for one in results):
         columns.insert(0, "name")
+    if any(one.figures.get("score_min") for one in results):
+        columns.append("score_min")
+    if any(one.figures.get("time_to_train_min") and not one.figures.get("score_min") for one in results):
+        columns.append("time_to_train_min")
     if "platform" not in settings.group_by and "system" not in columns:
         columns[1:1] = ["system", "precision"]
     return [key for key in columns if key not in settings.group_by]

@@ -13,6 +13,7 @@ from perfdocs.logs.reading import read_job
 from perfdocs.measure.method import Method
 from perfdocs.model.catalogue import Catalogue
 from perfdocs.model.steps import column
+from perfdocs.model.to_target import started_at
 from perfdocs.project.plugins import Plugins
 from perfdocs.project.settings import Keep
 from perfdocs.recipes.recipe import StoredRecipe
@@ -138,10 +139,12 @@ def _draft(reading: Reading, options: ImportOptions, staging: Path) -> Draft:
         ends_in_error=reading.failure is not None and reading.failure.line is not None,
         job=launched.job_id if launched else None,
         url=options.url,
+        started_at=started_at(reading.own_axes),
     )
     run.digests = {path.name: file_sha256(path) for path in sorted(folder.iterdir())}
-    run.name = options.recipe["name"] if options.recipe else options.name or result_name(run.facts)
-    run.is_named = options.name is not None
+    name = options.name or reading.run_name
+    run.name = options.recipe["name"] if options.recipe else name or result_name(run.facts)
+    run.is_named = name is not None and not options.recipe
     run.recipe, run.accepted = options.recipe, options.accept
     record = run.record()
     known = launched.provenance if launched else {}

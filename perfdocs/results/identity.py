@@ -76,7 +76,7 @@ class KnownJobs:
 
     def extent(self, run: Measured) -> tuple[float, int, bool]:
         launches = column(self._reports_of(run), "launch").max(initial=0)
-        return launches, run.reports, run.log.ends_in_error
+        return launches, run.reports, run.log.ends_in_error or bool(run.figures.get("time_to_train_min"))
 
     def _candidates(self, run: Measured) -> Iterator[list[Measured]]:
         for key in (*run.supersedes, *_keys(run)):
@@ -98,6 +98,8 @@ class KnownJobs:
             return True
         # Without a report, only an import could tell that one log is the beginning of the other.
         follows = any(one.id in run.supersedes for one in job)
+        if _start_key(run) or _start_key(other):
+            return _start_key(run) == _start_key(other)
         if not (run.reports and other.reports):
             return follows and not other.reports
         return self._reported_alike(run, other) and (follows or self._state_alike(run, other))
@@ -152,10 +154,15 @@ def _text_key(run: Measured) -> Hashable:
     return run.log.text_sha256, run.log.index
 
 
+def _start_key(run: Measured) -> Hashable:
+    """A run to a target may report no step, and logs its start to the millisecond."""
+    return run.log.started_at and ("start", run.log.started_at)
+
+
 def _keys(run: Measured) -> list[Hashable]:
     """Two imports of one job share at least one of these."""
     reports = (run.log.first_report, run.log.last_report) if run.reports else ()
-    return [key for key in (_text_key(run), run.log.job, *reports) if key]
+    return [key for key in (_text_key(run), run.log.job, _start_key(run), *reports) if key]
 
 
 def _equal_but_for_rounding(ours: Steps, theirs: Steps, readers: tuple[str, str]) -> bool:

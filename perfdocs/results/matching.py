@@ -25,7 +25,7 @@ class Matcher:
     def recipe_of(self, job: JobLogs) -> Recipe | Finding | None:
         """None where no recipe is to be expected."""
         kinds = {source.kind for source in self._project.settings.sources}
-        if not (job.launcher and job.launcher.source in kinds):
+        if not (job.launcher and job.launcher.source and job.launcher.source in kinds):
             return None
         if (started := job.launcher.started(Path(job.name))) is None:
             return _unmatched(job, "its folder does not say which recipe it ran")

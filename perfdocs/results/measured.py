@@ -25,7 +25,7 @@ from perfdocs.util.findings import Finding
 FORMAT = 2
 RECORD_FILE, STEPS_FILE, LOG_FILE = "run.json", "steps.csv", "log.gz"
 SERIES_FILE = "series.json.gz"
-_SINCE_FORMAT_2 = ("stored_for", "is_named", "last_report", "stated", "ends_in_error", "url")
+_SINCE_FORMAT_2 = ("stored_for", "is_named", "last_report", "stated", "ends_in_error", "url", "started_at")
 STORED_KEYS = """
     format id name stored_at build status accepted reader reports window figures tflops_source flops_per_token
     peak_tflops stages spread checks findings facts recipe provenance log digests supersedes versions
@@ -73,6 +73,8 @@ class LogIdentity:
     ends_in_error: bool = False
     # Where the log is published.
     url: str | None = None
+    # In Unix seconds, for a run that is timed to a target.
+    started_at: float | None = None
 
 
 @dataclass(kw_only=True, eq=False)
@@ -111,6 +113,8 @@ class Measured(Described):
     # As it was measured, until it is held to today's recipe.
     outcomes: dict[str, bool] = field(default_factory=dict, init=False)
     failed_checks: list[str] = field(default_factory=list, init=False)
+    # Of its submission's folder. Only `score_min` is stored.
+    score: Any = field(default=None, init=False)
     # The project's, as it is today.
     harmless: Any = field(default_factory=Harmless, init=False, repr=False)
 
@@ -140,6 +144,7 @@ class Measured(Described):
                 key: getattr(self, key)
                 for key in ("tflops_source", "peak_tflops", "stages", "spread", "checks")
             },
+            "score": self.score,
             "config": nested_facts(self.facts),
             "findings": [finding.as_dict() for finding in self.findings],
         }

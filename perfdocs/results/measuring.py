@@ -11,6 +11,7 @@ from perfdocs.measure.figures import METHOD_VERSION, Figures, added_figures, com
 from perfdocs.measure.method import Method
 from perfdocs.measure.status import judge
 from perfdocs.measure.window import FEWEST_WINDOW_REPORTS, positions_in_launch
+from perfdocs.model import to_target
 from perfdocs.model.architecture import Model, contradicted_sizes, model_from_hf_config
 from perfdocs.model.catalogue import Catalogue
 from perfdocs.model.facts import (
@@ -23,7 +24,7 @@ from perfdocs.model.facts import (
     with_catalogue_names,
 )
 from perfdocs.model.flops import FORMULA_VERSION
-from perfdocs.model.steps import Mask, Steps, column, is_report, length, take, usable
+from perfdocs.model.steps import JOB_RATE, Mask, Steps, column, is_report, length, take, usable
 from perfdocs.project.plugins import Plugins
 from perfdocs.results.measured import Measured, Provenance, WindowUsed
 from perfdocs.util import limits
@@ -63,6 +64,10 @@ def measure(run: Reading, method: Method, catalogue: Catalogue, plugins: Plugins
         figures.values["peak_memory_gib"] = peak or None
         findings += _doubts(run.name, reports, in_window, method, figures)
         findings += _impossible(run.name, facts, figures, catalogue)
+    figures.values |= to_target.figures(run.own_axes)
+    if JOB_RATE in window and "gpus" not in facts:
+        message = "The log has the rate of the whole job, and no GPU count. Give it with --set gpus=N."
+        findings.append(warning("unknown-gpus", message, run.name))
     planned = method.given.get("steps") or max(
         run.last_planned_step or 0, method.recipe_facts.get("steps", 0)
     )
@@ -104,6 +109,7 @@ def measure(run: Reading, method: Method, catalogue: Catalogue, plugins: Plugins
         ),
         versions={"perfdocs": __version__, "method": METHOD_VERSION, "flops": FORMULA_VERSION},
     )
+    measured.score = to_target.score(run.own_axes)
     return measured, reports | {"in_window": in_window.astype(float)}
 
 

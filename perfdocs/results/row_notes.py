@@ -57,7 +57,7 @@ def _overrides(run: Measured, recipe: StoredRecipe | None) -> Iterator[str]:
 
 
 def _repeat_range(row: Row) -> str:
-    for metric in ("tokens_per_s_per_gpu", "step_time_s"):
+    for metric in ("tokens_per_s_per_gpu", "step_time_s", "time_to_train_min"):
         values = [value for result in row.repeats if (value := result.figures.get(metric))]
         if len(values) == len(row.repeats):
             low, high = format_number(min(values)), format_number(max(values))

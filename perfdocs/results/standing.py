@@ -77,7 +77,11 @@ class RecipeFinder:
 
 def _slowness(result: Result) -> tuple[float, str]:
     rate = result.figures.get("tokens_per_s_per_gpu")
-    return (1 / rate if rate else result.figures.get("step_time_s") or float("inf")), result.id
+    return (
+        1 / rate
+        if rate
+        else result.figures.get("step_time_s") or result.figures.get("time_to_train_min") or float("inf")
+    ), result.id
 
 
 def _rows(name: str, group: list[Measured], recipes: Mapping[str, Recipe] | None) -> list[Row]:

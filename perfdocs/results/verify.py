@@ -11,13 +11,14 @@ from perfdocs.logs.reading import find_jobs, read_job
 from perfdocs.measure.figures import METHOD_VERSION, Constants, compute_figures
 from perfdocs.measure.method import Method
 from perfdocs.measure.window import FEWEST_WINDOW_REPORTS, Window
+from perfdocs.model import to_target
 from perfdocs.model.catalogue import builtin_catalogue
 from perfdocs.model.steps import length
 from perfdocs.project.plugins import Plugins, built_in
 from perfdocs.results.load import RECORD
 from perfdocs.results.measured import LOG_FILE, RECORD_FILE, SERIES_FILE, STEPS_FILE, Measured, run_id
 from perfdocs.results.measuring import measure
-from perfdocs.results.steps_file import read_steps, window_of
+from perfdocs.results.steps_file import read_series, read_steps, window_of
 from perfdocs.util.files import file_sha256, refuse_lfs_pointer
 from perfdocs.util.findings import Finding, PerfdocsError, error, noting, warning
 from perfdocs.version import __version__
@@ -78,15 +79,21 @@ def _differ(stored: float | None, found: float | None) -> bool:
 def _drift(folder: Path, record: Measured) -> Iterator[str]:
     try:
         steps = read_steps(folder / STEPS_FILE)
+        timed = to_target.figures(read_series(folder / SERIES_FILE) if SERIES_FILE in record.digests else {})
     except PerfdocsError as problem:
         yield problem.finding.message
         return
-    window = window_of(steps)
+    window, figures = (
+        window_of(steps),
+        {name: one for name, one in record.figures.items() if name not in timed},
+    )
     edges = (int(window["step"][0]), int(window["step"][-1])) if length(window) else (None, None)
     if [*edges, length(window)] != [record.window["first"], record.window["last"], record.window["reports"]]:
         yield "The stored window is not the one that steps.csv marks."
+    elif wrong := [name for name, one in timed.items() if _differ(record.figures.get(name), one)]:
+        yield f"{wrong[0]} is not what its stored clock gives, which is {timed[wrong[0]]}."
     elif length(window) < FEWEST_WINDOW_REPORTS:
-        yield from (f"{name} has no window to follow from." for name, one in record.figures.items() if one)
+        yield from (f"{name} has no window to follow from." for name, one in figures.items() if one)
     elif record.versions.get("method") == METHOD_VERSION:
         constants = Constants(record.flops_per_token, record.peak_tflops)
         # A batch size given on import replaces the logged one.
@@ -97,7 +104,7 @@ def _drift(folder: Path, record: Measured) -> Iterator[str]:
             faults.append(
                 [
                     f"{name} is stored as {stored}, but its steps give {found.get(name)}."
-                    for name, stored in record.figures.items()
+                    for name, stored in figures.items()
                     if name != "peak_memory_gib" and _differ(stored, found.get(name))
                 ]
             )

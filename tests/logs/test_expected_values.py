@@ -32,7 +32,6 @@ def test_logs_with_one_fault(name, case, nowhere):
 @pytest.mark.parametrize(
     ("name", "words"),
     [
-        ("corpus/other/mlperf-h100-llama3.1-405b.txt", "MLPerf"),
         ("corpus/other/nemo1-b200-llama3-70b.log", "NeMo 1"),
         ("corpus/tensorboard/events.out.tfevents.empty", "no scalar"),
         ("cases/logs/oom-after-5-steps.log", "out of memory"),

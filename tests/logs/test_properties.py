@@ -16,6 +16,7 @@ from perfdocs.project.plugins import Plugins
 from perfdocs.results.measuring import measure
 from perfdocs.results.steps_file import read_steps, write_steps
 from perfdocs.util.findings import PerfdocsError
+from support.other_logs import automodel_lines, mlperf_log
 
 STEPS = range(1, 13)
 CONSOLE_LOGS = {
@@ -35,6 +36,8 @@ CONSOLE_LOGS = {
         f"  • Total step time: 4{n}.25s\n  • generation: 30.00s (75.0%)\n"
         for n in STEPS
     ),
+    "automodel": automodel_lines([(1000 + n, 12.5) for n in STEPS]),
+    "mlperf": mlperf_log(30),
     "jsonl": "".join(f'{{"step": {n}, "step_time_s": 12.{n}5}}\n' for n in STEPS),
 }
 LOGS = CONSOLE_LOGS | {"csv": "step,loss,step_time_s\n" + "".join(f"{n},2.5,12.{n:02}5\n" for n in STEPS)}

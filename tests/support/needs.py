@@ -18,13 +18,14 @@ def shared(relative):
     return SHARED / relative
 
 
-def shared_cases(relative):
+def shared_cases(relative, starts=""):
     """The entries of a JSON file in ../shared as test parameters."""
     if not SHARED.is_dir():
         return [pytest.param(None, None, marks=pytest.mark.skip("../shared is absent"))]
     return [
         pytest.param(name, case, id=name)
         for name, case in json.loads((SHARED / relative).read_text()).items()
+        if name.startswith(starts)
     ]
 
 

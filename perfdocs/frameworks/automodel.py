@@ -1,0 +1,138 @@
+"""NeMo Automodel: training.jsonl and the console. Its rate is that of the whole job, not of one GPU."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from perfdocs.logs.console import ConsoleReader
+from perfdocs.logs.json_files import objects_in
+from perfdocs.logs.launches import Launch
+from perfdocs.logs.lines import NUMBER, without_prefix
+from perfdocs.logs.scanner import Block, Handler, StepLines
+from perfdocs.model.steps import JOB_RATE, Steps, column, column_name, from_records, numbers_in, valid_steps
+from perfdocs.util.findings import warning
+
+# Not among the reader's `tags`, since other trainers give these names another meaning.
+_COLUMNS = {"tps": JOB_RATE, "mem": "peak_memory_gib", "time": "step_time_s", "mfu": "log/mfu"}
+_TOKENS = "num_tokens_per_step"
+_STEP = re.compile(r"(?<!\[val\] )\bstep (\d{1,15}) \| epoch (\d{1,9}) \| ")
+_FIELD = re.compile(rf"(\w{{1,40}}):? ({NUMBER})(?:s|\([^)]*\)| GiB)?\s*(?:\||$)")
+_SETTING = re.compile(r"(?:^|\| |:root:)(?: {2}|- )?([A-Za-z][\w ]{1,40}): (.{1,300})$")
+_FACTS = {
+    "World size": "gpus",
+    "Model name": "model",
+    "Max train steps": "steps",
+    "Number of epochs": "epochs",
+    "Timestamp": "date",
+    "global_batch_size": "global_batch_size",
+    "local_batch_size": "micro_batch_size",
+    **{f"{size}_size": f"parallel.{size}" for size in ("tp", "pp", "cp", "ep")},
+}
+
+
+class AutomodelReader(ConsoleReader):
+    name = "automodel"
+    trainer = "automodel"
+    has_fixed_length = False
+    telltale_tags = (_TOKENS, "tps_per_gpu")
+
+    def __init__(self, file: str) -> None:
+        super().__init__(file)
+        self._iterations = 0
+
+    def handlers(self) -> dict[str, Handler]:
+        return {
+            '"step"': self._json_line,
+            " | epoch ": self._step_line,
+            "Experiment_details:": self._details,
+            "Max iter time: ": self._iteration,
+        }
+
+    def column_of(self, tag: str) -> tuple[str, float]:
+        return column_name(tag, _COLUMNS)
+
+    def step_shift(self, first: int, last: int, facts: Mapping[str, Any]) -> int:
+        return 1
+
+    def _json_line(self, text: str, number: int) -> None:
+        with suppress(ValueError):
+            for entry in objects_in(text) if '"tps_per_gpu"' in text else ():
+                if isinstance(step := entry.pop("step", None), int) and "tps" in entry:
+                    self.add_record(numbers_in(entry, self.column_of) | {"step": step + 1, "_line": number})
+
+    def _step_line(self, text: str, number: int) -> None:
+        if not (start := _STEP.search(text[:2000])) or not text.endswith("\n"):
+            return
+        fields = dict(_FIELD.findall(text[start.end() : 2000].rstrip()))
+        if "tps" in fields or "time" in fields:
+            # Only the first form of the line, with a colon after mem, counted from 1.
+            step = int(start[1]) + (0 if "mem: " in text else 1)
+            self.add_record(
+                numbers_in(fields, self.column_of) | {"step": step, "epoch": int(start[2]), "_line": number}
+            )
+
+    def _iteration(self, text: str, number: int) -> None:
+        """The benchmark recipe prints a time for each iteration."""
+        if seconds := re.search(rf"Max iter time: ({NUMBER}) seconds", text):
+            self._iterations += 1
+            self.add_record({"step": self._iterations, "step_time_s": float(seconds[1]), "_line": number})
+
+    def _details(self, text: str, number: int) -> Block:
+        values, self._iterations = self.note(number, replaces=True).values, 0
+
+        def line(text: str, number: int) -> bool:
+            body = without_prefix(text).rstrip()[:2000]
+            if (
+                (setting := _SETTING.search(body))
+                and setting[1] in _FACTS
+                and setting[2] not in ("null", "None")
+            ):
+                values.setdefault(_FACTS[setting[1]], setting[2].strip("'\""))
+                self.used[number] = None
+            elif length := re.fullmatch(r"  seq_len: (\d{1,9})", body):
+                values["seq_length"], self.used[number] = length[1], None
+            elif body == "peft:":
+                values["task"], self.used[number] = "lora", None
+            return " | epoch " not in text and "Max iter time" not in text
+
+        return line
+
+    def facts(self, settings: Mapping[str, Any]) -> Mapping[str, Any]:
+        return {**settings, "date": str(settings.get("date", ""))[:10]}
+
+    def rows(self, step_lines: StepLines) -> Steps:
+        return valid_steps(from_records(self.records))
+
+    def finish(self, launch: Launch) -> None:
+        self.interpret(launch)
+        rows = launch.rows
+        if not len(lines := column(rows, "_line")):
+            return
+        # Its epochs may end a run before its step limit does.
+        epochs = str(self.settings_between(0, lines[0])[0].get("epochs"))
+        if not launch.failure and epochs == f"{column(rows, 'epoch')[-1] + 1:.0f}":
+            launch.last_planned_step = None
+            launch.facts.pop("steps", None)
+        if "step_time_s" not in rows:
+            message = (
+                "Automodel's console has no step time and no token count, so its rate is right only if "
+                "steps hold equally many tokens. Its training.jsonl gives both."
+            )
+            launch.findings.append(warning("approximate-rate", message, self.file))
+        elif (
+            JOB_RATE not in rows
+            and self._iterations
+            and {"global_batch_size", "seq_length"} <= launch.facts.keys()
+        ):
+            # The benchmark's samples all have the full length.
+            rows[JOB_RATE] = (
+                launch.facts["global_batch_size"] * launch.facts["seq_length"] / rows["step_time_s"]
+            )
+
+    def interpret(self, launch: Launch) -> None:
+        if _TOKENS in launch.rows and JOB_RATE in launch.rows:
+            with np.errstate(all="ignore"):
+                launch.rows["step_time_s"] = launch.rows[_TOKENS] / launch.rows[JOB_RATE]
