@@ -22,8 +22,9 @@ from perfdocs.recipes.book import load_book
 from perfdocs.recipes.recipe import method_of
 from perfdocs.recipes.trainer import ConfiguredTrainer
 from perfdocs.results.drafts import ImportOptions, Launched
-from perfdocs.results.importing import Imported, import_jobs
+from perfdocs.results.importing import import_jobs
 from perfdocs.results.measured import Measured
+from perfdocs.results.storing import Imported
 from perfdocs.util.findings import Finding, PerfdocsError, error, has_errors, noting, suggest
 from perfdocs.util.secrets import redact_data, secret_values
 

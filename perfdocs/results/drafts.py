@@ -61,7 +61,7 @@ class ImportOptions:
     @property
     def says_nothing(self) -> bool:
         """Whether the import adds nothing to what its log says."""
-        stated = (self.recipe, self.build, self.accept, self.launched, self.name, self.url)
+        stated = (self.recipe, self.build, self.accept, self.launched, self.name, self.url, self.has_window)
         return not any(stated) and self.method == Method()
 
     def key(self) -> str:
@@ -70,9 +70,10 @@ class ImportOptions:
         choices = (method.window.spec, method.statistic, method.given, self.reader, self.build, self.accept)
         models, systems = self.catalogue.models.values(), self.catalogue.systems.values()
         catalogue = list(map(vars, models)), list(map(vars, systems))
-        return digest(
-            [choices, self.recipe, job, catalogue, *([self.name, self.url] if self.name or self.url else [])]
-        )
+        # Only where they are given, so that the keys of earlier imports still match.
+        later: list[object] = [self.name, self.url] if self.name or self.url else []
+        later += ["window"] if self.has_window and method.window.is_default else []
+        return digest([choices, self.recipe, job, catalogue, *later])
 
 
 @dataclass
@@ -82,14 +83,27 @@ class Draft:
     sources: list[LogFile]
     findings: list[Finding]
 
+    def accept(self, reason: str) -> None:
+        self.run.accepted = self.run.admitted = reason
+        self.findings, self.run.findings = _as_warnings(self.findings), _as_warnings(self.run.findings)
 
-def draft_job(work: tuple[JobLogs, str, ImportOptions], staging: Path) -> list[Draft] | PerfdocsError:
-    """An unreadable log is returned as its error, so that it does not stop the others."""
+
+def _as_warnings(findings: list[Finding]) -> list[Finding]:
+    return [replace(finding, severity="warning") for finding in findings]
+
+
+def draft_job(
+    work: tuple[JobLogs, str, ImportOptions], staging: Path, only: int | None = None
+) -> list[Draft] | PerfdocsError:
+    """An unreadable log is returned as its error, so that it does not stop the others.
+
+    `only` picks one of the job's runs, by its position.
+    """
     job, import_key, options = work
     try:
         runs = _runs_of(job, options)
         drafts = []
-        for run in runs:
+        for run in runs if only is None else runs[only : only + 1]:
             siblings = [other for other in runs if other.sources == run.sources]
             index = next(position for position, other in enumerate(siblings) if other is run)
             drafts.append(draft := _draft(run, options, staging))
@@ -122,7 +136,7 @@ def _runs_of(job: JobLogs, options: ImportOptions) -> list[Reading]:
 def _draft(reading: Reading, options: ImportOptions, staging: Path) -> Draft:
     run, steps = measure(reading, options.method, options.catalogue, options.plugins)
     if options.accept:
-        run.findings = [replace(finding, severity="warning") for finding in run.findings]
+        run.findings = _as_warnings(run.findings)
     folder = Path(tempfile.mkdtemp(dir=staging)) / "run"
     folder.mkdir()
     write_steps(folder / STEPS_FILE, every_step(reading, steps))

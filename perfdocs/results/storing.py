@@ -1,0 +1,171 @@
+"""Adding a run to its release: what is new is stored, what is known is skipped, and what grew supersedes."""
+
+import shutil
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from perfdocs.logs.console import BuiltinReader
+from perfdocs.logs.folders import JobLogs
+from perfdocs.model.facts import PROVENANCE_KEYS
+from perfdocs.project.plugins import built_in
+from perfdocs.project.project import Project
+from perfdocs.recipes.book import load_book
+from perfdocs.results.drafts import Draft, ImportOptions, draft_job
+from perfdocs.results.given import carried_over, dropped, fails_alike, untraced
+from perfdocs.results.identity import KnownJobs
+from perfdocs.results.load import load_store
+from perfdocs.results.log_copy import text_sha256
+from perfdocs.results.measured import Measured
+from perfdocs.results.write import commit_run
+from perfdocs.util.findings import Finding, PerfdocsError, warning
+from perfdocs.util.secrets import secret_values
+
+_ESSENCE = ("build", "status", "accepted", "window", "figures", "checks", "facts", "recipe")
+# A job, its import's key, and the options that it is drafted under.
+Work = tuple[JobLogs, str, ImportOptions]
+
+
+@dataclass
+class Imported:
+    result: Measured
+    action: Literal["added", "superseded", "unchanged"]
+    findings: list[Finding]
+
+
+def _stored_errors(run: Measured, file: str | None) -> list[Finding]:
+    return [replace(f, file=file) for f in run.findings if f.severity == "error" and not run.is_passing]
+
+
+def _essence(run: Measured, stored_format: int) -> list[object]:
+    """What an import can change about a job."""
+    unknown = ("architecture", "fp8_scaling") if stored_format == 1 else ("architecture",)
+    record = run.record() | {"facts": {key: one for key, one in run.facts.items() if key not in unknown}}
+    given = (run.is_named and run.name, run.log.url)
+    return [*given, *map(run.provenance.get, PROVENANCE_KEYS), *map(record.get, _ESSENCE)]
+
+
+class StoredRelease:
+    """The stored runs of one release, as an import adds to them."""
+
+    def __init__(self, project: Project, name: str, staging: Path) -> None:
+        self._project, self._name, self._staging = project, name, staging
+        self._jobs = KnownJobs(project)
+        self._by_import: dict[str, list[Measured]] = defaultdict(list)
+        self._stepless: list[Measured] = []
+        for run in load_store(project, name).runs:
+            self._add(run)
+
+    def _add(self, run: Measured) -> None:
+        self._jobs.add(run)
+        self._by_import[run.log.import_key].append(run)
+        self._stepless += [] if run.reports else [run]
+
+    def whole_job(self, import_key: str, file: str) -> list[Imported]:
+        """The runs of an identical import, unless it was killed between two of them."""
+        live = [run for run in self._by_import.get(import_key, ()) if not run.superseded]
+        # A plug-in may have been mended since, so what one may have read is read again.
+        live = [run for run in live if run.reader in built_in(BuiltinReader) and run.reader != "tensorboard"]
+        is_whole = live and len(live) == live[0].log.runs
+        return [Imported(run, "unchanged", _stored_errors(run, file)) for run in live] if is_whole else []
+
+    def store(self, draft: Draft, work: Work, number: int, flags: ImportOptions) -> Imported:
+        """`draft` is run `number` of the job. `flags` are the person's own, without a matched recipe."""
+        supersedes = [one.id for one in self._stepless if not one.superseded and _begins(one, draft)]
+        draft.run.supersedes = supersedes
+        if not (job := self._jobs.find(draft.run)):
+            return Imported(self._commit(draft, after=""), "added", draft.findings)
+        standing, file = self._jobs.standing(job), draft.sources[0].name if draft.sources else None
+        ours, theirs = self._jobs.extent(draft.run), self._jobs.extent(standing)
+        if ours < theirs:
+            message = f"Run {standing.id} holds a fuller copy of this log. To change it, import that copy."
+            return _unchanged(standing, draft, [warning("shorter-copy", message, file)])
+        # Format 1 does not record how a log ended.
+        is_as_full = ours[: standing.format + 1] == theirs[: standing.format + 1]
+        if flags.says_nothing:
+            is_copy = standing.log.job or standing.provenance["sha256"] != draft.run.provenance["sha256"]
+            gains_recipe = work[2].recipe and not (standing.recipe or standing.is_named)
+            if is_as_full and is_copy and not gains_recipe:
+                return _unchanged(standing, draft, _stored_errors(standing, file))
+            draft = self._as_given_earlier(standing, draft, work, number)
+            draft.run.supersedes = supersedes
+        if is_as_full and _essence(draft.run, standing.format) == _essence(standing, standing.format):
+            return _unchanged(standing, draft, draft.findings)
+        losses = _losses(standing, draft.run, flags, file)
+        if is_as_full and losses and flags.says_nothing:
+            # Nothing is new, so nothing is worth a loss.
+            return _unchanged(standing, draft, _stored_errors(standing, file))
+        run = self._commit(draft, after=job[-1].stored_at)
+        return Imported(
+            run, "superseded", [*draft.findings, *losses, *_notes_that_follow(standing, run, file)]
+        )
+
+    def _commit(self, draft: Draft, after: str) -> Measured:
+        commit_run(self._project, self._name, draft.run, draft.folder, after=after)
+        self._add(draft.run)
+        return draft.run
+
+    def _as_given_earlier(self, stored: Measured, draft: Draft, work: Work, number: int) -> Draft:
+        """Only a draft shows which job a log is, so the log is read again if that job came with flags."""
+        job, import_key, options = work
+        if (carried := carried_over(stored, draft.run, options)).key() != options.key():
+            if carried.recipe:
+                carried = replace(carried, known_secrets=self._secrets_of_recipes)
+            drafts = draft_job((job, import_key, carried), self._staging, only=number)
+            if isinstance(drafts, PerfdocsError):
+                raise drafts
+            shutil.rmtree(draft.folder.parent)
+            draft = drafts[0]
+        if stored.accepted and fails_alike(stored, draft.run):
+            draft.accept(stored.accepted)
+        return draft
+
+    @cached_property
+    def _secrets_of_recipes(self) -> list[str]:
+        """A stored recipe has lost the values that its log must be rid of."""
+        return secret_values(*(recipe.section("env") for recipe in load_book(self._project).recipes.values()))
+
+
+def _unchanged(stored: Measured, draft: Draft, findings: list[Finding]) -> Imported:
+    shutil.rmtree(draft.folder.parent)
+    return Imported(stored, "unchanged", findings)
+
+
+def _losses(stored: Measured, run: Measured, flags: ImportOptions, file: str | None) -> list[Finding]:
+    messages = []
+    if lost := " ".join(dropped(stored, run, flags)):
+        cause = "This import has other flags, and so drops"
+        if flags.says_nothing:
+            cause = "The run's outcome or its model's file has changed, so this import drops"
+        messages.append(
+            f"{cause} what run {stored.id} had: {lost}. To keep that, import again with all flags."
+        )
+    if flags.says_nothing and (unsure := ", ".join(untraced(stored, run))):
+        messages.append(
+            f"Run {stored.id} had {unsure}, and the log now says otherwise. Format 1 does not record whether "
+            "that came from --set, so it is not kept. To keep it, import again with all flags."
+        )
+    return [warning("flags-dropped", message, file) for message in messages]
+
+
+def _notes_that_follow(stored: Measured, run: Measured, file: str | None) -> list[Finding]:
+    if stored.withdrawn:
+        run.withdrawn = stored.withdrawn
+        message = f"notes.yml withdraws this job, so it stays out of the tables: {stored.withdrawn}"
+        return [warning("withdrawn", message, file)]
+    if stored.admitted not in (None, stored.accepted) and not run.is_passing and not fails_alike(stored, run):
+        message = (
+            f"notes.yml accepts this job ({stored.admitted}), and it now fails in another way. "
+            "Remove that note if its reason no longer holds."
+        )
+        return [warning("accepted", message, file)]
+    return []
+
+
+def _begins(stepless: Measured, draft: Draft) -> bool:
+    """Whether a log that was stored before its first report is the beginning of this one."""
+    log, size = draft.run.log, stepless.log.text_bytes
+    is_candidate = 0 < size <= log.text_bytes and stepless.log.index == log.index
+    return is_candidate and text_sha256(draft.sources, size)[0] == stepless.log.text_sha256
