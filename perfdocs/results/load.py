@@ -17,6 +17,7 @@ from perfdocs.results.measured import FORMAT, LOG_FILE, RECORD_FILE, STEPS_FILE,
 from perfdocs.results.notes import NOTES_FILE, apply_notes
 from perfdocs.results.old_secrets import scrubbed_anew
 from perfdocs.results.steps_file import read_steps, window_of
+from perfdocs.results.stray_notes import stray_notes
 from perfdocs.util import limits
 from perfdocs.util.files import parse_json, read_bytes
 from perfdocs.util.findings import Finding, PerfdocsError, noting, suggest
@@ -59,6 +60,8 @@ def load_store(project: Project, only_release: str | None = None) -> Store:
     for release in sorted(_folders(str(project.results)), key=release_key):
         if only_release in (None, release):
             _load_release(project, release, store)
+    if only_release is None:
+        store.problems += stray_notes(project)
     return store
 
 

@@ -10,11 +10,12 @@ from perfdocs.results.cited import Cited
 from perfdocs.results.measured import Measured
 from perfdocs.util import limits, yamlio
 from perfdocs.util.files import read_text
-from perfdocs.util.findings import Finding, error, suggest
+from perfdocs.util.findings import Finding, PerfdocsError, error, suggest
 from perfdocs.util.schema import Strict, Text, first_fault, refuse_duplicates
 from perfdocs.util.secrets import redact_data
 
 NOTES_FILE = "notes.yml"
+_DENIALS = ("no", "n", "off", "false", "none", "null", "0", "n/a")
 
 
 class Note(Strict):
@@ -34,6 +35,7 @@ def apply_notes(path: Path, shown: str, results: Sequence[Measured | Cited]) -> 
         notes = _NOTES.validate_python(document.data)
     except ValidationError as invalid:
         raise first_fault(invalid, document) from None
+    _refuse_unclear_reasons(document)
     for result in results:
         # A note follows the job, under whichever of its imports it was written. The later import's wins.
         for one in result.imports if isinstance(result, Measured) else [result]:
@@ -48,6 +50,23 @@ def apply_notes(path: Path, shown: str, results: Sequence[Measured | Cited]) -> 
         for key in notes
         if key not in ids and (line := document.line_of((key,)))
     ]
+
+
+def _refuse_unclear_reasons(document: yamlio.Document) -> None:
+    """The schema takes an empty key for an absent one, and 'no' for a reason."""
+    for key, note in document.data.items():
+        for verb, reason in (note or {}).items():
+            # `false` has always meant that the line does not hold.
+            if verb == "note" or reason is False or reason == "false":
+                continue
+            place = (document.file, document.line_of((key, verb)), "bad-value")
+            if reason is None:
+                raise PerfdocsError(
+                    f"'{verb}' has no reason. Write one after it, or delete the line.", *place
+                )
+            if str(reason).lower().strip(" .") in _DENIALS:
+                message = f"'{verb}' takes a reason, and '{reason}' would count as one."
+                raise PerfdocsError(f"{message} Delete the line, or write the reason.", *place)
 
 
 def _reason(text: str | None) -> str | None:
