@@ -19,7 +19,7 @@ from perfdocs.util import limits, yamlio
 from perfdocs.util.files import read_text, write_if_changed
 from perfdocs.util.findings import PerfdocsError, suggest
 from perfdocs.util.schema import first_fault, refuse_duplicates
-from perfdocs.util.secrets import remember_secrets
+from perfdocs.util.secrets import redact_data, remember_secrets
 
 
 @dataclass(frozen=True)
@@ -90,6 +90,9 @@ def project_from(root: Path, settings_text: str) -> Project:
         raise first_fault(invalid, document) from None
     for cluster in settings.clusters.values():
         remember_secrets(cluster.env)
+    if any(cluster.env for cluster in settings.clusters.values()):
+        # Only now are those secrets known, and can be taken out of the texts for pages.
+        settings = Settings.model_validate(with_looks(document))
     _refuse_shared_folders(settings, document)
     plugins = Plugins(root, tuple(dict.fromkeys(settings.plugins)))
     return Project(root, settings, _extended_catalogue(settings, document), plugins, document)
@@ -116,7 +119,7 @@ def _extended_catalogue(settings: Settings, document: yamlio.Document) -> Catalo
             raise PerfdocsError(message, SETTINGS_FILE, line, "unknown-key")
         inherited = vars(models[name]) if name in models else {"name": name}
         try:
-            models[name] = TypeAdapter(Model).validate_python(inherited | entry)
+            models[name] = TypeAdapter(Model).validate_python(inherited | redact_data(entry))
         except ValidationError as invalid:
             raise first_fault(invalid, document, ("models", name)) from None
     for name, given in settings.systems.items():

@@ -14,6 +14,7 @@ from perfdocs.project.harmless import checked_setting
 from perfdocs.util.files import slug
 from perfdocs.util.findings import suggest
 from perfdocs.util.schema import AnyCase, Strict, Text, Texts, TimeLimit
+from perfdocs.util.secrets import redact
 
 # A field's name in a heading or a set-up line.
 PLACEHOLDER = re.compile(r"\{([\w.]+)\}")
@@ -84,11 +85,13 @@ def _address(target: str) -> str:
 FieldName = Annotated[str, AnyCase, AfterValidator(partial(_one_of, _FIELDS))]
 GroupName = Annotated[str, AnyCase, AfterValidator(partial(_one_of, (*_FIELDS, "platform")))]
 HeadingName = Annotated[str, AfterValidator(partial(_one_of, (*_FIELDS, "platform", "release")))]
-Pattern = Annotated[Text, AfterValidator(_pattern)]
-Address = Annotated[Text, AfterValidator(_address)]
+# Text that may reach a page.
+Shown = Annotated[Text, AfterValidator(redact)]
+Pattern = Annotated[Shown, AfterValidator(_pattern)]
+Address = Annotated[Shown, AfterValidator(_address)]
 ProjectPath = Annotated[Text, AfterValidator(_inside_project)]
 Folder = Annotated[Text, AfterValidator(lambda path: "." if path in (".", "./") else _inside_project(path))]
-Reason = Annotated[Text, AfterValidator(_reason)]
+Reason = Annotated[Shown, AfterValidator(_reason)]
 # What is kept of a log.
 Keep = Literal["full", "used", "none"]
 
@@ -118,13 +121,13 @@ class SetupLine(Strict):
     text: Pattern
     link: Address | None = None
     select: Selection = Selection()
-    value_labels: dict[FieldName, dict[str, Text]] = Field(default_factory=dict)
+    value_labels: dict[FieldName, dict[str, Shown]] = Field(default_factory=dict)
 
 
 class PageSettings(Strict):
     look: Text | None = None
-    title: Text | None = None
-    intro: Text | None = None
+    title: Shown | None = None
+    intro: Shown | None = None
     select: Selection = Selection()
     template: ProjectPath | None = None
     group_by: Annotated[list[GroupName], BeforeValidator(_grouping), Field(max_length=4)] = Field(
@@ -136,8 +139,8 @@ class PageSettings(Strict):
     sort_by: Texts = Field(["model", "task", "system", "precision", "generation.off_policy_steps", "gpus"])
     columns: Texts = Field(default_factory=list)
     optional_columns: Texts = Field(default_factory=list)
-    column_labels: dict[str, Text] = Field(default_factory=dict)
-    value_labels: dict[FieldName, dict[str, Text]] = Field(default_factory=dict)
+    column_labels: dict[str, Shown] = Field(default_factory=dict)
+    value_labels: dict[FieldName, dict[str, Shown]] = Field(default_factory=dict)
     links: dict[FieldName, dict[str, Address]] = Field(default_factory=dict)
     numbers: NumberFormat = NumberFormat()
     as_published: list[Literal["order", "numbers"]] = Field(default_factory=list)
@@ -178,18 +181,18 @@ class Cluster(Strict):
 
 
 class SystemSettings(Strict):
-    label: Text | None = None
+    label: Shown | None = None
     aliases: Texts = Field(default_factory=list)
     peak_tflops: dict[str, PositiveFloat] = Field(default_factory=dict)
     gpus_per_node: PositiveInt | None = None
-    source: Text | None = None
+    source: Shown | None = None
 
 
 class MetricSettings(Strict):
     tag: Text | None = None
-    label: Text | None = None
-    unit: Text = ""
-    meaning: Text | None = None
+    label: Shown | None = None
+    unit: Shown = ""
+    meaning: Shown | None = None
     factor: Annotated[float, Field(allow_inf_nan=False)] = 1
     statistic: Annotated[Literal["mean", "median", "min", "max"], AnyCase] = "mean"
 

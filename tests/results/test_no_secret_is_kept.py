@@ -147,3 +147,33 @@ def test_a_secret_in_a_record_of_format_1_is_not_shown_and_the_record_stays(nowh
     text = kept_in(nowhere, "docs")
     assert ("env.OPENAI_KEY" in text, SECRET in text) == (True, False)
     assert tree_bytes(nowhere.root / "results") == before
+
+
+def test_the_texts_of_the_settings_are_shown_without_their_secrets(project):
+    address = f"https://me:{SECRET}@example.com/data"
+    text = f"Data at {address}"
+    page = {
+        "title": text,
+        "intro": f"{text} and only-known-by-value",
+        "headings": {"platform": text},
+        "column_labels": {"gpus": text},
+        "value_labels": {"precision": {"bf16": text}},
+        "links": {"model": {"llama3-8b": address}},
+        "setup": [{"label": text, "text": text, "link": address}],
+    }
+    configure(
+        project,
+        pages={"training": page},
+        release={"waivers": {"job": text}},
+        harmless={"env.COLOUR": text},
+        systems={"h100": {"label": text}},
+        models={"llama3-8b": {"label": text}},
+        metrics={"power": {"label": text, "unit": text, "meaning": text}},
+        clusters={"ours": {"env": {"MY_API_KEY": "only-known-by-value"}}},
+    )
+    project.recipes(job=JOB | {"env": {"COLOUR": "red"}})
+    store(project, "v1", power=300)
+    project.recipes(job=JOB | {"env": {"COLOUR": "blue"}})
+    project("build")
+    shown = kept_in(project, "docs", "site")
+    assert ("Data at" in shown, SECRET in shown, "only-known-by-value" in shown) == (True, False, False)

@@ -27,6 +27,8 @@ FORMS = {
     "bearer": f"Authorization: Bearer {SECRET}",
     "other scheme": f"Authorization: Token {SECRET}",
     "password in an address": f"https://me:{SECRET}@example.com/repo",
+    "password with @ and /": f"postgresql://ml:Xy7@{SECRET[:18]}/{SECRET[18:]}@db.example.com/ml",
+    "the same, on a short host": f"postgresql://ml:Xy7@{SECRET[:18]}/{SECRET[18:]}@db:5432/ml",
     "token as user": f"git clone https://{SECRET}@example.com/repo.git",
     "sas address": f"https://blob.example.com/d?sv=2024&sig={SECRET}",
     "s3 address": f"https://s3.example.com/d?X-Amz-Signature={SECRET}",

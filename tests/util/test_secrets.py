@@ -108,6 +108,10 @@ def test_a_known_value_is_removed_without_its_name(spelling):
         "llama3-8b-mask-token-ablation-h100-bf16",
         "task-specific-finetuning-of-llama3",
         "hf_model_name_or_path=meta-llama/Llama-3.1-8B",
+        "| API_KEY | Meaning |",
+        "| hf_token | the token for the hub |",
+        "│ hf_token │ None │",
+        "│ eos_token │ <eos> │ token │ tokens/s/gpu │",
     ],
 )
 def test_what_only_looks_like_one_stays(line):
@@ -129,3 +133,22 @@ def test_data_keeps_its_shape():
         }
 
     assert Scrubber([]).data(data(SECRET)) == data(REDACTED)
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "│ hf_token │ {} │",
+        "│hf_token│{}│",
+        "┃ OPENAI_KEY   ┃ {}   ┃",
+        "║ password ║ {}",
+        "| api_key | {} | env |",
+    ],
+)
+def test_a_short_secret_in_a_tables_row_is_removed(row):
+    assert scrubbed(row.format("ZQ30abcdef12345") + "\n") == row.format(REDACTED) + "\n"
+
+
+@pytest.mark.parametrize("rest", ["example.com/team/repo.git@v1.2", "example.com/@scope/name", "db/ml"])
+def test_an_address_keeps_its_host_and_path(rest):
+    assert scrubbed(f"https://me:{SECRET}@{rest}\n") == f"https://{REDACTED}@{rest}\n"

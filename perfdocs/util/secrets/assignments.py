@@ -11,18 +11,21 @@ HINTS = (
     *("pwd", "_pw", "_pat"),
 )
 _Q = f"[{QUOTES}]"
+_BOX = "│┃║"
 _NAME = r"(?<![\w.-])[\w.-]{3,100}+"
 _SEPARATOR = (
     # Kubernetes and W&B give a setting's value under a key of its own.
     rf"(?P<wrapped>{_Q}?(?:,|: ?\{{|:)?\s{{0,40}}+{_Q}?value{_Q}?: ?)"
     rf"|(?P<assigns>(?P<quote>{_Q})?\]?[ \t]{{0,80}}+(?:=>|:=|[=:](?![=:]))[ \t]{{0,80}}+| \.{{2,80}}+ )"
     rf"|(?P<listed>{_Q},\s{{0,80}}+(?={_Q}))"
-    r"|(?P<beside>[ \t]{0,80}+(?:[|│>]|->)[ \t]{0,80}+|[ \t]{1,80}+(?:is:? |\\?\n\s{0,80}+)?)"
+    rf"|(?P<beside>[ \t]{{0,80}}+(?:[|{_BOX}>]|->)[ \t]{{0,80}}+|[ \t]{{1,80}}+(?:is:? |\\?\n\s{{0,80}}+)?)"
 )
 _OPENING = rf"(?:[bru]|\w{{1,20}}\(|\[)?({_Q})(?![,:}}\]]|\s*+$)"
 # It ends where the next setting begins.
-_BARE = rf"(?:[^\s{QUOTES}`,;&|]|[,;&|](?![\w.-]{{1,60}}+[=:]|[\d.]++(?:[,;|]|$)))++"
+_BARE = rf"(?:[^\s{QUOTES}`,;&|{_BOX}]|[,;&|](?![\w.-]{{1,60}}+[=:]|[\d.]++(?:[,;|]|$)))++"
 _IN_QUERY = rf"[^\s{QUOTES}`&#<>)]++"
+# A table's cell of one word, from the bar before it. A capitalised word is the next heading.
+_CELL = rf"[ \t]*+[|{_BOX}][ \t]*+(?![A-Z][a-z]*+\b)[^\s|{_BOX}]{{1,2000}}+[ \t]{{0,200}}+(?:[|{_BOX}]|\r?$)"
 _SCHEMES = ("bearer", "basic", "token")
 # So much of a value is enough to judge it, which keeps a line of nothing but names linear.
 _JUDGED = 200
@@ -39,7 +42,8 @@ def by_name(text: str) -> Iterator[tuple[int, int, bool]]:
             continue
         before, start = text[name.start() - 1 : name.start()], separator.end()
         is_flag = name[0].startswith("-")
-        if not is_flag and (separator["beside"] or (separator["listed"] and not _is_pair(text, name))):
+        is_loose = separator["beside"] and not _is_table_row(text, name, level)
+        if not is_flag and (is_loose or (separator["listed"] and not _is_pair(text, name))):
             level = Suspicion.FAINT if level > Suspicion.FAINT else Suspicion.NONE
         if before == "/" and separator[0] == ":":
             continue  # An image and its tag.
@@ -50,6 +54,12 @@ def by_name(text: str) -> Iterator[tuple[int, int, bool]]:
         elif end := _bare(text, separator, level, before in ("?", "&")):
             done = end
             yield start, end, re.search(f"[{DOUBLE_QUOTES}] *: *$", separator[0]) is not None
+
+
+def _is_table_row(text: str, name: re.Match[str], level: Suspicion) -> bool:
+    """A telling name in one cell and one word in the next say as much as NAME=value."""
+    is_telling = level > Suspicion.STRONG or (level == Suspicion.STRONG and name[0].isupper())
+    return is_telling and re.compile(_CELL, re.M).match(text, name.end()) is not None
 
 
 def _is_pair(text: str, name: re.Match[str]) -> bool:

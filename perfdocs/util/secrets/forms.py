@@ -13,6 +13,9 @@ _WORD = rf"[^\s{QUOTES}`]++"
 _VALUE = rf"(?![-,:}}\]])((?<=')[^\n{QUOTES}]{{1,200}}+(?='(?!\w))|{_WORD})"
 _SAME_COMMAND = r"[^\n;|&]{0,200}?"
 _ADDRESS = rf"[^\s{QUOTES}<>)\]\[]"
+_USER_AND_AT = rf"[^\s/:@?#{QUOTES}]{{0,500}}+:(?!\d+/)[^\s@{QUOTES}]{{1,200}}+@"
+_MORE_PASSWORD = rf"(?:(?!://)[^\s|<>{QUOTES}]){{0,200}}"
+_DOTTED_HOST = r"(?:(?:[\w-]{1,63}+\.){1,9}[A-Za-z]{2,24}|\d{1,3}(?:\.\d{1,3}){3})(?![\w-]|\.\w)"
 
 # A hint in lower case, without which the pattern is not tried; and the pattern, whose group is the secret.
 _SHAPES = {
@@ -43,6 +46,10 @@ _PLACES = (
         rf"(?<!abfss)(?<!wasbs)://(?!git@)((?:[^\s/:@?#{QUOTES}]{{0,500}}+:(?!\d+/)[^\s@{QUOTES}]{{1,2000}}+"
         rf"|[^\s/@?#{QUOTES}]{{1,500}}+)(?:@[^\s/@?#,;{QUOTES}]{{1,200}}+(?=@))*+)@(?!sha\d)",
     ),
+    # A password may hold an @ and then a slash, and a path may end in @main. So a later @ ends the
+    # password if a host's name follows it, or if none followed the first.
+    ("@", rf"://({_USER_AND_AT}{_MORE_PASSWORD})@(?={_DOTTED_HOST})"),
+    ("@", rf"://({_USER_AND_AT}(?!{_DOTTED_HOST}){_MORE_PASSWORD})@(?!sha\d)"),
     ("sig", rf"(?i)[?&](?:x-\w{{1,9}}-)?sig(?:nature)?=((?:(?!&){_ADDRESS})++)"),
     ("key=", rf"[?&]key=((?:(?!&){_ADDRESS}){{12,}}+)"),
     (
