@@ -5,6 +5,7 @@ from collections.abc import Container, Iterator, Mapping
 
 from perfdocs.pages.marker import marker_of, plain_lines
 from perfdocs.pages.ownership import listed
+from perfdocs.pages.region_seal import is_seal
 from perfdocs.pages.renderer import Renderer
 from perfdocs.pages.survey import Survey, page_bytes
 from perfdocs.project.locate import SETTINGS_FILE
@@ -64,4 +65,4 @@ def _loses(old: bytes, new: bytes) -> bool:
         return False
     marker = marker_of(old)
     lost = set(marker.content if marker else plain_lines(old)) - set(plain_lines(new))
-    return any(re.search(r"\d", line) for line in lost if not line.startswith("# "))
+    return any(re.search(r"\d", line) for line in lost if not line.startswith("# ") and not is_seal(line))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
+from perfdocs.pages.region_seal import content_of, is_ours, sealed
 from perfdocs.util.files import wide_encoding
 from perfdocs.util.findings import Finding, PerfdocsError, suggest, warning
 
@@ -81,11 +82,25 @@ def fill_regions(page: bytes, contents: dict[str, str], file: str) -> bytes:
         message = f"The page has no region for '{missing}'. Add {markers_for(missing, file)}."
         raise PerfdocsError(message, file, code="region")
     for name, first, last in reversed(regions):
-        if name in contents:
+        if name not in contents:
+            continue
+        old, new = b"".join(lines[first : last - 1]), f"\n{contents[name].strip()}\n\n".encode()
+        # A region that version 0.1 filled has no seal, and is not out of date for that alone.
+        if content_of(old) != content_of(new):
             ending = b"\r\n" if lines[first - 1].endswith(b"\r\n") else b"\n"
-            lines[first : last - 1] = [f"\n{contents[name].strip()}\n\n".encode().replace(b"\n", ending)]
+            lines[first : last - 1] = [sealed(new, lines[first - 1]).replace(b"\n", ending)]
     _refuse_lost_footnotes(page, filled := b"".join(lines), file)
     return filled
+
+
+def replaces_own_text(old: bytes, new: bytes, file: str) -> bool:
+    """Whether filling a page replaces a region that a person may have written in."""
+
+    def texts(page: bytes) -> list[bytes]:
+        lines = page.splitlines(keepends=True)
+        return [b"".join(lines[first : last - 1]) for _, first, last in _regions(lines, file)]
+
+    return any(one != other and not is_ours(one) for one, other in zip(texts(old), texts(new), strict=False))
 
 
 def _refuse_lost_footnotes(old: bytes, new: bytes, file: str) -> None:

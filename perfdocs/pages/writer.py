@@ -16,6 +16,7 @@ from perfdocs.pages.leftovers import left_behind, lost_results
 from perfdocs.pages.marker import plain_lines
 from perfdocs.pages.ownership import Ownership, listed, refusal
 from perfdocs.pages.paths import Paths
+from perfdocs.pages.regions import replaces_own_text
 from perfdocs.pages.renderer import Renderer
 from perfdocs.pages.survey import page_bytes
 from perfdocs.project.project import Project
@@ -59,7 +60,10 @@ class _Writer:
         records = self._records(current, fresh)
         written.removed = self._ownership.removable(current)
 
-        self._keep_copies(unproven)
+        if unproven:
+            message = f"Replaced {listed(unproven)}. What was there is kept in {self._copied(unproven)}/."
+            written.warnings.append(warning("replaced", message))
+        self._keep_regions(regions)
         self._announce(records)
         for file in written.removed:
             (self._root / file).unlink(missing_ok=True)
@@ -92,16 +96,25 @@ class _Writer:
             raise refusal(theirs)
         return [file for file, owner in owners.items() if owner != "ours"]
 
-    def _keep_copies(self, files: list[str]) -> None:
-        if not files:
-            return
+    def _keep_regions(self, regions: dict[str, bytes]) -> None:
+        for file, filled in regions.items():
+            if replaces_own_text(page_bytes(self._root / file), filled, file):
+                # The page behind a link is what changes.
+                copy = f"{self._copied([file], follow_links=True)}/{file}"
+                message = (
+                    "Replaced text between the markers that perfdocs cannot show to be its own. The old page "
+                    f"is kept in {copy}. Move any words of yours from there to outside the markers."
+                )
+                self._written.warnings.append(warning("replaced", message, file))
+
+    def _copied(self, files: list[str], *, follow_links: bool = False) -> str:
+        """Returns the folder of the copies."""
         stamp = time.strftime("%Y%m%d-%H%M%S-")
         folder = Path(tempfile.mkdtemp(prefix=stamp, dir=self._project.scratch("replaced")))
         for file in files:
             (folder / file).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(self._root / file, folder / file, follow_symlinks=False)
-        message = f"Replaced {listed(files)}. What was there is kept in {self._project.shown(folder)}/."
-        self._written.warnings.append(warning("replaced", message))
+            shutil.copy2(self._root / file, folder / file, follow_symlinks=follow_links)
+        return self._project.shown(folder)
 
     def _records(self, current: dict[str, None], fresh: Ready) -> dict[str, dict[str, str]]:
         """For each ledger's folder, the digests of its files after this render."""

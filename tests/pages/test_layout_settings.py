@@ -43,6 +43,7 @@ def _cells(project, *columns, **page):
 def test_the_manuals_example(project):
     project.add_run("v1", facts=H100 | {"task": "pretrain"})
     page = _region(project, **yaml.safe_load(BLOCKS[0])["pages"]["training"] | {"into": "hand.md"})
+    page = re.sub(r"<!-- Filled by perfdocs.*\n", "", page)
     assert page == f"<!-- perfdocs:begin mine -->\n\n{BLOCKS[1]}\n<!-- perfdocs:end -->\n"
 
 

@@ -102,7 +102,8 @@ def test_from_a_teams_clone_to_its_filled_page(nowhere, team):
     assert f"'<!-- perfdocs:begin {name} -->'" in nowhere("render").err
     assert nowhere.read(page) == text
     nowhere.write(page, with_markers(text, name))
-    assert "warning" not in nowhere("render").err
+    said = nowhere("render").err
+    assert (said.count("warning"), "is kept in .perfdocs/replaced/" in said) == (1, True)
     assert outline(nowhere.read(page)) == outline(text)
     assert nowhere.read(page) != with_markers(text, name)
 
@@ -269,7 +270,7 @@ def test_every_kind_of_marker_is_filled_and_an_unfit_one_is_named(project, file,
     project.write("perfdocs.yml", {"pages": {"mine": {"into": file}}})
     project.write(file, with_markers("# Hand\n\n## Old\n", "mine", comment))
     said = project("render").err
-    assert advice in said if advice else "warning" not in said
+    assert advice in said if advice else "Write '" not in said
     assert "65,536" in project.read(file)
 
 
