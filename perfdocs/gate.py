@@ -18,6 +18,7 @@ from perfdocs.recipes.lint import lint_book, upstream_mistakes
 from perfdocs.recipes.source import RecipeSource
 from perfdocs.recipes.trainer import Trainer
 from perfdocs.results.cited import Cited
+from perfdocs.results.cited_twice import cited_twice
 from perfdocs.results.editions import Results
 from perfdocs.results.load import Store, load_store
 from perfdocs.results.verify import copied_runs, verify_run
@@ -83,6 +84,7 @@ def _stored_figures(project: Project, store: Store) -> Iterator[Finding]:
     for found in parallel_map(verify, [run.path for run in store.runs]):
         yield from found
     yield from copied_runs(store.runs)
+    yield from cited_twice(store.results)
     for result in store.results:
         if isinstance(result, Cited) and result.edit:
             yield error("edited", f"{result.edit} Run 'perfdocs cite' again, or use notes.yml.", result.path)

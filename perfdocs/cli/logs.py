@@ -142,11 +142,11 @@ def cite(
     from perfdocs.pages.ignored_results import ignored_results
     from perfdocs.results import citing
 
-    records = citing.cite(project := this_project(), file, source, release, replace=replace)
+    records, findings = citing.cite(project := this_project(), file, source, release, replace=replace)
     actions = {True: "written", False: "unchanged"}
     rows = [(one["release"], one["rows"], one["file"], actions[one["changed"]]) for one in records]
     print_records(style, records, list(records[0]), ("Release", "Rows", "File", "Action"), rows)
-    say_findings(ignored_results(project))
+    say_findings([*findings, *ignored_results(project)])
     for one in records:
         if one["replaced"] and one["changed"]:
             say(f"{one['release']}: this replaces {counted(one['replaced'], 'earlier row')}.")

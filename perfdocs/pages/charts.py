@@ -51,7 +51,8 @@ History = Sequence[Row]
 def _labels(rows: Sequence[Row], catalogue: Catalogue) -> list[str]:
     """Each as short as still tells it from the others."""
     labels = [setup_label(row.result, catalogue) for row in rows]
-    for key, word in (("seq_length", "length"), ("global_batch_size", "batch"), ("name", "")):
+    words = {"seq_length": "length", "global_batch_size": "batch", "backend": "backend", "name": ""}
+    for key, word in words.items():
         values = [
             row.result.facts.get(key)
             if word

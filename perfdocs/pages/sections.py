@@ -13,6 +13,7 @@ from perfdocs.pages.columns import DEFAULT_COLUMNS, UNKNOWN, cell
 from perfdocs.pages.frames import records_of
 from perfdocs.pages.grouping import Group, fields_in_headings
 from perfdocs.pages.labels import platform_label, system_label, trainer_label
+from perfdocs.pages.look_alikes import telling_notes
 from perfdocs.pages.markdown import escape, link
 from perfdocs.pages.wording import Wording
 from perfdocs.project.project import Project
@@ -60,6 +61,8 @@ def sections_of(
         added = [name for name in project.catalogue.added_metrics if own[name].notna().any()]
         columns = list(settings.columns) or [*_default_columns(results, settings), *added]
         columns = [key for key in columns if key not in unused] or columns
+        told = zip(telling_notes(group.rows, own, columns, wording), own.notes, strict=True)
+        own = own.assign(notes=pd.Series([first + rest for first, rest in told], own.index, dtype=object))
         own, notes = _footnoted(own, has_marks=settings.source_column or "source" in columns)
         lines = _usual_setup(results, columns, project)
         if settings.setup is not None:

@@ -5,11 +5,13 @@ import io
 import json
 import math
 import zlib
-from dataclasses import dataclass, field
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import ClassVar
 from urllib.parse import urlsplit
 
+from perfdocs.model.catalogue import spelling_free
 from perfdocs.model.facts import FACT_KEYS, clean_facts
 from perfdocs.model.metrics import METRICS
 from perfdocs.results.result import Described
@@ -20,6 +22,7 @@ from perfdocs.util.findings import PerfdocsError
 from perfdocs.util.yamlio import require_format
 
 FORMAT = 2
+_DETAILS = ("printed", "bracketed", "other_cells")
 
 
 @dataclass(kw_only=True, eq=False)
@@ -37,6 +40,8 @@ class Cited(Described):
     bracketed: dict[str, str] = field(default_factory=dict)
     # The numbers that the source wrote without a thousands separator. No digest needs to cover that.
     ungrouped: list[str] = field(default_factory=list)
+    # The cells of columns that we do not know, by heading. They tell rows apart, and are no part of the id.
+    other_cells: dict[str, str] = field(default_factory=dict)
     footnote: str = ""
     # What shows that the stored row or its file was edited, if anything does.
     edit: str | None = None
@@ -52,9 +57,26 @@ class Cited(Described):
         known = {name: value for name, value in self.figures.items() if value is not None}
         return digest([self.source, self.facts, known, self.printed, self.bracketed], 12)
 
+    @property
+    def former_id(self) -> str:
+        """The id that version 0.1 gave this row. It did not read a dataset that is stated for each task."""
+        facts = self.facts.copy()
+        facts.pop("dataset", None)
+        return replace(self, facts=facts).own_id() + "".join(self.id.partition("-")[1:])
+
+    @property
+    def configuration(self) -> Hashable:
+        """Equal for two rows that differ at most in their figures and their spelling."""
+        lists = tuple(cell for heading, cell in self.printed.items() if "[" in heading)
+        labels = (spelling_free(self.printed.get(key, "")) for key in ("model", "precision"))
+        return (self.release, *labels, lists, *sorted(self.facts.items()), *sorted(self.other_cells.items()))
+
 
 def content_of(rows: list[Cited]) -> list[object]:
-    return [(row.id, row.own_id(), row.name, row.line, row.footnote, row.table) for row in rows]
+    return [
+        (row.id, row.own_id(), row.name, row.line, row.footnote, row.table, *sorted(row.other_cells.items()))
+        for row in rows
+    ]
 
 
 def _seal(release: str, rows: list[Cited]) -> str:
@@ -71,7 +93,7 @@ def file_name(source: str) -> str:
 def write_cited(path: Path, results: list[Cited]) -> bool:
     rows, seal = [], _seal(path.parent.name, results)
     for result in results:
-        details = {"printed": result.printed, "bracketed": result.bracketed}
+        details = {key: getattr(result, key) for key in _DETAILS}
         rows.append(
             {"format": FORMAT, "row_id": result.id, "name": result.name}
             | {key: result.facts.get(key) for key in FACT_KEYS}
@@ -123,9 +145,8 @@ def read_cited(path: Path, shown: str) -> list[Cited]:
 
 
 def _result(row: dict[str, str], above: Cited | None) -> Cited:
-    printed, bracketed = (
-        {key: str(value) for key, value in json.loads(row.get(part) or "{}").items()}
-        for part in ("printed", "bracketed")
+    printed, bracketed, other_cells = (
+        {key: str(value) for key, value in json.loads(row.get(part) or "{}").items()} for part in _DETAILS
     )
     line = int(row["line"]) if row.get("line") else None
     figures = {name: float(row[name]) if row.get(name) else None for name in METRICS}
@@ -134,7 +155,7 @@ def _result(row: dict[str, str], above: Cited | None) -> Cited:
     facts = clean_facts({key: row.get(key) for key in FACT_KEYS})
     cited = Cited(id=row["row_id"], name=row["name"], facts=facts, figures=figures, line=line)
     cited.source, cited.footnote = row["source"], row.get("footnote", "")
-    cited.printed, cited.bracketed = printed, bracketed
+    cited.printed, cited.bracketed, cited.other_cells = printed, bracketed, other_cells
     cited.ungrouped = row.get("ungrouped", "").split()
     if row.get("table"):
         cited.table = int(row["table"])

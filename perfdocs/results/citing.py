@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -9,10 +10,12 @@ from typing import Any
 from perfdocs.model.releases import checked_release
 from perfdocs.project.project import Project
 from perfdocs.results.cited import Cited, content_of, file_name, read_cited, write_cited
+from perfdocs.results.cited_twice import cited_twice
+from perfdocs.results.load import load_store
 from perfdocs.results.published import read_published
 from perfdocs.results.result import result_name
 from perfdocs.results.write import writing
-from perfdocs.util.findings import PerfdocsError
+from perfdocs.util.findings import Finding, PerfdocsError, warning
 from perfdocs.util.secrets import redact
 
 
@@ -24,8 +27,8 @@ def checked_address(source: str) -> str:
 
 def cite(
     project: Project, page: Path, source: str, release: str | None, *, replace: bool
-) -> list[dict[str, Any]]:
-    """Returns what was written for each release."""
+) -> tuple[list[dict[str, Any]], list[Finding]]:
+    """Returns what was written for each release, and warnings."""
     source = checked_address(source)
     rows, problems = read_published(page, project.catalogue)
     for problem in problems:
@@ -35,14 +38,15 @@ def cite(
         # All is worked out before anything is written, so that a refusal changes nothing.
         plans = []
         for name, own in by_release.items():
-            path = project.results / name / file_name(source)
+            address = _as_cited_before(source, project.results / name)
+            path = project.results / name / file_name(address)
             earlier = read_cited(path, project.shown(path)) if path.is_file() and not replace else []
-            kept = _of_other_tables(earlier, _identified(own, source))
+            kept = _of_other_tables(earlier, own)
             if kept and (edit := next(filter(None, (row.edit for row in earlier)), None)):
                 message = f"{edit} Restore the file from git, or give --replace to drop its other tables."
                 raise PerfdocsError(message, project.shown(path), code="edited")
-            plans.append((name, path, earlier, kept, own))
-        return [
+            plans.append((name, path, earlier, kept, _identified(own, address, kept)))
+        records = [
             {"release": name, "rows": len(own), "file": project.shown(path)}
             | {
                 "changed": _write(path, earlier, kept, own),
@@ -51,11 +55,33 @@ def cite(
             }
             for name, path, earlier, kept, own in plans
         ]
+    findings = list(_left_out([row for own in by_release.values() for row in own], page))
+    for name in by_release:
+        store = load_store(project, name)
+        findings += [warning(one.code, one.message, one.file, one.line) for one in store.problems]
+        findings += cited_twice(store.results)
+    return records, findings
+
+
+def _as_cited_before(source: str, folder: Path) -> str:
+    """A slash at the end of the path makes no other address. The stored spelling stays, as ids rest on it."""
+    path, rest = re.split(r"(?=[?#]|$)", source, maxsplit=1)
+    other = (path.removesuffix("/") if path.endswith("/") else f"{path}/") + rest
+    return next((one for one in (source, other) if (folder / file_name(one)).is_file()), source)
+
+
+def _left_out(rows: list[Cited], page: Path) -> Iterator[Finding]:
+    if headings := ", ".join(dict.fromkeys(f"'{heading}'" for row in rows for heading in row.other_cells)):
+        message = (
+            f"perfdocs does not know these columns, and leaves them out of its tables: {headings}. "
+            "They still tell rows apart. The manual lists the known headings under 'Citing a table'."
+        )
+        yield warning("unknown-columns", message, page)
 
 
 def _of_other_tables(earlier: list[Cited], new: list[Cited]) -> list[Cited]:
     """A stored table is replaced whole when one of its rows comes again, at most one cell corrected."""
-    configurations, by_figures = {row.name for row in new}, defaultdict(list)
+    configurations, by_figures = set(map(_name, new)), defaultdict(list)
     for row in new:
         by_figures[_figures(row)].append(row)
 
@@ -71,12 +97,11 @@ def _figures(row: Cited) -> frozenset[object]:
     return frozenset((name, value) for name, value in row.figures.items() if value is not None)
 
 
-def _differing_cells(one: Cited, other: Cited) -> set[str]:
-    """A layout may be one cell of several facts."""
-    keys = (
-        key for key in one.facts.keys() | other.facts.keys() if one.facts.get(key) != other.facts.get(key)
-    )
-    return {key.partition(".")[0] for key in keys}
+def _differing_cells(old: Cited, new: Cited) -> set[str]:
+    """A layout may be one cell of several facts. An earlier version stored no unknown column."""
+    keys = (key for key in old.facts.keys() | new.facts.keys() if old.facts.get(key) != new.facts.get(key))
+    headings = (heading for heading, cell in old.other_cells.items() if new.other_cells.get(heading) != cell)
+    return {*(key.partition(".")[0] for key in keys), *headings}
 
 
 def _write(path: Path, earlier: list[Cited], kept: list[Cited], own: list[Cited]) -> bool:
@@ -109,10 +134,16 @@ def _by_release(rows: list[Cited], release: str | None, page: Path) -> dict[str,
     return grouped
 
 
-def _identified(rows: list[Cited], source: str) -> list[Cited]:
-    seen: Counter[str] = Counter()
+def _name(row: Cited) -> str:
+    return result_name(row.facts, row.printed.get("model"), *sorted(row.other_cells.items()))
+
+
+def _identified(rows: list[Cited], source: str, kept: list[Cited]) -> list[Cited]:
+    seen, taken = Counter[str](), {row.id for row in kept}
     for row in rows:
-        row.source, row.name = source, result_name(row.facts, row.printed.get("model"))
-        seen[own := row.own_id()] += 1
-        row.id = f"{own}-{seen[own]}" if seen[own] > 1 else own
+        row.source, row.name = source, _name(row)
+        own = row.own_id()
+        while not row.id or row.id in taken:
+            seen[own] += 1
+            row.id = f"{own}-{seen[own]}" if seen[own] > 1 else own
     return rows

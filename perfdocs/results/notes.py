@@ -1,20 +1,23 @@
 """notes.yml: what people say about a release's results, by run or row id."""
 
 from collections.abc import Sequence
+from difflib import get_close_matches
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
+from perfdocs.model.metrics import METRICS, SPEEDS, format_metric
 from perfdocs.project.settings import Reason
 from perfdocs.results.cited import Cited
 from perfdocs.results.measured import Measured
 from perfdocs.util import limits, yamlio
 from perfdocs.util.files import read_text
-from perfdocs.util.findings import Finding, PerfdocsError, error, suggest
+from perfdocs.util.findings import Finding, PerfdocsError, error
 from perfdocs.util.schema import Strict, Text, first_fault, refuse_duplicates
 from perfdocs.util.secrets import redact_data
 
 NOTES_FILE = "notes.yml"
+_MOST_LISTED = 60
 _DENIALS = ("no", "n", "off", "false", "none", "null", "0", "n/a")
 
 
@@ -36,20 +39,52 @@ def apply_notes(path: Path, shown: str, results: Sequence[Measured | Cited]) -> 
     except ValidationError as invalid:
         raise first_fault(invalid, document) from None
     _refuse_unclear_reasons(document)
+    ids = {result.id for result in results}
+    has_other_ids = bool(unknown := notes.keys() - ids)
     for result in results:
         # A note follows the job, under whichever of its imports it was written. The later import's wins.
-        for one in result.imports if isinstance(result, Measured) else [result]:
-            if one.id in notes:
-                said = redact_data(notes[one.id].model_dump(exclude_none=True))
-                result.withdrawn = _reason(said.get("withdrawn", result.withdrawn))
-                result.admitted = _reason(said.get("accept", result.admitted))
-                result.note = said.get("note", result.note)
-    ids = {result.id for result in results}
+        own = [one.id for one in result.imports] if isinstance(result, Measured) else [result.id]
+        if isinstance(result, Cited) and has_other_ids and result.former_id not in ids:
+            own.insert(0, result.former_id)
+        for key in (key for key in own if key in notes):
+            said = redact_data(notes[key].model_dump(exclude_none=True))
+            result.withdrawn = _reason(said.get("withdrawn", result.withdrawn))
+            result.admitted = _reason(said.get("accept", result.admitted))
+            result.note = said.get("note", result.note)
+            unknown.discard(key)
     return [
-        error("unknown-id", f"No result of this release has the id '{key}'. {suggest(key, ids)}", shown, line)
+        error("unknown-id", _no_such_id(key, results), shown, document.line_of((key,)))
         for key in notes
-        if key not in ids and (line := document.line_of((key,)))
+        if key in unknown
     ]
+
+
+def _no_such_id(key: str, results: Sequence[Measured | Cited]) -> str:
+    cause = f"No result of this release has the id '{key}'."
+    by_id = {result.id: result for result in results if not result.superseded}
+    if nearest := get_close_matches(key[:200].lower(), by_id, n=1):
+        return f"{cause} Did you mean '{nearest[0]}' ({_described(by_id[nearest[0]])})?"
+    if not by_id:
+        return f"{cause} The release has none, so move or delete the note."
+    # A run's id never changes, so a cited row is the likelier loss.
+    listed = sorted(by_id.values(), key=lambda result: not isinstance(result, Cited))
+    if isinstance(listed[0], Cited):
+        cause += " A cited row gets a new id when one of its cells is corrected."
+    lines = [f"{result.id}: {_described(result)}" for result in listed[:_MOST_LISTED]]
+    if len(listed) > _MOST_LISTED:
+        lines.append("... The rest are the names of run folders, and each 'row_id' in the cited files.")
+    return "\n  ".join([f"{cause} Delete the note, or give it one of these ids:", *lines])
+
+
+def _described(result: Measured | Cited) -> str:
+    facts, gpus = result.facts, result.facts.get("gpus")
+    words = [*(facts.get(key) for key in ("model", "task", "system", "precision")), gpus and f"{gpus} GPUs"]
+    speeds = (name for name in SPEEDS if result.figures.get(name))
+    words += [f"{format_metric(name, result.figures[name])} {METRICS[name].unit}" for name in speeds]
+    words.append(
+        f"line {result.line} of its source" if isinstance(result, Cited) else f"run of {result.name}"
+    )
+    return ", ".join(str(word) for word in words if word)
 
 
 def _refuse_unclear_reasons(document: yamlio.Document) -> None:

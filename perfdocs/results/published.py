@@ -14,7 +14,7 @@ from perfdocs.results.page_tables import PageTable, csv_tables, markdown_tables
 from perfdocs.util import cells, limits
 from perfdocs.util.files import read_text
 from perfdocs.util.findings import Finding, PerfdocsError, error
-from perfdocs.util.secrets import redact
+from perfdocs.util.secrets import redact, redact_data
 
 _HEADINGS = {spelling_free(name): name for name in (*FACT_KEYS, *METRICS, "release")} | {
     spelling: name
@@ -110,6 +110,7 @@ class _TableReader:
             notes += [self._table.footnotes.get(mark, _UNKNOWN_NOTE) for mark in marks]
             if name and not cells.is_blank(cell := _MARK.sub("", cell).strip()):
                 stated[name] = cell
+        row.other_cells = self._other_cells(given)
         row.footnote = " ".join(dict.fromkeys(notes))
         row.release = stated.pop("release", "")
         if dataset := self._datasets.get(task_name(stated.get("task", ""))):
@@ -122,6 +123,16 @@ class _TableReader:
             self._read_cell(row, raw, name, cell)
         row.facts = with_catalogue_names(clean_facts(raw), self._catalogue)
         return row
+
+    def _other_cells(self, given: list[str]) -> dict[str, str]:
+        found: dict[str, str] = {}
+        for number, (name, heading, cell) in enumerate(
+            zip(self._fields, self._table.header, given, strict=False), 1
+        ):
+            if not name and not cells.is_blank(cell):
+                found[heading if heading and heading not in found else f"Column {number}"] = cell
+        # A heading may name a secret that its cell alone does not show.
+        return dict(redact_data(found))
 
     def _read_cell(self, row: Cited, raw: dict[str, Any], name: str, cell: str) -> None:
         if "[" in name:

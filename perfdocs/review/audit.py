@@ -147,10 +147,7 @@ def _flops_per_token(rows: Sequence[Cited]) -> Iterator[tuple[Cited, Finding]]:
 def _duplicates(rows: Sequence[Cited]) -> Iterator[tuple[Cited, Finding]]:
     first: dict[Hashable, Cited] = {}
     for row in rows:
-        lists = tuple(cell for heading, cell in row.printed.items() if "[" in heading)
-        precision = spelling_free(row.printed.get("precision", ""))
-        configuration = (row.release, _label(row), precision, lists, *sorted(row.facts.items()))
-        earlier = first.setdefault(configuration, row)
+        earlier = first.setdefault(row.configuration, row)
         if earlier is not row and row.facts:
             figures = "the same" if earlier.figures == row.figures else "other"
             message = f"The row repeats the configuration of line {earlier.line}, with {figures} figures."
