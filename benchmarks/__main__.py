@@ -13,6 +13,7 @@ from benchmarks.timing import Report
 
 BENCHMARKS = {
     "parse": parsing.run,
+    "formats": parsing.run_others,
     "import": importing.run,
     "verdicts": verdicts.run,
     "scale": scale.run,

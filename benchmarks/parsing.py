@@ -6,18 +6,18 @@ import shutil
 import sys
 from pathlib import Path
 
-from benchmarks import logs
+from benchmarks import logs, other_logs
 from benchmarks.timing import PERFDOCS, side_by_side, timed
 
 BASELINE = [sys.executable, Path(__file__).with_name("baseline.py")]
 GIGABYTE = 10**9
 
 
-def _race(name, log, report, most_ratio, most_megabytes):
+def _race(name, log, report, most_ratio, most_megabytes, kind="megatron"):
     commands = [
-        [*BASELINE, log],
+        [*BASELINE, kind, log],
         [*PERFDOCS, "parse", log, "--format", "json"],
-        ["grep", "-cF", "elapsed time", log],
+        ["grep", "-cF", "elapsed time" if kind == "megatron" else "step", log],
     ]
     baseline, ours, grep = side_by_side(commands, rounds=7, cwd=log.parent)
     if not math.isclose(json.loads(ours.output)[0]["step_time_s"], float(baseline.output), rel_tol=1e-9):
@@ -27,8 +27,21 @@ def _race(name, log, report, most_ratio, most_megabytes):
         f"{name}, {size}: {ours.seconds:.2f} s; baseline {baseline.seconds:.2f} s; grep {grep.seconds:.2f} s"
     )
     report.at_most(f"{name}: time over the baseline's", ours.seconds / baseline.seconds, most_ratio)
-    report.at_most(f"{name}: peak MB", ours.megabytes, most_megabytes)
+    if most_megabytes:
+        report.at_most(f"{name}: peak MB", ours.megabytes, most_megabytes)
+    else:
+        report.note(f"{name}: {ours.megabytes:.0f} MB")
     return ours
+
+
+def run_others(folder, report):
+    log = folder / "bench.log"
+    other_logs.write_rl(log)
+    _race("parse, NeMo RL, 50,000 steps", log, report, 3, None, "nemo-rl")
+    other_logs.write_csv(log)
+    _race("parse, CSV, 500,000 rows", log, report, 2, 250, "csv")
+    other_logs.write_json_lines(log)
+    _race("parse, JSON Lines, 500,000 rows", log, report, 1, None, "jsonl")
 
 
 def run(folder, report):

@@ -13,7 +13,7 @@ BUILT_IN = {
     "reader.megatron": "perfdocs.frameworks.megatron.console:MegatronReader",
     "reader.torchtitan": "perfdocs.frameworks.torchtitan:TorchtitanReader",
     "reader.nemo2": "perfdocs.frameworks.nemo2:NemoReader",
-    "reader.jsonl": "perfdocs.frameworks.generic.steps_table:JsonLinesReader",
+    "reader.jsonl": "perfdocs.frameworks.generic.json_lines:JsonLinesReader",
     "reader.nemo1": "perfdocs.frameworks.refused:ProgressBars",
     "trainer.builtin": "perfdocs.frameworks.builtin.trainer:BuiltinTrainer",
     "trainer.megatron-bridge": "perfdocs.frameworks.megatron.bridge_trainer:BridgeTrainer",

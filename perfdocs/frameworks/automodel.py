@@ -45,7 +45,7 @@ class AutomodelReader(ConsoleReader):
 
     def handlers(self) -> dict[str, Handler]:
         return {
-            '"step"': self._json_line,
+            '"tps_per_gpu"': self._json_line,
             " | epoch ": self._step_line,
             "Experiment_details:": self._details,
             "Max iter time: ": self._iteration,
@@ -59,7 +59,7 @@ class AutomodelReader(ConsoleReader):
 
     def _json_line(self, text: str, number: int) -> None:
         with suppress(ValueError):
-            for entry in objects_in(text) if '"tps_per_gpu"' in text else ():
+            for entry in objects_in(text):
                 if isinstance(step := entry.pop("step", None), int) and "tps" in entry:
                     self.add_record(numbers_in(entry, self.column_of) | {"step": step + 1, "_line": number})
 

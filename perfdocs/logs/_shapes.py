@@ -9,6 +9,7 @@ import math
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import repeat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,7 @@ from perfdocs.model.steps import NAN_FLAG, Steps, Tags, column_name, concat, req
 Bytes = NDArray[np.uint8]
 Indices = NDArray[np.int64]
 
+_ESCAPED = re.compile("[\udc80-\udcff]")
 _MASK_DIGITS = bytes.maketrans(b"123456789", b"0" * 9)
 # Up to these sizes a float64 holds the digits and the power of ten exactly, so one rounding remains.
 _EXACT_DIGITS = 15
@@ -26,7 +28,7 @@ _POWERS = np.array([10.0**power for power in range(23)])
 _FEW_ROWS = 4
 _BATCH_LINES = 4096
 _CACHED_BYTES = 2**20
-_SHAPES_PER_LENGTH = 16
+_FEW_SHAPES, _SHAPES_PER_LENGTH = 2, 64
 
 
 @dataclass
@@ -107,6 +109,7 @@ class _Shape:
                 numbers, constants = {}, dict(record.constants)
                 for name, (start, end) in record.spans.items():
                     token, factor = text[start:end], record.factors.get(name, 1)
+                    name = _ESCAPED.sub("\ufffd", name)
                     if token[-1] in "nNfF":
                         constants[name] = float(token)
                         constants |= {NAN_FLAG + name: 1} if math.isnan(constants[name]) else {}
@@ -138,9 +141,14 @@ class _Shape:
             yield locator, table | {"_line": lines + glued / (2 * len(self.records))}
 
 
+def as_located(text: str) -> str:
+    """Text as a locator sees it, where each byte beyond ASCII is a character that is no letter or space."""
+    return text.encode().decode("ascii", errors="surrogateescape")
+
+
 def _without_colours(line: bytes) -> tuple[str, list[int]]:
     """The line as ASCII text without colour codes, and the byte position of each character."""
-    text = line.decode("ascii", errors="replace")
+    text = line.decode("ascii", errors="surrogateescape")
     places: list[int] = []
     done = 0
     for code in COLOUR.finditer(text):
@@ -195,6 +203,9 @@ class StepLines:
                 continue
             matrix = np.ndarray((len(data) - size + 1, size), np.uint8, chunk, strides=(1, 1))[starts[rows]]
             peers = self._by_length[size]
+            if len(peers) > _FEW_SHAPES:
+                left[rows] = ~_gather_by_hash(peers, matrix, rows + first_line)
+                continue
             for shape in list(peers):
                 offsets = matrix - shape.masked
                 # Usually every line of one length has one shape, which a single pass shows.
@@ -209,7 +220,8 @@ class StepLines:
                 left[rows[fits]] = False
                 shape.gather(rows[fits] + first_line, offsets[fits])
                 rows, matrix = rows[~fits], matrix[~fits]
-        others = zip(starts[left].tolist(), ends[left].tolist(), strict=True)
+        edges = np.append(starts, len(chunk))[np.flatnonzero(np.diff(left, prepend=False, append=False))]
+        others = zip(edges[::2].tolist(), edges[1::2].tolist(), strict=True)
         rest = b"".join([chunk[start:end] for start, end in others])
         return rest, np.flatnonzero(left) + first_line, len(ends)
 
@@ -233,6 +245,17 @@ class StepLines:
         if np.any(np.diff(table["_line"]) < 0):
             table = take(table, np.argsort(table["_line"], kind="stable"))
         return valid_steps(table) if "step" in table else table
+
+
+def _gather_by_hash(shapes: list[_Shape], matrix: Bytes, numbers: Indices) -> NDArray[np.bool_]:
+    """Gives each line to the shape that it has, and returns which had one."""
+    masked = np.frombuffer(matrix.tobytes().translate(_MASK_DIGITS), f"V{matrix.shape[1]}")
+    places = {shape.masked.tobytes(): place for place, shape in enumerate(shapes)}
+    found = np.fromiter(map(places.get, masked.tolist(), repeat(-1)), np.int8, len(masked))
+    for place in np.flatnonzero(np.bincount(found + 1)[1:]).tolist():
+        rows = np.flatnonzero(found == place)
+        shapes[place].gather(numbers[rows], matrix[rows] - shapes[place].masked)
+    return np.asarray(found >= 0)
 
 
 def _in_line_order(tables: list[Steps]) -> Steps:

@@ -27,6 +27,7 @@ _MARKERS = (
     *("out of memory", "Watchdog caught", "Error: ", "Error in async", "Segmentation fault", "Fatal Python"),
     *("KeyboardInterrupt", "xiting program ", "Traceback (most", "srun: error: "),
 )
+_METRIC = re.compile(r"\W{0,8}\w+ \w+ Error: [-\d.]+\n")
 _KEPT = 20_000
 
 
@@ -44,6 +45,9 @@ class Failures(Listener):
         return dict.fromkeys(_MARKERS, self._line)
 
     def _line(self, text: str, number: int) -> None:
+        # A metric, such as "KL Error: 0.01", comes with every step.
+        if _METRIC.fullmatch(text):
+            return
         text = without_prefix(text)
         for rank, pattern in enumerate(_PATTERNS):
             if match := pattern.search(text):

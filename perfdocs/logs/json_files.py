@@ -39,6 +39,20 @@ def objects_in(line: str) -> Iterator[dict[str, Any]]:
         yield entry
 
 
+def only_objects(chunk: bytes) -> list[dict[str, Any]] | None:
+    """The object of each line, in one call of the parser. None unless each line is just one."""
+    from pydantic_core import from_json
+
+    lines = chunk.count(b"\n")
+    if not (chunk.startswith(b"{") and chunk.endswith(b"}\n") and chunk.count(b"}\n{") == lines - 1):
+        return None
+    try:
+        entries = from_json(b"[%s]" % chunk[:-1].replace(b"\n", b","), cache_strings="keys")
+    except ValueError:
+        return None
+    return entries if len(entries) == lines and set(map(type, entries)) == {dict} else None
+
+
 def sections_of(document: Any) -> dict[str, dict[str, Any]]:
     """The entries of a document that are mappings themselves."""
     return {key: value for key, value in document.items() if isinstance(value, dict)}

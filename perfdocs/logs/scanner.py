@@ -5,15 +5,26 @@ that hold one ever become Python objects, so noise costs almost nothing.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
 
-from perfdocs.logs._shapes import Locator, Spans, StepLines, reports_in
+from perfdocs.logs._shapes import Locator, Spans, StepLines, as_located, reports_in
 from perfdocs.logs.lines import plain
 
-__all__ = ["Block", "Handler", "Listener", "Locator", "Scanner", "Spans", "StepLines", "reports_in"]
+__all__ = [
+    "Block",
+    "Handler",
+    "Listener",
+    "Locator",
+    "Markers",
+    "Scanner",
+    "Spans",
+    "StepLines",
+    "as_located",
+    "reports_in",
+]
 
 # Takes a line of a block and its number, and says whether the block goes on.
 Block = Callable[[str, int], bool]
@@ -33,6 +44,29 @@ class Listener:
         """Markers of all other lines of interest, and what to call with them."""
         return {}
 
+    def follows_from(self) -> tuple[str, ...]:
+        """For a format that is dense with markers of its own, which would slow the search for everyone.
+
+        From the first chunk that holds one of these on, `follow` gets every chunk.
+        """
+        return ()
+
+    def follow(self, chunk: bytes, first_line: int) -> None:
+        raise NotImplementedError
+
+
+class Markers(Listener):
+    """For the scanner that a listener runs itself, once it follows a log."""
+
+    def __init__(self, locators: dict[str, Locator], handlers: dict[str, Handler]) -> None:
+        self._locators, self._handlers = locators, handlers
+
+    def locators(self) -> dict[str, Locator]:
+        return self._locators
+
+    def handlers(self) -> dict[str, Handler]:
+        return self._handlers
+
 
 @cache
 def _searcher(markers: tuple[str, ...]) -> Callable[[bytes], list[tuple[int, int, int]]]:
@@ -45,32 +79,52 @@ def _searcher(markers: tuple[str, ...]) -> Callable[[bytes], list[tuple[int, int
 class Scanner:
     def __init__(self, listeners: Iterable[Listener]) -> None:
         self.step_lines = StepLines()
-        routes: dict[str, tuple[list[Locator], list[Handler]]] = {}
-        for listener in listeners:
-            for marker, locator in listener.locators().items():
-                routes.setdefault(marker, ([], []))[0].append(locator)
-            for marker, handler in listener.handlers().items():
-                routes.setdefault(marker, ([], []))[1].append(handler)
-        self._routes = list(routes.values())
-        self._search = _searcher(tuple(routes))
+        self._listeners = list(listeners)
+        self._followers: list[Listener] = []
+        self._route()
         self._block: Block | None = None
         self._block_end = self._delivered = 0
         self._next_line = 1
+        self._is_dense = self.has_begun = False
+
+    def _route(self) -> None:
+        routes: dict[str, tuple[list[Locator], list[Handler]]] = {}
+        for listener in self._listeners:
+            for marker, locator in listener.locators().items():
+                routes.setdefault(marker, ([], []))[0].append(locator)
+            handlers = listener.handlers()
+            if listener not in self._followers:
+                handlers |= dict.fromkeys(listener.follows_from(), partial(self._enlist, listener))
+            for marker, handler in handlers.items():
+                routes.setdefault(marker, ([], []))[1].append(handler)
+        self._routes = list(routes.values())
+        self._search = _searcher(tuple(routes))
+
+    def _enlist(self, listener: Listener, text: str, number: int) -> None:
+        if listener not in self._followers:
+            self._followers.append(listener)
 
     def scan(self, chunks: Iterable[bytes]) -> None:
-        dense = False
         for chunk in chunks:
-            first_line = self._next_line
-            numbers: Sequence[int]
-            if dense and chunk.endswith(b"\n"):
-                chunk, left, count = self.step_lines.take_known(chunk, first_line)
-                numbers, steps = left.tolist(), count - len(left)
-            else:
-                numbers, steps, count = range(first_line, first_line + len(chunk) + 1), 0, None
-            more_steps, lines = self._scan_lines(chunk, numbers)
-            count = lines if count is None else count
-            dense = steps + more_steps > _DENSE_SHARE * count
-            self._next_line += count
+            self.scan_chunk(chunk, self._next_line)
+
+    def scan_chunk(self, chunk: bytes, first_line: int) -> None:
+        numbers: Sequence[int]
+        if self._is_dense and chunk.endswith(b"\n"):
+            rest, left, count = self.step_lines.take_known(chunk, first_line)
+            numbers, steps = left.tolist(), count - len(left)
+        else:
+            rest, numbers, steps, count = chunk, range(first_line, first_line + len(chunk) + 1), 0, None
+        following = len(self._followers)
+        more_steps, lines = self._scan_lines(rest, numbers)
+        count = lines if count is None else count
+        self._is_dense = steps + more_steps > _DENSE_SHARE * count
+        self._next_line = first_line + count
+        self.has_begun = True
+        if len(self._followers) > following:
+            self._route()
+        for listener in self._followers:
+            listener.follow(chunk, first_line)
 
     def _scan_lines(self, chunk: bytes, numbers: Sequence[int]) -> tuple[int, int]:
         """Returns the counts of step lines and of all lines."""

@@ -34,7 +34,9 @@ def test_no_two_types_share_a_name():
 
 def test_the_shared_scan_stays_fast_and_no_marker_hides_another_readers():
     listeners = [*(reader("log") for reader in built_in(ConsoleReader).values()), Failures("log")]
-    markers = [{*listener.handlers(), *listener.locators()} for listener in listeners]
+    markers = [
+        {*listener.handlers(), *listener.locators(), *listener.follows_from()} for listener in listeners
+    ]
     # With more, the search library drops its SIMD path and is several times slower.
     assert len(set().union(*markers)) <= 64
     hidden = [

@@ -1,44 +1,26 @@
 """A table of steps as CSV, also as spreadsheets save it and people type it."""
 
-import csv
+import io
 import re
-from collections.abc import Iterator
-from typing import NamedTuple
 
-from perfdocs.frameworks.generic.steps_table import KNOWN_COLUMNS, TableReader, no_speed_column, table_column
+from perfdocs.frameworks.generic.csv_rows import CsvRows, Header, split_line
+from perfdocs.frameworks.generic.steps_table import (
+    KNOWN_COLUMNS,
+    TableReader,
+    no_speed_column,
+    table_column,
+)
 from perfdocs.logs.console import BuiltinReader, UsedLines
 from perfdocs.logs.failures import Failures
 from perfdocs.logs.launches import Launch
-from perfdocs.logs.lines import plain, without_prefix
+from perfdocs.logs.lines import plain
 from perfdocs.logs.opening import LogStream
 from perfdocs.logs.scanner import Scanner, StepLines
-from perfdocs.model.metrics import SPEEDS
-from perfdocs.model.steps import require_size
 from perfdocs.project.plugins import Plugins
 from perfdocs.util import cells
 from perfdocs.util.findings import PerfdocsError
 
 _STEP_HEADING = re.compile(r"""(?i)(?:^|[,;\t|: ])["']?(?:step|iteration)["']?[ \xa0]{0,40}+(?:[,;\t|]|$)""")
-
-
-class Header(NamedTuple):
-    line: int
-    delimiter: str
-    columns: list[tuple[str, float]]
-
-    @property
-    def has_speed(self) -> bool:
-        return any(name in SPEEDS for name, _ in self.columns)
-
-
-def _split(line: str, delimiter: str) -> list[str]:
-    line = without_prefix(plain(line))
-    if '"' not in line:
-        return line.split(delimiter)
-    try:
-        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-    except csv.Error:
-        return []
 
 
 def find_header(head: bytes) -> Header | None:
@@ -51,7 +33,7 @@ def find_header(head: bytes) -> Header | None:
         if not _STEP_HEADING.search(line):
             continue
         for delimiter in cells.DELIMITERS:
-            header = Header(number, delimiter, [table_column(cell) for cell in _split(line, delimiter)])
+            header = Header(number, delimiter, [table_column(cell) for cell in split_line(line, delimiter)])
             if len(header.columns) > 1 and ("step", 1) in header.columns:
                 if header.has_speed:
                     return header
@@ -86,65 +68,14 @@ def _read_table(content: LogStream, header: Header, reader: TableReader) -> list
         if names.count(name) > 1:
             raise PerfdocsError(f"Two columns give '{name}'. Remove one.", content.name, header.line)
     failures = Failures(content.name)
-    scanner, lines = Scanner([failures]), list[str]()
+    scanner, table, first_line = Scanner([failures]), CsvRows(header, reader), 1
     for chunk in content.chunks():
         scanner.scan([chunk])
-        lines += (line.decode(errors="replace") for line in chunk.splitlines(keepends=True))
-    rows = list(_data_rows(lines, header, reader))
-    require_size(len(rows), len(names))
-    mark = _decimal_mark(rows, header, content.name)
-    for number, row in rows:
-        record = {"_line": float(number)}
-        for (name, factor), cell in zip(header.columns, row, strict=False):
-            if not name or cells.is_blank(cell):
-                continue
-            if (value := _parse(cell, mark)) is not None:
-                record[name] = value * factor
-            elif name in KNOWN_COLUMNS:
-                cause = f"'{cell.strip()[:40]}' under {name} is not a number."
-                raise PerfdocsError(f"{cause} Give a bare number, or leave it empty.", content.name, number)
-        reader.add_record(record)
+        lines = io.StringIO(chunk.decode(errors="replace"), newline="\n").readlines()
+        above = max(0, header.line + 1 - first_line)
+        table.add(lines[above:], first_line + above)
+        first_line += len(lines)
+    table.convert_waiting(is_last=True)
     if launches := reader.launches(StepLines(), failures):
         return launches
     raise no_speed_column(content.name, header.line)
-
-
-def _parse(cell: str, mark: str) -> float | None:
-    text = cell.strip().lower().lstrip("'")
-    return float(text == "true") if text in ("true", "false") else cells.parse_number(text, mark)
-
-
-def _data_rows(lines: list[str], header: Header, reader: TableReader) -> Iterator[tuple[int, list[str]]]:
-    """Rows whose step is a number. Titles, blank rows, totals and stray output are not."""
-    width, step_at = len(header.columns), header.columns.index(("step", 1))
-    recent: list[str] = []
-    for number, line in enumerate(lines[header.line :], header.line + 1):
-        row = _split(line.rstrip("\n"), header.delimiter)
-        if len(row) <= step_at or not re.fullmatch(r"'?[0-9][0-9.,\s']{0,24}", row[step_at].strip()):
-            continue
-        if any(cell.strip() for cell in row[width:]):
-            cause = f"The row has {len(row)} cells under {width} headings."
-            advice = "If its numbers hold commas, quote them or separate the cells with semicolons."
-            raise PerfdocsError(f"{cause} {advice}", reader.file, number)
-        if not line.endswith("\n") and _looks_cut(row, width, recent):
-            message = "The last row looks cut off and was left out. End it with a newline."
-            reader.warn_once("cut-off", message, number)
-            continue
-        recent = [*recent[-4:], row[min(width, len(row)) - 1].strip()]
-        yield number, row
-
-
-def _looks_cut(row: list[str], width: int, recent: list[str]) -> bool:
-    """Editors often save no final newline, so only a row shorter than those above it counts as cut."""
-    return len(row) < width or not recent or len(row[width - 1].strip()) < min(map(len, recent))
-
-
-def _decimal_mark(rows: list[tuple[int, list[str]]], header: Header, file: str) -> str:
-    if mark := cells.decimal_mark(cell for _, row in rows[:2000] for cell in row):
-        return mark
-    for number, row in rows:
-        for cell in row:
-            doubtful_point = header.delimiter == ";" and cells.could_be_grouped(cell, ".")
-            if doubtful_point or cells.could_be_grouped(cell, ","):
-                raise cells.ambiguous_number(cell, file, number)
-    return "."

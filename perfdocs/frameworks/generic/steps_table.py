@@ -1,23 +1,34 @@
 """A plain table of steps, as JSON Lines or CSV, so that any trainer can take part."""
 
-import json
 import re
-from contextlib import suppress
-from typing import Any
 
 import numpy as np
 
 from perfdocs.frameworks import nemo2, torchtitan
 from perfdocs.frameworks.megatron import console as megatron
 from perfdocs.frameworks.nemo_rl import tags as nemo_rl
-from perfdocs.logs.console import ConsoleReader
-from perfdocs.logs.failures import Failures
-from perfdocs.logs.json_files import objects_in, sections_of
+from perfdocs.logs.console import ConsoleReader, UsedLines
 from perfdocs.logs.launches import Launch
-from perfdocs.logs.scanner import Handler, StepLines
-from perfdocs.model.facts import COUNT_KEYS, clean_facts, flatten
+from perfdocs.logs.scanner import StepLines
+from perfdocs.model.facts import COUNT_KEYS, clean_facts
 from perfdocs.model.metrics import SPEEDS
-from perfdocs.model.steps import Steps, Tags, column_name, from_records, length, numbers_in, take, valid_steps
+from perfdocs.model.steps import (
+    NAN_FLAG,
+    Mask,
+    Steps,
+    Tags,
+    Values,
+    column,
+    column_name,
+    concat,
+    from_records,
+    length,
+    require_size,
+    set_column,
+    take,
+    valid_steps,
+    was_logged,
+)
 from perfdocs.util.findings import PerfdocsError
 
 # A table may be headed by these trainers' own tags, and a check may use them on any log.
@@ -38,10 +49,30 @@ def table_column(heading: str) -> tuple[str, float]:
 
 
 class TableReader(ConsoleReader):
-    """Takes rows one by one; the subclasses find them in a file."""
+    """Takes rows one by one, or many by the column; the subclasses find them in a file."""
+
+    def __init__(self, file: str) -> None:
+        super().__init__(file)
+        self._parts: list[Steps] = []
+        self._lines: list[Values] = []
+
+    @property
+    def has_rows(self) -> bool:
+        return bool(self.records or self._parts)
+
+    def add_rows(self, rows: Steps) -> None:
+        self._parts += [from_records(self.records), rows] if self.records else [rows]
+        self._lines.append(rows["_line"])
+        self.records = []
+        require_size(sum(map(length, self._parts)), max(map(len, self._parts)))
+
+    def lines_behind(self, launches: list[Launch]) -> UsedLines:
+        lines = (int(line) for part in self._lines for line in part.tolist())
+        return dict.fromkeys(lines) | super().lines_behind(launches)
 
     def rows(self, step_lines: StepLines) -> Steps:
-        rows = valid_steps(from_records(self.records))
+        rows, self._parts = concat([*self._parts, from_records(self.records)]), []
+        rows = valid_steps(_joined_by_step(rows, [banner.line for banner in self.banners]))
         if not length(rows) or not any(name in rows for name in SPEEDS):
             return {}
         if length(rows) > 2 and np.all(np.diff(rows["step"]) < 0):
@@ -56,57 +87,30 @@ class TableReader(ConsoleReader):
                 launch.facts = clean_facts({key: float(launch.rows[key][0])}) | launch.facts
 
 
-class JsonLinesReader(TableReader):
-    name = "jsonl"
-    tags = TAGS
-
-    def handlers(self) -> dict[str, Handler]:
-        return dict.fromkeys(('"step"', '"Step"', '{"config"'), self._line)
-
-    def _line(self, text: str, number: int) -> None:
-        try:
-            with suppress(RecursionError):
-                for count, entry in enumerate(objects_in(text), 1):
-                    self.add(entry, number)
-                    if self.banners and self.banners[-1].line == number:
-                        self.used[number] = _only_facts(entry) if count == 1 else None
-        except ValueError:
-            if text.endswith("\n") and self.records and text.lstrip().startswith("{"):
-                message = "A line is not whole JSON and was passed over. Mend it."
-                self.warn_once("broken-line", message, number)
-
-    def read_document(self, document: Any) -> list[Launch] | None:
-        if isinstance(document, dict) and "step" not in document:
-            return None
-        for number, entry in enumerate(document if isinstance(document, list) else [document], 1):
-            if isinstance(entry, dict):
-                self.add(entry, number)
-        if launches := self.launches(StepLines(), Failures(self.file)):
-            return launches
-        raise no_speed_column(self.file, None)
-
-    def near_miss(self, head: bytes) -> PerfdocsError | None:
-        return no_speed_column(self.file, None) if head.lstrip().startswith(b'{"step"') else None
-
-    def add(self, entry: dict[str, Any], number: int) -> None:
-        if isinstance(entry.get("config"), dict) and "step" not in entry:
-            stated = sections_of(entry).get("environment", {})
-            environment = {key: str(item) for key, item in stated.items()}
-            self.note(number, values=flatten(entry["config"]), environment=environment, replaces=True)
-        elif "step" in (record := numbers_in(flatten(entry), table_column)):
-            self.add_record({"_line": number} | record)
-
-    def recognised(self) -> bool:
-        return any(clean_facts(banner.values) for banner in self.banners)
+def _joined_by_step(rows: Steps, banners: list[int]) -> Steps:
+    """As `add_record` does it: a further row for the same step adds to the one above."""
+    repeats = np.diff(column(rows, "step")) == 0
+    if not repeats.any():
+        return rows
+    for name in ("_rank", "_local_rank"):
+        repeats &= np.diff(np.nan_to_num(column(rows, name), nan=-1)) == 0
+    repeats &= np.diff(np.searchsorted(banners, rows["_line"])) == 0
+    places = np.append(0, np.cumsum(~repeats))
+    joined: Steps = {}
+    for name in (name for name in rows if not name.startswith(NAN_FLAG)):
+        own = was_logged(rows, name)
+        values, logged = np.full(places[-1] + 1, np.nan), np.zeros(places[-1] + 1, bool)
+        values[places[own]], logged[places[own]] = rows[name][own], True
+        set_column(joined, name, values, logged)
+    return joined
 
 
-def _only_facts(entry: dict[str, Any]) -> str | None:
-    """A line of settings without those that give no fact, if it has any."""
-    given = flatten(entry["config"])
-    facts = {key: value for key, value in given.items() if key == "log_interval" or clean_facts({key: value})}
-    rest = {key: entry[key] for key in entry.keys() & {"environment"}}
-    is_all_used = facts == given and len(entry) == 1 + len(rest)
-    return None if is_all_used else json.dumps({"config": facts, **rest}) + "\n"
+def add_column(rows: Steps, name: str, values: Values, logged: Mask) -> None:
+    """Of two headings for one column, the later wins where it has a value."""
+    if name in rows:
+        values, logged = np.where(logged, values, rows[name]), logged | was_logged(rows, name)
+    if logged.any():
+        set_column(rows, name, values, logged)
 
 
 def no_speed_column(file: str, line: int | None) -> PerfdocsError:

@@ -1,46 +1,29 @@
 """Console logs of NeMo RL: sync and async GRPO, DAPO, SFT and DPO. And the same series as JSON."""
 
 import re
+from collections.abc import Callable, Iterator
+from functools import partial
 from pprint import pformat
 from typing import Any
 
+import numpy as np
+
+from perfdocs.frameworks.nemo_rl.bullets import Bullets
 from perfdocs.frameworks.nemo_rl.job_folder import RayFolder
 from perfdocs.frameworks.nemo_rl.keys import config_in_dump, facts_in, only_facts
 from perfdocs.frameworks.nemo_rl.tags import TAGS, interpret_tags
-from perfdocs.logs.console import BuiltinReader, ConsoleReader
+from perfdocs.logs.console import Banner, BuiltinReader, ConsoleReader, UsedLines
 from perfdocs.logs.json_files import as_points, sections_of
 from perfdocs.logs.launches import Launch
-from perfdocs.logs.lines import NUMBER, without_prefix
-from perfdocs.logs.scanner import Block, Handler, StepLines
+from perfdocs.logs.lines import without_prefix
+from perfdocs.logs.scanner import Block, Handler, Markers, Scanner, StepLines
 from perfdocs.logs.series import launch_from_series
-from perfdocs.model.steps import STAGE_PREFIX, Steps, column, from_records, valid_steps
+from perfdocs.model.steps import STAGE_PREFIX, Steps, Values, column, from_records, valid_steps
+from perfdocs.util import limits
 
-_HEADER = re.compile(r"={10} (Step|Epoch) (\d{1,12})/(\d{1,12}) =")
-_HEADING = re.compile(r"(Validation)[^:]{0,80}:|(Training Results|Timing|Performance Metrics):")
-# The bullet may have been through a Windows code page.
-_BULLET = re.compile(
-    rf"(?:•|â€¢|ΓÇó|\ufffd|  [-?]) ([A-Za-z][^:\n]{{0,80}}+): ({NUMBER})(s|%| TFLOPS| steps|(?=[\s(\[]))"
-    rf"(?: \(({NUMBER}) TFLOPS per rank)?"
-)
 _DUMP_LINE = re.compile(r" +(?:['\"\[{(\d-]|None|True|False|\w{1,60}[=(])")
-_LABELS = {
-    "Total step time": "timing/train/total_step_time",
-    "Loss": "train/loss",
-    **dict.fromkeys(("Avg Reward", "Avg Total Reward"), "train/reward"),
-    "Avg Filtered Reward": "train/filtered_reward",
-    "Generation KL Error": "train/gen_kl_error",
-    "Mean Generation Length": "train/mean_gen_tokens_per_sample",
-    "Mean Total Tokens per Sample": "train/mean_total_tokens_per_sample",
-    "E2E (Samples/sec/gpu)": "performance/samples_per_sec_per_gpu",
-    "E2E (Samples/sec)": "performance/samples_per_sec",
-    "E2E (Tokens/sec/gpu)": "performance/tokens_per_sec_per_gpu",
-    "E2E (Tokens/sec)": "performance/tokens_per_sec",
-    "Generation Worker Group (Tokens/sec/gpu)": "performance/generation_tokens_per_sec_per_gpu",
-    "Generation Worker Group (Tokens/sec)": "performance/generation_tokens_per_sec",
-    "Training FLOPS": "performance/train_flops_per_gpu",
-    "Training Model Floating Point Utilization": "performance/train_fp_utilization",
-}
-_PREFIXES = {"Timing": STAGE_PREFIX, "Training Results": "train/", "Performance Metrics": "performance/"}
+# Finding lines by their shape pays only over many at once.
+_BATCH_BYTES = 2 * limits.MIB
 
 
 class NemoRlReader(ConsoleReader):
@@ -55,43 +38,72 @@ class NemoRlReader(ConsoleReader):
 
     def __init__(self, file: str) -> None:
         super().__init__(file)
+        self._bullets = Bullets()
+        self._waiting: list[bytes] = []
+        self._waiting_bytes = self._waiting_line = 0
+        # What a rare line does, which waits until the headers and step times around it are known.
+        self._events: list[tuple[float, Callable[[], object]]] = []
+        handlers: dict[str, Handler] = {
+            "Final config:": self._dump,
+            "train step ": self._later(self._closing_counter),
+            **dict.fromkeys(
+                ("Saving checkpoint for step", "Starting validation at step"), self._later(self._hint)
+            ),
+            "Max number of steps has": self._later(self._reached_last_step),
+        }
+        self._scanner = Scanner([Markers(self._bullets.locators(), handlers)])
         self._reports: list[dict[str, float]] = []
-        self._current: dict[str, float] = {}
-        self._section: str | None = None
+        # Each report that was begun, with the line from which bullets belong to it.
+        self._begun: list[tuple[float, dict[str, float]]] = []
         self._step_limit: int | None = None
-        self._begin_launch()
+        self._read_dumps: set[int] = set()
+        self._unread_dump: Banner | None = None
+        self._begin_launch(0)
 
-    def _begin_launch(self) -> None:
+    def follows_from(self) -> tuple[str, ...]:
+        return ("Final config:", "= Step ", "= Epoch ", "Training Results:", "Total step time")
+
+    def follow(self, chunk: bytes, first_line: int) -> None:
+        if not self._waiting:
+            self._waiting_line = first_line
+        self._waiting.append(chunk)
+        self._waiting_bytes += len(chunk)
+        # The first chunk shows the shapes.
+        if self._waiting_bytes > _BATCH_BYTES or not self._scanner.has_begun:
+            self._scan_waiting()
+
+    def _scan_waiting(self) -> None:
+        self._scanner.scan_chunk(b"".join(self._waiting), self._waiting_line)
+        self._waiting, self._waiting_bytes = [], 0
+
+    def _later(self, handler: Callable[[str, int], None]) -> Handler:
+        return lambda text, number: self._events.append((number, partial(handler, text, number)))
+
+    def _begin(self, line: float, report: dict[str, float]) -> None:
+        self._current = report
+        self._begun.append((line, report))
+
+    def _begin_launch(self, line: float) -> None:
         self._first_report = len(self._reports)
         self._epoch = self._epochs = 0
         self._earlier_epoch_steps: int | None = 0
-        self._current = {}
-
-    def handlers(self) -> dict[str, Handler]:
-        bullets = ("• ", "â€¢ ", "ΓÇó ", "s/sec", "Total step time", " Loss: ")
-        return {
-            "Final config:": self._dump,
-            **dict.fromkeys(("= Step ", "= Epoch "), self._header),
-            "train step ": self._closing_counter,
-            **dict.fromkeys(("Saving checkpoint for step", "Starting validation at step"), self._hint),
-            "Max number of steps has": self._reached_last_step,
-            **dict.fromkeys((" Results", " Timing:", "Performance Metrics:"), self._heading),
-            **dict.fromkeys(bullets, self._bullet),
-        }
+        self._begin(line, {})
 
     def _dump(self, text: str, number: int) -> Block:
         banner = self.note(number, replaces=True)
-        self._step_limit = None
-        self._begin_launch()
         lines: list[str] = []
         attempts = 0
+
+        def begin() -> None:
+            self._step_limit = banner.values.get("steps")
+            self._unread_dump = None if number in self._read_dumps else banner
+            self._begin_launch(number)
 
         def line(text: str, number: int) -> bool:
             nonlocal attempts
             body = without_prefix(text).rstrip()
-            if "Using log directory" in body or _HEADER.search(body) or attempts > 20:
-                cause = "The configuration dump cannot be read, so its facts are unknown."
-                self.warn_once("config-unreadable", f"{cause} Give them with --set.", banner.line)
+            if "Using log directory" in body or attempts > 20:
+                self._warn_of_dump(banner)
                 return False
             if not (_DUMP_LINE.match(body) if lines else body.lstrip().startswith(("{", "MasterConfig("))):
                 return True
@@ -104,10 +116,15 @@ class NemoRlReader(ConsoleReader):
             banner.values = dict(facts_in(config))
             # No line of a nested dump can be read without the others, so it is written anew.
             self.used[number] = pformat(only_facts(config), width=200) + "\n"
-            self._step_limit = banner.values.get("steps")
+            self._read_dumps.add(banner.line)
             return False
 
+        self._events.append((number, begin))
         return line
+
+    def _warn_of_dump(self, banner: Banner) -> None:
+        cause = "The configuration dump cannot be read, so its facts are unknown."
+        self.warn_once("config-unreadable", f"{cause} Give them with --set.", banner.line)
 
     def recognised(self) -> bool:
         return bool(self._current or self._epoch) or any(banner.values for banner in self.banners)
@@ -115,23 +132,22 @@ class NemoRlReader(ConsoleReader):
     def _last_step(self) -> int:
         return int(self._reports[-1]["step"]) if len(self._reports) > self._first_report else 0
 
-    def _header(self, text: str, number: int) -> None:
-        if not (header := _HEADER.search(text)) or "│" in text:
-            return
-        self.used[number] = None
-        counter, total = int(header[2]), int(header[3])
-        self._section = None
-        if header[1] == "Epoch":
+    def _header(self, line: float, shown: float, of: float, is_epoch: float) -> None:
+        counter, total = int(shown), int(of)
+        if self._unread_dump:
+            self._warn_of_dump(self._unread_dump)
+            self._unread_dump = None
+        if is_epoch:
             if counter <= self._epoch:
-                self.note(number)
-                self._begin_launch()
+                self.note(int(line))
+                self._begin_launch(line)
             self._epoch, self._epochs = counter, total
             self._earlier_epoch_steps = self._last_step() or None
             return
         if self._earlier_epoch_steps is None:
             self._earlier_epoch_steps = (self._epoch - 1) * total
         step = self._earlier_epoch_steps + counter
-        self._current = {"step": step, "_planned": self._last_planned_step(total)}
+        self._begin(line, {"step": step, "_planned": self._last_planned_step(total)})
 
     def _last_planned_step(self, epoch_steps: int) -> int:
         """A header's total is the smaller of an epoch and the step limit; only a second epoch tells which."""
@@ -167,39 +183,51 @@ class NemoRlReader(ConsoleReader):
             self.used[number] = None
             self._reports[-1]["_planned"] = self._last_step()
 
-    def _heading(self, text: str, number: int) -> None:
-        if not (heading := _HEADING.search(text[:2000])) or "│" in text:
-            return
-        self.used[number] = None
-        self._section = heading[2]
-        if heading[1] and "step" in self._current and "_line" not in self._current:
+    def _validation(self, line: float) -> None:
+        if "step" in self._current and "_line" not in self._current:
             self._current["excluded"] = 1
 
-    def _bullet(self, text: str, number: int) -> None:
-        if "│" in text:
-            return
-        for label, value, unit, per_rank in _BULLET.findall(text[-4000:]):
-            if label == "Total step time" and unit == "s":
-                self._begin_report(number)
-            if self._section is None or (label == "Training FLOPS" and not per_rank):
-                continue
-            tag = _LABELS.get(label) or _PREFIXES[self._section] + _tag_of(label)
-            if tag.startswith(STAGE_PREFIX) and unit != "s":
-                continue
-            self.used[number] = None
-            amount = float((per_rank or value).replace(",", ""))
-            self._current[self.column_of(tag)[0]] = amount / 100 if unit == "%" else amount
-
-    def _begin_report(self, number: int) -> None:
+    def _step_time(self, line: float) -> None:
         if "_line" in self._current:
-            self._current = {}
-        self._current.setdefault("step", self._last_step() + 1)
-        self._current["_line"] = number
-        self._section = "Timing"
+            self._begin(line, {})
+        if "step" not in self._current:
+            self._current["step"] = self._last_step() + 1
+        self._current["_line"], self._current["_row"] = int(line), len(self._reports)
         self._reports.append(self._current)
 
     def rows(self, step_lines: StepLines) -> Steps:
-        return valid_steps(from_records(self._reports))
+        if not self._scanner.has_begun:
+            return {}
+        self._scan_waiting()
+        bullets = self._bullets
+        bullets.collect(self._scanner.step_lines)
+        self._replay()
+        since = np.array([line for line, _ in self._begun])
+        places = np.array([report.pop("_row", -1) for _, report in self._begun], np.int64)
+        return valid_steps(from_records(self._reports) | bullets.columns(since, places, len(self._reports)))
+
+    def _replay(self) -> None:
+        """Numbers the reports, by all lines but the bullets in the order of the log."""
+        bullets = self._bullets
+        headers = (
+            column(bullets.headers, name).tolist() for name in ("_line", "counter", "total", "is_epoch")
+        )
+        # Each acts when it is asked for its next item.
+        actions: list[tuple[Values, Iterator[object]]] = [
+            (np.array([line for line, _ in self._events]), (act() for _, act in self._events)),
+            (bullets.headers["_line"], map(self._header, *headers)),
+            (bullets.validations, map(self._validation, bullets.validations)),
+            (bullets.step_times, map(self._step_time, bullets.step_times.tolist())),
+        ]
+        turns = np.repeat(range(len(actions)), [len(lines) for lines, _ in actions])
+        for turn in turns[
+            np.argsort(np.concatenate([lines for lines, _ in actions]), kind="stable")
+        ].tolist():
+            next(actions[turn][1])
+
+    def lines_behind(self, launches: list[Launch]) -> UsedLines:
+        located = (int(line) for lines in self._bullets.used_lines for line in lines.tolist())
+        return dict.fromkeys(located) | super().lines_behind(launches)
 
     def interpret(self, launch: Launch) -> None:
         interpret_tags(launch, rounding=0)
@@ -224,9 +252,3 @@ class MetricsReader(BuiltinReader):
             return None
         series = {tag: as_points(values) for tag, values in tagged.items()}
         return [launch_from_series(series, NemoRlReader(self.file))]
-
-
-def _tag_of(label: str) -> str:
-    if " " not in label:
-        return label
-    return re.sub(r"[^a-z0-9]+", "_", label.lower().replace("/", " per ")).strip("_")

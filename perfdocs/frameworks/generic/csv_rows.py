@@ -1,0 +1,165 @@
+"""The rows of a CSV table of steps, converted by the column."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import zip_longest
+from typing import NamedTuple
+
+import numpy as np
+
+from perfdocs.frameworks.generic.steps_table import (
+    KNOWN_COLUMNS,
+    TableReader,
+    add_column,
+)
+from perfdocs.logs.lines import plain, without_prefix
+from perfdocs.model.metrics import SPEEDS
+from perfdocs.model.steps import Mask, Steps, Values, require_size
+from perfdocs.util import cells
+from perfdocs.util.findings import PerfdocsError
+
+_STEP_CELL = re.compile(r"'?[0-9][0-9.,\s']{0,24}")
+# The rows that tell a decimal comma from a decimal point.
+_SAMPLE_ROWS = 2000
+
+
+class Header(NamedTuple):
+    line: int
+    delimiter: str
+    columns: list[tuple[str, float]]
+
+    @property
+    def has_speed(self) -> bool:
+        return any(name in SPEEDS for name, _ in self.columns)
+
+
+def split_line(line: str, delimiter: str) -> list[str]:
+    line = without_prefix(plain(line))
+    if '"' not in line:
+        return line.split(delimiter)
+    try:
+        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    except csv.Error:
+        return []
+
+
+def _parse(cell: str, mark: str) -> float | None:
+    text = cell.strip().lower().lstrip("'")
+    return float(text == "true") if text in ("true", "false") else cells.parse_number(text, mark)
+
+
+class CsvRows:
+    """Converts the lines below the header, a chunk at a time."""
+
+    def __init__(self, header: Header, reader: TableReader) -> None:
+        self._header, self._reader = header, reader
+        self._mark: str | None = None
+        self._is_mark_assumed = False
+        # Rows that wait for the decimal mark to be known.
+        self._waiting: list[tuple[int, list[str]]] = []
+        self._recent: list[str] = []
+
+    def add(self, lines: list[str], first_line: int) -> None:
+        is_doubtful = self._is_mark_assumed and self._header.delimiter == ";"
+        if (
+            self._mark == "."
+            and not is_doubtful
+            and lines
+            and (rows := self._plain_numbers(lines, first_line))
+        ):
+            self._reader.add_rows(rows)
+            self._recent = [split_line(line, self._header.delimiter)[-1].strip() for line in lines[-5:]]
+        elif self._mark is None and len(lines) > _SAMPLE_ROWS:
+            self.add(lines[:_SAMPLE_ROWS], first_line)
+            self.add(lines[_SAMPLE_ROWS:], first_line + _SAMPLE_ROWS)
+        else:
+            self._waiting += self._data_rows(lines, first_line)
+            self.convert_waiting(is_last=False)
+
+    def _plain_numbers(self, lines: list[str], first_line: int) -> Steps | None:
+        """By NumPy's parser, where every line is a whole row and each cell a bare number."""
+        if not lines[-1].endswith("\n") or not lines[0].strip():
+            return None
+        try:
+            matrix = np.loadtxt(
+                lines, delimiter=self._header.delimiter, quotechar='"', comments=None, ndmin=2
+            )
+        except ValueError:
+            return None
+        if matrix.shape != (len(lines), len(self._header.columns)):
+            return None
+        rows: Steps = {"_line": np.arange(first_line, first_line + len(lines), dtype=float)}
+        for (name, factor), values in zip(self._header.columns, matrix.T, strict=True):
+            if name:
+                add_column(rows, name, values * factor, np.full(len(lines), True))
+        return rows
+
+    def convert_waiting(self, *, is_last: bool) -> None:
+        waiting = self._waiting
+        if self._mark is None and (is_last or len(waiting) >= _SAMPLE_ROWS):
+            self._mark = cells.decimal_mark(cell for _, row in waiting[:_SAMPLE_ROWS] for cell in row)
+            self._is_mark_assumed, self._mark = self._mark is None, self._mark or "."
+        if self._mark is None or not waiting:
+            return
+        if self._is_mark_assumed:
+            _refuse_ambiguous(waiting, self._header, self._reader.file)
+        require_size(len(waiting), len(self._header.columns))
+        numbers, table = zip(*waiting, strict=True)
+        rows: Steps = {"_line": np.array(numbers, float)}
+        for (name, factor), texts in zip(
+            self._header.columns, zip_longest(*table, fillvalue=""), strict=False
+        ):
+            if name:
+                values, logged = self._column(name, texts, numbers, self._mark)
+                add_column(rows, name, values * factor, logged)
+        self._reader.add_rows(rows)
+        self._waiting = []
+
+    def _column(
+        self, name: str, texts: Sequence[str], lines: Sequence[int], mark: str
+    ) -> tuple[Values, Mask]:
+        if mark == ".":
+            with suppress(ValueError):
+                return np.array(list(map(float, texts))), np.full(len(texts), True)
+        known = {text: None if cells.is_blank(text) else _parse(text, mark) for text in dict.fromkeys(texts)}
+        for text, value in known.items() if name in KNOWN_COLUMNS else ():
+            if value is None and not cells.is_blank(text):
+                cause = f"'{text.strip()[:40]}' under {name} is not a number."
+                advice = "Give a bare number, or leave it empty."
+                raise PerfdocsError(f"{cause} {advice}", self._reader.file, lines[texts.index(text)])
+        values = [known[text] for text in texts]
+        return np.array(values, float), np.array([value is not None for value in values])
+
+    def _data_rows(self, lines: list[str], first_line: int) -> Iterator[tuple[int, list[str]]]:
+        """Rows whose step is a number. Titles, blank rows, totals and stray output are not."""
+        header, reader = self._header, self._reader
+        width, step_at = len(header.columns), header.columns.index(("step", 1))
+        for number, line in enumerate(lines, first_line):
+            row = split_line(line.rstrip("\n"), header.delimiter)
+            if len(row) <= step_at or not _STEP_CELL.fullmatch(row[step_at].strip()):
+                continue
+            if any(cell.strip() for cell in row[width:]):
+                cause = f"The row has {len(row)} cells under {width} headings."
+                advice = "If its numbers hold commas, quote them or separate the cells with semicolons."
+                raise PerfdocsError(f"{cause} {advice}", reader.file, number)
+            if not line.endswith("\n") and _looks_cut(row, width, self._recent):
+                message = "The last row looks cut off and was left out. End it with a newline."
+                reader.warn_once("cut-off", message, number)
+                continue
+            self._recent = [*self._recent[-4:], row[min(width, len(row)) - 1].strip()]
+            yield number, row
+
+
+def _looks_cut(row: list[str], width: int, recent: list[str]) -> bool:
+    """Editors often save no final newline, so only a row shorter than those above it counts as cut."""
+    return len(row) < width or not recent or len(row[width - 1].strip()) < min(map(len, recent))
+
+
+def _refuse_ambiguous(rows: list[tuple[int, list[str]]], header: Header, file: str) -> None:
+    for number, row in rows:
+        for cell in row:
+            doubtful_point = header.delimiter == ";" and cells.could_be_grouped(cell, ".")
+            if doubtful_point or cells.could_be_grouped(cell, ","):
+                raise cells.ambiguous_number(cell, file, number)
