@@ -37,6 +37,7 @@ class AutomodelReader(ConsoleReader):
     name = "automodel"
     trainer = "automodel"
     has_fixed_length = False
+    memory = "allocated"
     telltale_tags = (_TOKENS, "tps_per_gpu")
 
     def __init__(self, file: str) -> None:

@@ -41,6 +41,7 @@ class NemoReader(ConsoleReader):
     name = "nemo2"
     trainer = "nemo"
     tags = TAGS
+    memory = "allocated"
     rounding = (0.0, 0.00051)
     telltale_tags = ("train_step_timing in s", "reduced_train_loss")
 

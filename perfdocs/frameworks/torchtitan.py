@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from perfdocs.logs.console import RATE_TAGS, ConsoleReader, whole_lines
 from perfdocs.logs.launches import Launch
 from perfdocs.logs.lines import NUMBER
 from perfdocs.logs.scanner import Handler, Locator, Spans, StepLines, reports_in
-from perfdocs.model.steps import Steps, Tags, column, is_report, length
+from perfdocs.model.steps import SAVED, Steps, Tags, column, is_report, length
+from perfdocs.util.findings import warning
 
 TAGS: Tags = {
     **RATE_TAGS,
@@ -30,6 +32,10 @@ _SETTINGS = {
     "steps": r"total steps (\d+)",
     "tokens_per_step": r"(?<!\d)(\d{1,15}+) tokens per train step",
 }
+_SIZES = {"n_layers": "layers", "dim": "hidden", "n_heads": "heads", "n_kv_heads": "kv_heads"}
+_SIZES |= {"head_dim": "head_dim", "vocab_size": "vocab"}
+# The first that a line holds.
+_FORMATS = {"nvfp4": "nvfp4", "mxfp4": "mxfp4", "mxfp8": "mxfp8", "float8": "fp8"}
 _DATA_DIMENSIONS = ("dp", "dp_replicate", "dp_shard", "dp_shard_mod_ep", "dp_shard_in_ep")
 
 
@@ -44,16 +50,31 @@ def _step_spans(text: str) -> Iterator[Spans]:
         yield record
 
 
+def _llama_width(given: dict[str, str]) -> int | None:
+    """Llama's rule for the width of its feed-forward layers."""
+    try:
+        factor, multiple = given["ffn_dim_multiplier"], int(given["multiple_of"])
+        width = int(8 * int(given["dim"]) // 3 * (1 if factor == "None" else float(factor)))
+        return -(-width // multiple) * multiple
+    except (KeyError, ValueError, ArithmeticError):
+        return None
+
+
 class TorchtitanReader(ConsoleReader):
     name = trainer = "torchtitan"
     tags = TAGS
     telltale_tags = ("loss_metrics/*",)
+    memory = "reserved"
+
+    def __init__(self, file: str) -> None:
+        super().__init__(file)
+        self._saves: list[int] = []
 
     def locators(self) -> dict[str, Locator]:
         return {"step: ": _step_spans}
 
     def handlers(self) -> dict[str, Handler]:
-        formats = ("8Linear", "Float8 tensorwise", "Float8 training active", "] nvfp4_")
+        formats = ("Converted ", "Swapped to ", "training active", "MoE training enabled", "] nvfp4_")
         return {
             **dict.fromkeys(("Starting job: ", "torchtitan version"), self._job_starts),
             "device mesh with": self._mesh,
@@ -61,6 +82,10 @@ class TorchtitanReader(ConsoleReader):
             " total parameters": self._model,
             **dict.fromkeys(("Trainer is initialized", "Training starts at step"), self._settings),
             **dict.fromkeys(formats, self._quantised),
+            "ixed_precision_param": self._precision,
+            "precision training is dis": self._precision,
+            "ModelArgs(": self._sizes,
+            "ing the checkpoint": self._checkpoint,
         }
 
     def _job_starts(self, text: str, number: int) -> None:
@@ -100,10 +125,41 @@ class TorchtitanReader(ConsoleReader):
             values |= {} if rest else {"global_batch_size": sequences}
         self.note(number, values=values)
 
+    def _sizes(self, text: str, number: int) -> None:
+        if "Building " not in text:
+            return
+        given = dict(re.findall(r"\b(\w{1,30})=([\w.]{1,20})", text[:4000]))
+        sizes: dict[str, object] = {size: given.get(name) for name, size in _SIZES.items()}
+        if (
+            not any("moe" in name or "expert" in name for name in given)
+            or given.get("moe_enabled") == "False"
+        ):
+            sizes |= {"experts": 1, "ffn_matrices": 3, "ffn": given.get("hidden_dim") or _llama_width(given)}
+        self.note(
+            number, values={f"architecture.{size}": one for size, one in sizes.items()}, starts_launch=False
+        )
+
     def _quantised(self, text: str, number: int) -> None:
-        if "INFO" in text:
-            precision = "nvfp4" if "nvfp4_" in text else "mxfp8" if "MXFP8" in text else "fp8"
-            self.note(number, values={"precision": precision}, starts_launch=False)
+        message = text[:1000].partition("INFO")[2].lower()
+        if precision := next((name for sign, name in _FORMATS.items() if sign in message), None):
+            is_partial = re.search("moe|expert", message) and "linear" not in message
+            self.note(number, values={"experts" if is_partial else "linear": precision}, starts_launch=False)
+
+    def _precision(self, text: str, number: int) -> None:
+        if stated := re.search(r"mixed_precision_param['\"]? ?[:=] ?['\"]?(b?float\d\d)", text):
+            self.note(number, values={"parameters": stated[1]}, starts_launch=False)
+        elif "training is disabled" in text:
+            self.note(number, values={"unmixed": True}, starts_launch=False)
+
+    def _checkpoint(self, text: str, number: int) -> None:
+        if re.search(r"(?:Saving|Staging) the checkpoint", text):
+            self.used[number] = None
+            self._saves.append(number)
+
+    def facts(self, settings: Mapping[str, Any]) -> Mapping[str, Any]:
+        # Without mixed precision, the setting for it says nothing.
+        mixed = None if settings.get("unmixed") else settings.get("parameters")
+        return {**settings, "precision": settings.get("linear") or settings.get("experts") or mixed}
 
     def rows(self, step_lines: StepLines) -> Steps:
         rows = whole_lines(step_lines.table(_step_spans))
@@ -113,9 +169,20 @@ class TorchtitanReader(ConsoleReader):
         if placeholder.any():
             rows["loss"] = np.where(placeholder, np.nan, loss)
             rows["_real_loss"] = (~placeholder).astype(float)
+        if self._saves and length(rows):
+            # A save counts in the time of the next step line. Several ranks may print the lines around it.
+            before = np.searchsorted(rows["_line"], self._saves) - 1
+            rows["_saves_next"] = np.isin(rows["step"], rows["step"][before[before >= 0]]).astype(float)
         return rows
 
     def finish(self, launch: Launch) -> None:
+        if (column(launch.rows, "_saves_next")[:-1] == 1).any():
+            launch.rows[SAVED] = np.append(0.0, launch.rows["_saves_next"][:-1])
+        lines = column(launch.rows, "_line")
+        stated = self.settings_between(0, lines[0])[0] if len(lines) else {}
+        if "experts" in stated and "linear" not in stated:
+            cause = f"Only the experts ran in {stated['experts'].upper()}, and MFU is over that peak."
+            launch.findings.append(warning("partly-quantised", cause, self.file))
         if length(launch.rows) and not is_report(launch.rows).any():
             cause = "The step lines have no 'tps', 'wps' or 'iter' field, so there is no speed."
             self.warn_once("renamed-field", f"{cause} Convert them to CSV.", launch.rows["_line"][0])

@@ -82,6 +82,8 @@ class ConsoleReader(BuiltinReader, Listener):
     trainer: str | None = None
     # False where seq_length is only an upper limit, so that batch x length is no count of tokens.
     has_fixed_length: ClassVar[bool] = True
+    # What its peak memory counts: "allocated" or "reserved".
+    memory: ClassVar[str | None] = None
     # Wildcards for the tags that only this framework writes.
     telltale_tags: ClassVar[tuple[str, ...]] = ()
 
@@ -197,6 +199,12 @@ class ConsoleReader(BuiltinReader, Listener):
 
 def has_fixed_length(trainer: str | None) -> bool:
     return all(one.has_fixed_length or one.trainer != trainer for one in built_in(ConsoleReader).values())
+
+
+def memory_kind(trainer: str | None, reader: str) -> str | None:
+    """Megatron's reader serves two trainers, whose names begin with its own."""
+    readers = built_in(ConsoleReader).items()
+    return next((one.memory for name, one in readers if (trainer or reader).startswith(name)), None)
 
 
 def whole_lines(rows: Steps) -> Steps:

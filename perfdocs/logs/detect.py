@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from perfdocs.logs.console import BuiltinReader, ConsoleReader
+from perfdocs.logs.devices import Devices
 from perfdocs.logs.failures import Failures
 from perfdocs.logs.json_files import is_one_document, opens_as_json
 from perfdocs.logs.launches import Launch
@@ -131,12 +132,13 @@ def _by_builtin_readers(stream: LogStream, plugins: Plugins, wanted: str | None)
             return reader.name, reader.read(stream, plugins)
     # The consoles share one scan. A test holds that no marker of one hides another's.
     consoles, failures = [one for one in readers if isinstance(one, ConsoleReader)], Failures(stream.name)
-    scanner = Scanner([*consoles, failures])
+    devices = Devices()
+    scanner = Scanner([*consoles, failures, devices])
     scanner.scan(read_ahead(stream.chunks()))
     stepless = []
     for reader in consoles:
         if _has_reports(launches := reader.launches(scanner.step_lines, failures)):
-            return reader.name, launches
+            return reader.name, devices.named_in(launches)
         stepless += [(reader.name, launches)] if launches else []
     if stepless:
         return max(stepless, key=lambda found: sum(length(launch.rows) for launch in found[1]))

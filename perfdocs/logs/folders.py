@@ -79,6 +79,10 @@ class JobFolder:
         """Where files that state facts may lie."""
         return []
 
+    def beside(self, file: Path) -> list[Path]:
+        """The same, for a file that is a job by itself."""
+        return []
+
     def side_facts(self, file: LogFile) -> Facts:
         return {}
 
@@ -88,10 +92,15 @@ class JobFolder:
 
 def jobs_in(path: Path, launchers: Sequence[JobFolder]) -> list[JobLogs]:
     if not path.is_dir():
-        return [JobLogs(str(path), [[LogFile.of(path)]])]
+        return [_alone(path, launchers)]
     if jobs := list(_jobs_below(path, launchers)):
         return jobs
     raise PerfdocsError("The folder holds no log. Give the folder that the job wrote to.", path)
+
+
+def _alone(file: Path, launchers: Sequence[JobFolder]) -> JobLogs:
+    side = [(launcher, LogFile.of(other)) for launcher in launchers for other in launcher.beside(file)]
+    return JobLogs(str(file), [[LogFile.of(file)]], side, launcher=side[0][0] if side else None)
 
 
 def plain_name(path: Path) -> str:
@@ -132,7 +141,7 @@ def _jobs_below(folder: Path, launchers: Sequence[JobFolder]) -> Iterator[JobLog
         return
     for file in filter(may_be_log, files):
         promised = plain_name(file).endswith((".log", ".out")) or plain_name(file) == "metrics.json"
-        yield JobLogs(str(file), [[LogFile.of(file)]], optional=not promised)
+        yield replace(_alone(file, launchers), optional=not promised)
     for child in folders:
         yield from _jobs_below(child, launchers)
 

@@ -59,6 +59,14 @@ class Reading(Launch):
     name: str = ""
     # Where its folder names it, which makes the runs of that name repeats.
     run_name: str | None = None
+    # The facts that a file beside the log gave, each with that file.
+    stated_beside: dict[str, str] = field(default_factory=dict)
+
+    def state(self, facts: Facts, origin: str) -> None:
+        """Add facts that the log itself lacks."""
+        added = cast(Facts, {key: value for key, value in facts.items() if key not in self.facts})
+        self.stated_beside |= dict.fromkeys(flatten(added), origin)
+        self.facts = added | self.facts
 
     @property
     def reports(self) -> Steps:

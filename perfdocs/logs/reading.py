@@ -40,7 +40,7 @@ def read_job(job: JobLogs, plugins: Plugins, reader: str | None = None) -> list[
         with noting(problems):
             facts = launcher.side_facts(source)
             for run in runs:
-                run.facts = facts | run.facts
+                run.state(facts, Path(source.name).name)
                 run.last_planned_step = run.last_planned_step or facts.get("steps")
     if job.launcher:
         job.launcher.finish(Path(job.name), runs)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from perfdocs.logs.console import BuiltinReader, ConsoleReader, UsedLines
+from perfdocs.logs.devices import Devices
 from perfdocs.logs.failures import Failures
 from perfdocs.logs.launches import Launch
 from perfdocs.logs.opening import LogFile, LogStream
@@ -59,9 +60,12 @@ def used_lines(log: LogFile, reader: type[Reader] | None) -> Iterator[bytes]:
 
 def _scanned(stream: LogStream, readers: list[ConsoleReader]) -> tuple[UsedLines, list[Launch]]:
     failures, used, launches = Failures(stream.name), UsedLines(), []
+    devices = Devices()
     # An added reader's markers may hide those of a failure.
     is_added = isinstance(readers[0], PlainReader)
-    scanners = [Scanner(readers), Scanner([failures])] if is_added else [Scanner([*readers, failures])]
+    scanners = (
+        [Scanner(readers), Scanner([failures])] if is_added else [Scanner([*readers, failures, devices])]
+    )
     for chunk in stream.chunks():
         for scanner in scanners:
             scanner.scan([chunk])
@@ -77,7 +81,7 @@ def _scanned(stream: LogStream, readers: list[ConsoleReader]) -> tuple[UsedLines
                 used |= dict.fromkeys(located) | reader.lines_behind(found)
     if not launches and (failure := failures.between(0, np.inf)) and failure.line:
         used[failure.line] = None
-    return used, launches
+    return dict.fromkeys(devices.lines.values()) | used, launches
 
 
 def _picked(log: LogFile, used: UsedLines) -> Iterator[bytes]:

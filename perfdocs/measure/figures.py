@@ -40,7 +40,7 @@ class Figures:
 
 
 def constants_for(window: Steps, facts: Facts, model: Model | None, catalogue: Catalogue) -> Constants:
-    length: float | None = facts.get("seq_length")
+    length: float | None = _mean(column(window, steps.STEP_LENGTH)) or facts.get("seq_length")
     if is_rl(facts):
         generated = _mean(column(window, steps.SAMPLE_LENGTH))
         length = generated and generated + (_mean(column(window, steps.PROMPT_LENGTH)) or 0)
@@ -72,14 +72,15 @@ def step_times(reports: Steps, facts: Facts) -> Values:
     if usable(seconds).any():
         return seconds
     with np.errstate(all="ignore"):
-        return _tokens_per_gpu_step(reports, facts) / column(reports, "tokens_per_s_per_gpu")
+        return tokens_per_gpu_step(reports, facts) / column(reports, "tokens_per_s_per_gpu")
 
 
-def _tokens_per_gpu_step(reports: Steps, facts: Facts) -> Values:
+def tokens_per_gpu_step(reports: Steps, facts: Facts) -> Values:
     batch = column(reports, "global_batch_size")
     batch = np.where(usable(batch), batch, facts.get("global_batch_size", np.nan))
     is_fixed = not is_rl(facts) and has_fixed_length(facts.get("trainer"))
-    length = facts.get("seq_length", np.nan) if is_fixed else np.nan
+    stated = column(reports, steps.STEP_LENGTH)
+    length = np.where(usable(stated), stated, facts.get("seq_length", np.nan) if is_fixed else np.nan)
     return np.asarray(batch * length / facts.get("gpus", np.nan))
 
 
@@ -132,7 +133,7 @@ class _Calculation:
         tokens = (
             self.logged_rate("tokens_per_s_per_gpu", self.seconds)
             or self.rate_of(job_rate * self.seconds, self.seconds)
-            or (self.is_timed and self.rate_of(_tokens_per_gpu_step(window, self.facts), self.seconds))
+            or (self.is_timed and self.rate_of(tokens_per_gpu_step(window, self.facts), self.seconds))
             or self.logged_rate("reported_tokens_per_s_per_gpu", self.seconds)
         )
         training_rate = self.logged_rate(steps.TRAINING_RATE, training)

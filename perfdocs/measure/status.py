@@ -51,7 +51,7 @@ def judge(
 def _divergence(run: Reading) -> str | None:
     counted = ~(column(run.rows, "skipped") > 0)
     found = []
-    for name, words in (("loss", "loss"), ("grad_norm", "gradient norm")):
+    for name, words in (("loss", "loss"), ("critic_loss", "critic's loss"), ("grad_norm", "gradient norm")):
         values = column(run.rows, name)
         bad = counted & was_logged(run.rows, name) & ~np.isfinite(values)
         if bad.any():

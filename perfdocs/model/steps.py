@@ -31,6 +31,14 @@ NAN_FLAG = "_nan/"
 # Tokens in a second on all GPUs together.
 JOB_RATE = "job_tokens_per_s"
 RATE_COLUMNS = ("tokens_per_s_per_gpu", JOB_RATE, "tflops_per_gpu")
+# The tokens in each of a step's samples, where its line says so.
+STEP_LENGTH = "step_seq_length"
+# 1 for a report whose time includes saving a checkpoint.
+SAVED = "saved_checkpoint"
+ONLY_A_BOUND = (
+    "The token rate is an upper bound: it counts every sample at the full sequence length, padding included. "
+    "Log the real tokens for an exact one."
+)
 _OUR_COLUMNS = ("step", "launch", "covers", "excluded")
 
 

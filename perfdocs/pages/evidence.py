@@ -16,6 +16,7 @@ from perfdocs.model.metrics import format_metric
 from perfdocs.pages.charts import Chart, History, history_chart, run_charts
 from perfdocs.pages.labels import model_label, setup_label
 from perfdocs.pages.markdown import relative
+from perfdocs.pages.one_formula import tflops_by_formula
 from perfdocs.pages.output import Files, Link, chart_links
 from perfdocs.pages.paths import Paths
 from perfdocs.project.plugins import built_in
@@ -32,6 +33,16 @@ from perfdocs.util.findings import PerfdocsError
 
 _NO_TEXT = {"none", *(name for name, reader in built_in(BuiltinReader).items() if not reader.is_text)}
 _TAIL_LINES, _TAIL_WIDTH = 8, 400
+_EXPECTED = (
+    *("model", "trainer", "system", "precision", "gpus", "seq_length", "global_batch_size", "dataset"),
+    *("container", "commit", "date"),
+)
+_ORIGINS = {
+    "log": "The log",
+    "recipe": "The recipe",
+    "person": "A person, on import",
+    "architecture": "The sizes in the log",
+}
 
 
 def evidence_context(
@@ -70,6 +81,12 @@ def evidence_context(
         "recipe": _listing(result.recipe["fields"]) if result.recipe else None,
         "recipe_config": _listing(result.recipe.get("config") or {}) if result.recipe else None,
         "facts": _listing(flatten(result.facts)),
+        "origins": [
+            (key, shown(value), _origin(key, result)) for key, value in flatten(result.facts).items()
+        ],
+        "unknown": [key for key in _EXPECTED if not (result.facts.get(key) or result.provenance.get(key))],
+        "memory_kind": result.memory_kind,
+        "tflops_by_formula": tflops_by_formula(result),
         "details": [(name, value) for name, value in details.items() if value],
         "run_command": _run_command(row.name, result),
         "parse_command": _parse_command(result),
@@ -84,6 +101,11 @@ def evidence_context(
         "index_page": relative(paths.page("index"), at),
     }
     return context, files
+
+
+def _origin(key: str, run: Measured) -> str:
+    origin = run.origins.get("architecture" if key.startswith("architecture.") else key, "Not recorded")
+    return _ORIGINS.get(origin, origin)
 
 
 def _listing(values: Mapping[str, Any]) -> str:

@@ -153,6 +153,10 @@ def _usual_setup(
     yield "Training backend", (result.facts.get("backend") for result in results)
     yield "Dataset", (result.facts.get("dataset") for result in results)
     yield "Build", (result.build for result in results)
+    if "peak_memory_gib" in columns:
+        runs = (one for one in results if not isinstance(one, Cited) and one.memory_kind)
+        kinds = ((run.memory_kind, run.facts.get("trainer", run.reader)) for run in runs)
+        yield "Peak memory", (f"{kind} ({trainer_label(name, project.plugins)})" for kind, name in kinds)
     if "mfu" in columns:
         peaks = (
             f"{peak:,g} TFLOP/s ({platform_label(result, catalogue)}, dense)"

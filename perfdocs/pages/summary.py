@@ -10,6 +10,7 @@ from perfdocs.pages.charts import model_charts
 from perfdocs.pages.frames import downloaded, family_of, records_of, rows_frame
 from perfdocs.pages.grouping import grouped
 from perfdocs.pages.markdown import relative
+from perfdocs.pages.one_formula import by_one_formula, mixes_trainers
 from perfdocs.pages.output import Files, Link, chart_links, download_links
 from perfdocs.pages.paths import Paths, UniqueNames
 from perfdocs.pages.sections import Section, sections_of
@@ -41,6 +42,8 @@ def summary_context(
     frame = rows_frame(
         ordered, results, audited, lambda one: relative(paths.evidence(one), at) if can_link else ""
     )
+    is_mixed = mixes_trainers(rows)
+    frame = by_one_formula(frame, ordered) if is_mixed else frame
     sections, keys = sections_of(groups, frame, wording, project), downloaded(catalogue)
     for section in sections if settings.downloads and can_link else ():
         stem = paths.download(page.name, release, names(section.title))
@@ -62,7 +65,7 @@ def summary_context(
         "sections": sections,
         "charts": chart_links(charts, ("models", page.name), paths, at, files),
         "nomenclature": _nomenclature(sections, wording),
-        "method": _method([row.result for row in rows], sections),
+        "method": _method([row.result for row in rows], sections) | {"one_formula": is_mixed},
         "earlier_releases": [one for one in links if is_version(one.text)],
         "other_builds": [one for one in links if not is_version(one.text)],
         "_wording": wording,

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Literal
 
 from typing_extensions import TypedDict
 
+from perfdocs.logs.console import memory_kind
 from perfdocs.measure.checks import CheckOutcome
 from perfdocs.measure.figures import Statistic
 from perfdocs.measure.status import Status
@@ -25,11 +26,20 @@ from perfdocs.util.findings import Finding
 FORMAT = 2
 RECORD_FILE, STEPS_FILE, LOG_FILE = "run.json", "steps.csv", "log.gz"
 SERIES_FILE = "series.json.gz"
-_SINCE_FORMAT_2 = ("stored_for", "is_named", "last_report", "stated", "ends_in_error", "url", "started_at")
+_SINCE_FORMAT_2 = (
+    "origins",
+    "stored_for",
+    "is_named",
+    "last_report",
+    "stated",
+    "ends_in_error",
+    "url",
+    "started_at",
+)
 STORED_KEYS = """
     format id name stored_at build status accepted reader reports window figures tflops_source flops_per_token
     peak_tflops stages spread checks findings facts recipe provenance log digests supersedes versions
-    stored_for is_named
+    stored_for is_named origins
 """.split()  # noqa: SIM905
 
 
@@ -94,6 +104,8 @@ class Measured(Described):
     findings: list[Finding]
     provenance: Provenance
     versions: dict[str, int | str]
+    # Where each fact came from.
+    origins: dict[str, str] = field(default_factory=dict)
     # These are set when the run is stored.
     format: Literal[1, 2] = 2
     stored_at: str = ""
@@ -131,7 +143,9 @@ class Measured(Described):
         later = _SINCE_FORMAT_2 if self.format == 1 else ()
         log = {key: value for key, value in vars(self.log).items() if key not in later}
         stored |= {"figures": figures, "findings": findings, "log": log}
-        return {key: value for key, value in stored.items() if key not in later}
+        return {
+            key: value for key, value in stored.items() if key not in later and (value or key != "origins")
+        }
 
     def summary(self) -> dict[str, Any]:
         """What `parse --format json` prints."""
@@ -145,6 +159,8 @@ class Measured(Described):
                 for key in ("tflops_source", "peak_tflops", "stages", "spread", "checks")
             },
             "score": self.score,
+            "peak_memory_kind": self.memory_kind,
+            "origins": self.origins,
             "config": nested_facts(self.facts),
             "findings": [finding.as_dict() for finding in self.findings],
         }
@@ -152,6 +168,15 @@ class Measured(Described):
     @property
     def source(self) -> str:
         return self.provenance["source"]
+
+    @property
+    def memory_kind(self) -> str | None:
+        """Whether its peak memory is what tensors had allocated, or what PyTorch had reserved."""
+        return (
+            memory_kind(self.facts.get("trainer"), self.reader)
+            if self.figures.get("peak_memory_gib")
+            else None
+        )
 
     @property
     def first_stored_at(self) -> str:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from perfdocs.model.catalogue import spelling_free
 from perfdocs.model.facts import DEFINING_KEYS, FACT_KEYS, Facts, flatten, generation_batch, is_rl
+from perfdocs.model.stated import is_description
 from perfdocs.util.files import digest, slug
 
 
@@ -57,7 +58,7 @@ def result_name(facts: Facts, *distinctions: object) -> str:
     # Format 1 did not know the scaling, and its runs keep their repeats.
     named = set(FACT_KEYS) - {"steps", "fp8_scaling"}
     configuration = {key: value for key, value in facts.items() if key in named}
-    if "architecture" in facts and "model" not in facts:
+    if "architecture" in facts and ("model" not in facts or is_description(facts["model"])):
         distinctions += (facts["architecture"],)
     task = facts.get("task") or ("rl" if is_rl(facts) else "training")
     words = [facts.get("model"), task, facts.get("system"), facts.get("precision")]

@@ -1,7 +1,9 @@
 """The footnotes of a row: all that a reader should know before trusting its figures."""
 
+import re
 from collections.abc import Iterator
 
+from perfdocs.measure.doubts import FOOTNOTED
 from perfdocs.measure.window import Window
 from perfdocs.model.metrics import METRICS, format_number
 from perfdocs.recipes.recipe import StoredRecipe
@@ -42,7 +44,7 @@ def _notes(row: Row) -> Iterator[str]:
 
 
 def _overrides(run: Measured, recipe: StoredRecipe | None) -> Iterator[str]:
-    """Whatever a person decided against the log, the recipe or the run's own outcome."""
+    """What a person decided against the log, the recipe or the outcome, and what limits a figure."""
     if run.admitted:
         flaw = "fails a check" if run.failed_checks else f"is {run.status}"
         yield f"Accepted{'' if flaw == 'is ok' else f', though the run {flaw}'}: {run.admitted}"
@@ -50,6 +52,8 @@ def _overrides(run: Measured, recipe: StoredRecipe | None) -> Iterator[str]:
         conflict = finding.message.partition("; the first is used")[0]
         if finding.code == "fact-conflict" and " by --set and " in conflict and conflict.endswith("the log"):
             yield f"Set against the log: {conflict}."
+        if finding.code in FOOTNOTED:
+            yield re.split(r"(?<=\.) (?=[A-Z])", finding.message)[0]
     planned, used = recipe["fields"].get("window") or Window.spec if recipe else None, run.window
     if planned not in (None, used["spec"]):
         steps = f" (steps {used['first']} to {used['last']})" if used["reports"] else ""

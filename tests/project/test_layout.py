@@ -6,6 +6,7 @@ from collections import Counter
 from itertools import permutations
 
 from perfdocs.logs.console import ConsoleReader
+from perfdocs.logs.devices import Devices
 from perfdocs.logs.failures import Failures
 from perfdocs.project.plugins import built_in
 from support.needs import REPOSITORY
@@ -33,7 +34,7 @@ def test_no_two_types_share_a_name():
 
 
 def test_the_shared_scan_stays_fast_and_no_marker_hides_another_readers():
-    listeners = [*(reader("log") for reader in built_in(ConsoleReader).values()), Failures("log")]
+    listeners = [*(reader("log") for reader in built_in(ConsoleReader).values()), Failures("log"), Devices()]
     markers = [
         {*listener.handlers(), *listener.locators(), *listener.follows_from()} for listener in listeners
     ]

@@ -7,8 +7,8 @@ from perfdocs.frameworks.generic.csv_rows import CsvRows, Header, split_line
 from perfdocs.frameworks.generic.steps_table import (
     KNOWN_COLUMNS,
     TableReader,
+    columns_for,
     no_speed_column,
-    table_column,
 )
 from perfdocs.logs.console import BuiltinReader, UsedLines
 from perfdocs.logs.failures import Failures
@@ -33,7 +33,8 @@ def find_header(head: bytes) -> Header | None:
         if not _STEP_HEADING.search(line):
             continue
         for delimiter in cells.DELIMITERS:
-            header = Header(number, delimiter, [table_column(cell) for cell in split_line(line, delimiter)])
+            headings = split_line(line, delimiter)
+            header = Header(number, delimiter, list(map(columns_for(headings), headings)))
             if len(header.columns) > 1 and ("step", 1) in header.columns:
                 if header.has_speed:
                     return header

@@ -14,8 +14,8 @@ from perfdocs.frameworks.generic.steps_table import (
     TAGS,
     TableReader,
     add_column,
+    columns_for,
     no_speed_column,
-    table_column,
 )
 from perfdocs.logs.failures import Failures
 from perfdocs.logs.json_files import objects_in, only_objects, sections_of
@@ -79,7 +79,7 @@ class JsonLinesReader(TableReader):
             stated = sections_of(entry).get("environment", {})
             environment = {key: str(item) for key, item in stated.items()}
             self.note(number, values=flatten(entry["config"]), environment=environment, replaces=True)
-        elif "step" in (record := numbers_in(flatten(entry), table_column)):
+        elif "step" in (record := numbers_in(flatten(entry), columns_for(entry))):
             self.add_record({"_line": number} | record)
 
     def recognised(self) -> bool:
@@ -98,7 +98,7 @@ def _by_column(entries: list[dict[str, Any]], keys: Collection[str], first_line:
                 return _by_column(flat, dict.fromkeys(chain.from_iterable(flat)), first_line)
         if not kinds <= {float, bool, NoneType}:
             cells = _as_numbers(cells)
-        name, factor = table_column(key)
+        name, factor = columns_for(keys)(key)
         values = np.fromiter(cells, float, len(cells)) * factor
         is_whole = not np.isnan(values).any()
         logged = np.full(len(cells), True) if is_whole else np.array([cell is not None for cell in cells])

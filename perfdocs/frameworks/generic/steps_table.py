@@ -1,6 +1,7 @@
 """A plain table of steps, as JSON Lines or CSV, so that any trainer can take part."""
 
 import re
+from collections.abc import Callable, Collection
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from perfdocs.model.facts import COUNT_KEYS, clean_facts
 from perfdocs.model.metrics import SPEEDS
 from perfdocs.model.steps import (
     NAN_FLAG,
+    STEP_LENGTH,
     Mask,
     Steps,
     Tags,
@@ -33,6 +35,9 @@ from perfdocs.util.findings import PerfdocsError
 
 # A table may be headed by these trainers' own tags, and a check may use them on any log.
 TAGS: Tags = {**megatron.TAGS, **nemo_rl.TAGS, **nemo2.TAGS, **torchtitan.TAGS}
+_VAGUE = ("throughput", "GPU utilization")
+_PLAIN_TAGS = {tag: name for tag, name in TAGS.items() if tag not in _VAGUE}
+_MEGATRONS_OWN = {"iteration-time", "elapsed time per iteration (ms)", "lm loss"}
 KNOWN_COLUMNS = ("step", *SPEEDS, "loss", "grad_norm", "reward", "skipped", "excluded", "peak_memory_gib")
 _SPELLINGS: dict[str, tuple[str, float]] = {re.sub("_", "", name): (name, 1) for name in KNOWN_COLUMNS} | {
     "iteration": ("step", 1),
@@ -45,7 +50,16 @@ _SPELLINGS: dict[str, tuple[str, float]] = {re.sub("_", "", name): (name, 1) for
 
 
 def table_column(heading: str) -> tuple[str, float]:
-    return _SPELLINGS.get(re.sub(r"[\W_]+", "", heading.lower())) or column_name(heading.strip(), TAGS)
+    return _SPELLINGS.get(re.sub(r"[\W_]+", "", heading.lower())) or column_name(heading.strip(), _PLAIN_TAGS)
+
+
+def columns_for(headings: Collection[str]) -> Callable[[str], tuple[str, float]]:
+    """Words such as "throughput" have Megatron's meaning only beside headings that are Megatron's own."""
+    if _MEGATRONS_OWN.isdisjoint(map(str.strip, headings)):
+        return table_column
+    return lambda heading: (
+        column_name(heading.strip(), TAGS) if heading.strip() in _VAGUE else table_column(heading)
+    )
 
 
 class TableReader(ConsoleReader):
@@ -82,6 +96,8 @@ class TableReader(ConsoleReader):
         return rows
 
     def finish(self, launch: Launch) -> None:
+        if len(np.unique(column(launch.rows, "seq_length"))) > 1:
+            launch.rows[STEP_LENGTH] = launch.rows["seq_length"]
         for key in COUNT_KEYS:
             if key in launch.rows and key != "steps" and len(set(launch.rows[key].tolist())) == 1:
                 launch.facts = clean_facts({key: float(launch.rows[key][0])}) | launch.facts

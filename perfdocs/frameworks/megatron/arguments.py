@@ -1,13 +1,15 @@
 """Facts from Megatron-LM's arguments and Megatron-Bridge's configuration, in all their dump styles."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+from perfdocs.frameworks.megatron.sizes import SIZE_ARGUMENTS, architecture_in, is_set
 from perfdocs.logs.console import UsedLines
 from perfdocs.logs.lines import without_prefix
 from perfdocs.logs.scanner import Block
-from perfdocs.model.facts import FP8_SCALINGS
+from perfdocs.model.facts import FP8_SCALINGS, clean_facts
+from perfdocs.model.steps import ONLY_A_BOUND
 
 _FACTS = {
     "gpus": "world_size",
@@ -23,20 +25,13 @@ _FACTS = {
     "model": "hf_model_id",
     "trainer": "trainer",
     "date": "date",
-    "architecture.layers": "num_layers",
-    "architecture.hidden": "hidden_size",
-    "architecture.heads": "num_attention_heads",
-    "architecture.ffn": "ffn_hidden_size",
-    "architecture.kv_heads": "num_query_groups",
-    "architecture.head_dim": "kv_channels",
-    "architecture.vocab": "vocab_size",
-    "architecture.experts": "num_experts",
-    "architecture.top_k": "moe_router_topk",
-    "architecture.expert_ffn": "moe_ffn_hidden_size",
-    "architecture.mtp_layers": "mtp_num_layers",
 }
-_WANTED = {*_FACTS.values(), "bf16", "fp16", "fp8", "fp8_recipe", "fp4", "num_moe_experts"}
-_GIVE_FACTS = {*_WANTED, "mixed_precision", "sft", "mock_data", "group_query_attention"}
+_OF_TOKENS = ("variable_seq_lengths", "packed_sequence_size", "perform_rl_step")
+_WANTED = {*_FACTS.values(), *SIZE_ARGUMENTS, *_OF_TOKENS, "bf16", "fp16", "fp8", "fp8_recipe", "fp4"}
+_GIVE_FACTS = {*_WANTED, "mixed_precision", "sft", "mock_data"}
+# A value, and then what another rank printed before the line ended. Digits and a colon may be its prefix.
+_GLUED = re.compile(r"(None|True|False|\d++(?!: |[.e]\d)|hybrid|e4m3|e2m1)(?=[^\d,])")
+_FINE_TUNING = re.compile(r"\.(?:Finetuning|HF|GPTSFT)DatasetConfig$")
 # Where Bridge repeats a name in several sections, the later section here wins.
 _SECTIONS = ("dataset", "optimizer", "logger", "train", "model", "mixed_precision")
 _ARGUMENT = re.compile(r"(?:^|[ \]:]) {1,2}([a-z][a-z0-9_]{1,80}+) \.{1,60}+ (.*)")
@@ -45,33 +40,29 @@ _SUMMARY_SECTION = re.compile(r"\[(\w{1,40})\](?::| Non-default)")
 _START_UP_OVER = ("] datetime:", "consumed samples", "Step Time :", "Starting training loop")
 
 
-def _is_set(value: Any) -> bool:
-    return str(value).lower() not in ("none", "null", "false", "")
-
-
 def facts_from_arguments(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    facts = {fact: arguments[name] for fact, name in _FACTS.items() if _is_set(arguments.get(name))}
-    if "architecture.layers" in facts:
-        facts |= _as_built(arguments, facts)
+    facts = {fact: arguments[name] for fact, name in _FACTS.items() if is_set(arguments.get(name))}
+    facts |= architecture_in(arguments)
     facts["precision"] = _precision(arguments)
     if facts["precision"] == "fp8":
         facts["fp8_scaling"] = _fp8_scaling(arguments)
-    if _is_set(arguments.get("sft")):
-        facts["task"] = "sft"
+    for name, task in (("sft", "sft"), ("peft", "lora"), ("perform_rl_step", "grpo")):
+        facts |= {"task": task} if is_set(arguments.get(name)) else {}
     if arguments.get("mock_data") == "True":
         facts["dataset"] = "mock"
     return facts
 
 
-def _as_built(arguments: Mapping[str, Any], facts: dict[str, Any]) -> dict[str, Any]:
-    """A dump also lists the defaults of features that are off. A dense model counts as one expert."""
-    experts = facts.get("architecture.experts") or arguments.get("num_moe_experts")
-    built: dict[str, Any] = (
-        {"experts": experts} if _is_set(experts) else {"experts": 1, "top_k": None, "expert_ffn": None}
+def token_doubts(arguments: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """Reasons why batch x length may not be the tokens of a step, each with its finding's code."""
+    sizes = clean_facts(
+        {"seq_length": arguments.get("seq_length"), "steps": arguments.get("packed_sequence_size")}
     )
-    if str(arguments.get("group_query_attention")).lower() == "false":
-        built["kv_heads"] = facts.get("architecture.heads")
-    return {f"architecture.{size}": value for size, value in built.items()}
+    if (pack := sizes.get("steps", 0)) > (length := sizes.get("seq_length", pack)):
+        cause = f"The rate counts {length:,} tokens a sample, but samples are packs of up to {pack:,}."
+        yield "figures-disagree", f"{cause} If the packs ran whole, give --set seq_length={pack}."
+    elif is_set(arguments.get("variable_seq_lengths")) and not is_set(arguments.get("perform_rl_step")):
+        yield "tokens-are-a-bound", ONLY_A_BOUND
 
 
 def _fp8_scaling(arguments: Mapping[str, Any]) -> str | None:
@@ -83,12 +74,12 @@ def _fp8_scaling(arguments: Mapping[str, Any]) -> str | None:
 def _precision(arguments: Mapping[str, Any]) -> str | None:
     # An FP8 or FP4 run also has bf16 set, so the narrow formats come first.
     preset = str(arguments.get("mixed_precision", ""))
-    if _is_set(arguments.get("fp4")) or "nvfp4" in preset:
+    if is_set(arguments.get("fp4")) or "nvfp4" in preset:
         return "nvfp4"
-    if _is_set(arguments.get("fp8")) or "fp8" in preset:
+    if is_set(arguments.get("fp8")) or "fp8" in preset:
         return "mxfp8" if "mxfp8" in f"{arguments.get('fp8_recipe')} {preset}".lower() else "fp8"
     for name in ("bf16", "fp16"):
-        if _is_set(arguments.get(name)) or name in preset:
+        if is_set(arguments.get(name)) or name in preset:
             return name
     return "fp32" if "bf16" in arguments and "fp16" in arguments else None
 
@@ -98,10 +89,19 @@ def arguments_from_bridge(config: Mapping[str, Any]) -> dict[str, Any]:
     for name in _SECTIONS:
         section = config.get(name)
         if isinstance(section, Mapping):
-            arguments |= {key: value for key, value in section.items() if _is_set(value)}
-        elif name == "mixed_precision" and _is_set(section):
+            arguments |= {key: value for key, value in section.items() if is_set(value)}
+        elif name == "mixed_precision" and is_set(section):
             arguments[name] = section
-    return arguments
+    dataset, peft = (
+        one if isinstance(one := config.get(name), Mapping) else {} for name in ("dataset", "peft")
+    )
+    if isinstance(packing := dataset.get("packed_sequence_specs"), Mapping):
+        arguments["packed_sequence_size"] = packing.get("packed_sequence_size")
+    return arguments | {"peft": bool(peft), "sft": bool(_FINE_TUNING.search(str(dataset.get("_target_"))))}
+
+
+def _unglued(name: str, value: str) -> str:
+    return glued[1] if name != "hf_model_id" and (glued := _GLUED.match(value)) else value
 
 
 def argument_rows(values: dict[str, Any], used: UsedLines) -> Block:
@@ -111,7 +111,7 @@ def argument_rows(values: dict[str, Any], used: UsedLines) -> Block:
         if " .." in text and (row := _ARGUMENT.search(text[:2000])):
             values[row[1]] = row[2].strip()
             if row[1] in _GIVE_FACTS:
-                used[number] = None
+                values[row[1]], used[number] = _unglued(row[1], row[2].strip()), None
         elif "end of arguments" in text:
             used[number] = None
         return not any(sign in text for sign in ("end of arguments", *_START_UP_OVER))
@@ -124,30 +124,37 @@ def bridge_settings(values: dict[str, Any], used: UsedLines, first_line: str, *,
     config: dict[str, Any] = {}
     opening = without_prefix(first_line)
     margin = len(opening) - len(opening.lstrip(" "))
-    section, section_line = "", 0
+    section, section_line, listed = "", 0, ""
     if is_summary:
         # The summary leaves out what is at its default.
         config["model"] = {_FACTS[f"parallel.{size}"]: 1 for size in ("tp", "pp", "cp", "ep")}
 
     def line(text: str, number: int) -> bool:
-        nonlocal section, section_line
+        nonlocal section, section_line, listed
         if any(sign in text for sign in _START_UP_OVER):
             return False
         body = without_prefix(text).rstrip()[:2000]
         if is_summary and (heading := _SUMMARY_SECTION.search(body)):
             section, section_line = heading[1], number
+        elif listed and (item := re.fullmatch(r" *- (\w{1,9})", body)):
+            entries = config[section]
+            entries[listed], used[number] = f"{entries[listed]}+[{item[1]}]", None
+            values.update(arguments_from_bridge(config))
         elif setting := _SETTING.match(body):
             depth, key = len(setting[1]) - margin, setting[2]
             value = (setting[3] or "").partition("(Mcore default:")[0].strip().strip("'\"")
+            listed = ""
+            is_wanted = section in _SECTIONS and (is_summary or depth == 2 or key == "packed_sequence_size")
+            is_kind = section in ("dataset", "peft") and depth == 2 and key == "_target_"
             if depth <= 0 and not is_summary:
                 if key != "mixed_precision" or not value:
                     if not value or value == "null":
                         section, section_line = key, number
                     return True
                 config[key] = value
-            elif section in _SECTIONS and (is_summary or depth == 2) and key in _WANTED:
+            elif is_kind or (is_wanted and key in _WANTED):
                 if isinstance(entries := config.setdefault(section, {}), dict):
-                    entries[key] = value
+                    entries[key], listed = _unglued(key, value), "" if value else key
                 used[section_line] = None
             else:
                 return True

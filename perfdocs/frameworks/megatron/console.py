@@ -7,14 +7,32 @@ from typing import Any
 
 import numpy as np
 
-from perfdocs.frameworks.megatron.arguments import argument_rows, bridge_settings, facts_from_arguments
+from perfdocs.frameworks.megatron.arguments import (
+    argument_rows,
+    bridge_settings,
+    facts_from_arguments,
+    token_doubts,
+)
 from perfdocs.frameworks.megatron.job_folder import NemoRunFolder
 from perfdocs.logs.console import RATE_TAGS, ConsoleReader, whole_lines
 from perfdocs.logs.launches import Launch
 from perfdocs.logs.lines import NUMBER
 from perfdocs.logs.scanner import Block, Handler, Locator, Spans, StepLines, reports_in
 from perfdocs.model.facts import clean_facts
-from perfdocs.model.steps import Steps, Tags, column, length, logged_names, set_column, usable, was_logged
+from perfdocs.model.steps import (
+    NAN_FLAG,
+    STEP_LENGTH,
+    Steps,
+    Tags,
+    Values,
+    column,
+    length,
+    logged_names,
+    set_column,
+    usable,
+    was_logged,
+)
+from perfdocs.util.findings import warning
 
 TAGS: Tags = {
     **RATE_TAGS,
@@ -26,6 +44,7 @@ TAGS: Tags = {
     **dict.fromkeys(("grad norm", "grad-norm"), "grad_norm"),
     **dict.fromkeys(("global batch size", "batch-size"), "global_batch_size"),
     "number of skipped iterations": "skipped",
+    "actual_toks/s/gpu": "tokens_per_s_per_gpu",
     "mem-max-allocated-bytes": ("peak_memory_gib", 2**-30),
     "memory/mem-max-allocated-gigabytes": ("peak_memory_gib", 1e9 / 2**30),
 }
@@ -38,6 +57,7 @@ _STEP_TIME = re.compile(
 _AMOUNT = r"(\d{1,12}\.?\d{0,20}+)"
 _PEAK_MEMORY = re.compile(rf"\| (?:max allocated: {_AMOUNT} |mem-max-allocated-gigabytes: {_AMOUNT} )")
 _FORK_RATE = re.compile(r"tokens? ?(?:/|per)(?=.{0,30}gpu)(?=.{0,30}(?:/s|sec))", re.I)
+_FORK_FLOPS = re.compile(r"(?!.*(?:hardware|theoretical|peak|max|avg))(?=.*gpu).*tflop", re.I)
 _AUXILIARY_LOSS = re.compile(r"scale|balanc|z.loss|mtp|aux|indexer|kl", re.I)
 
 
@@ -48,7 +68,9 @@ def _iteration_spans(text: str) -> Iterator[Spans]:
             if field := _FIELD.match(text, position, bar):
                 label = field[1].strip()
                 name = "reported_tokens_per_s_per_gpu" if _FORK_RATE.match(label) else label
-                record.add(name, field.span(2), TAGS)
+                record.add(
+                    "tflops" if label not in TAGS and _FORK_FLOPS.match(label) else name, field.span(2), TAGS
+                )
                 if label.endswith("nan iterations"):
                     record.constants["_closed"] = 1
             position = bar + 1
@@ -66,6 +88,7 @@ class MegatronReader(ConsoleReader):
     tags = TAGS
     rounding = (0.000051, 0.0)
     job_folder = NemoRunFolder()
+    memory = "allocated"
     telltale_tags = ("iteration-time", "lm loss", "learning-rate")
     # From the line before the arguments.
     _world_size: str | None = None
@@ -82,6 +105,7 @@ class MegatronReader(ConsoleReader):
             "before the start of training step]": self._training_starts,
             "Starting training loop at": self._training_starts,
             "iterations) memory (": self._memory,
+            "padded vocab (size": self._vocabulary,
         }
 
     def _world(self, text: str, number: int) -> None:
@@ -110,6 +134,10 @@ class MegatronReader(ConsoleReader):
         if start := re.search(r"loop at iteration (\d{1,15})", text):
             values |= {"first_iteration": start[1], "trainer": "megatron-bridge"}
         self.note(number, values=values)
+
+    def _vocabulary(self, text: str, number: int) -> None:
+        if size := re.search(r"padded vocab \(size: (\d{1,9})\)", text):
+            self.note(number, values={"vocab_size": size[1]}, starts_launch=False)
 
     def _memory(self, text: str, number: int) -> None:
         if peak := _PEAK_MEMORY.search(text):
@@ -175,9 +203,33 @@ class MegatronReader(ConsoleReader):
         return rows
 
     def finish(self, launch: Launch) -> None:
-        launch.omits_nan_loss = True
+        rows, lines = launch.rows, column(launch.rows, "_line")
+        arguments = self.settings_between(0, lines[0])[0] if len(lines) else {}
+        launch.omits_nan_loss = launch.facts.get("task") != "grpo" and "actual_toks/s" not in rows
+        if not launch.omits_nan_loss:
+            # A negative loss is left out too, and in RL that is usual.
+            rows.pop(NAN_FLAG + "loss", None)
+        if (lengths := _stated_lengths(rows, launch.facts.get("seq_length"))) is not None:
+            rows[STEP_LENGTH] = lengths
+        elif "tokens_per_s_per_gpu" not in rows:
+            launch.findings += [
+                warning(code, message, self.file) for code, message in token_doubts(arguments)
+            ]
         for batch in column(launch.rows, "global_batch_size")[-1:].tolist():
             launch.facts = clean_facts({"global_batch_size": batch}) | launch.facts
+
+
+def _stated_lengths(rows: Steps, planned: int | None) -> Values | None:
+    """Of each step's samples, where the lines show that they are not all as long as planned."""
+    if stated := next((name for name in ("actual seqlen", "curriculum seqlen") if name in rows), None):
+        lengths = rows[stated]
+    elif {"consumed tokens", "consumed samples"} <= rows.keys():
+        lengths = np.diff(rows["consumed tokens"], prepend=np.nan) / np.diff(
+            rows["consumed samples"], prepend=np.nan
+        )
+    else:
+        return None
+    return lengths if (lengths[usable(lengths)] != planned).any() else None
 
 
 def _matched_tflops(rows: Steps, step_times: Steps) -> Any:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from perfdocs.frameworks.megatron.console import MegatronReader
+from perfdocs.frameworks.megatron.golden_folder import CaseFolder
 from perfdocs.logs.console import BuiltinReader
 from perfdocs.logs.json_files import as_number, as_points, as_step, sections_of
 from perfdocs.logs.launches import Launch
@@ -19,6 +20,7 @@ def _unwrapped(document: Any) -> dict[str, Any]:
 
 class MegatronGolden(BuiltinReader):
     name = "megatron-golden"
+    job_folder = CaseFolder()
 
     def read_document(self, document: Any) -> list[Launch] | None:
         data = _unwrapped(document)

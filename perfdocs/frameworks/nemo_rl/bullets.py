@@ -24,7 +24,8 @@ _BULLET = re.compile(
 _PANEL = as_located("│")
 _LABELS = {
     "Total step time": "timing/train/total_step_time",
-    "Loss": "train/loss",
+    **dict.fromkeys(("Loss", "Policy Loss"), "train/loss"),
+    "Critic Loss": "train/critic/loss",
     **dict.fromkeys(("Avg Reward", "Avg Total Reward"), "train/reward"),
     "Avg Filtered Reward": "train/filtered_reward",
     "Generation KL Error": "train/gen_kl_error",

@@ -12,6 +12,7 @@ TAGS: Tags = {
     "timing/train/valid_tokens_per_sec_per_gpu": "valid_tokens_per_s_per_gpu",
     "performance/train_flops_per_gpu": "tflops_per_gpu",
     "train/loss": "loss",
+    "train/critic/loss": "critic_loss",
     "train/grad_norm": "grad_norm",
     "train/reward": "reward",
 }
@@ -30,6 +31,7 @@ def interpret_tags(launch: Launch, rounding: float) -> None:
     is_sync = "timing/train/generation" in rows and "timing/train/exposed_generation" not in rows
     if "reward" in rows or is_sync or "timing/train/exposed_generation" in rows:
         facts["task"] = "dapo" if "timing/train/dynamic_sampling" in rows else "grpo"
+        facts["task"] = "ppo" if "critic_loss" in rows else facts["task"]
         facts["generation.off_policy_steps"] = 0 if is_sync else None
     elif "train/preference_loss" in rows:
         facts["task"] = "dpo"

@@ -1,0 +1,148 @@
+"""Reasons to doubt a figure that looks plausible. Each is a warning, and changes no figure."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from perfdocs.logs.launches import Reading
+from perfdocs.measure.figures import Figures, step_times, tokens_per_gpu_step
+from perfdocs.measure.method import Method
+from perfdocs.measure.window import positions_in_launch
+from perfdocs.model import steps
+from perfdocs.model.architecture import Model
+from perfdocs.model.facts import Facts, is_rl
+from perfdocs.model.flops import flops_per_token
+from perfdocs.model.metrics import format_number
+from perfdocs.model.steps import Mask, Steps, column, is_report, usable, was_logged
+from perfdocs.util.findings import Finding, warning
+from perfdocs.util.text import counted
+
+WIDE_SPREAD = 0.10
+DRIFT = 0.10
+RATE_TOLERANCE = 0.05
+# Trainers count attention in full or by half, and some count recomputation or leave out a gate.
+FLOPS_RANGE = (0.6, 1.5)
+# These bear on what a figure means, so their first sentence is a footnote on its row.
+FOOTNOTED = ("tokens-are-a-bound", "figures-disagree", "other-batch", "other-model", "partly-quantised")
+
+
+@dataclass
+class Doubts:
+    run: Reading
+    reports: Steps
+    in_window: Mask
+    window: Steps
+    facts: Facts
+    model: Model | None
+    figures: Figures
+
+    def findings(self, method: Method) -> list[Finding]:
+        with np.errstate(all="ignore"):
+            found = [
+                *self._warm_up(method),
+                *self._spread(),
+                *self._drift(),
+                *self._saving(),
+                *self._stalls(),
+                *self._batch(),
+                *self._rate_against_batch(),
+                *self._flops_against_tokens(),
+                *self._bound(),
+            ]
+        return [warning(code, message, self.run.name) for code, message in found]
+
+    def _warm_up(self, method: Method) -> Iterator[tuple[str, str]]:
+        if not method.window.is_default and (positions_in_launch(self.reports)[0][self.in_window] < 2).any():
+            cause = "The window holds one of a launch's first two reports, which include warm-up."
+            yield "warm-up-in-window", f"{cause} Start it later."
+
+    def _spread(self) -> Iterator[tuple[str, str]]:
+        if (variation := self.figures.spread.get("cv") or 0) > WIDE_SPREAD:
+            cause = "The spread of step times in the window is wide:"
+            cause += f" a coefficient of variation of {variation:.1%}."
+            yield "wide-spread", f"{cause} Look for stalls, run longer, or try --statistic median."
+
+    def _drift(self) -> Iterator[tuple[str, str]]:
+        """By medians, so that a stall is no drift. It takes the time for a token, where that is known."""
+        rates = (column(self.window, name) for name in steps.RATE_COLUMNS)
+        cost = next((1 / rate for rate in rates if usable(rate).any()), step_times(self.window, self.facts))
+        cost = cost[usable(cost)]
+        if (third := len(cost) // 3) < 2:
+            return
+        first, middle, last = (np.median(part) for part in (cost[:third], cost[third:-third], cost[-third:]))
+        # The medians lie two thirds of the window apart.
+        change, noise = 1.5 * (last - first) / middle, np.median(np.abs(np.diff(cost))) / middle
+        if abs(change) > max(DRIFT, 3 * noise) and min(first, last) <= middle <= max(first, last):
+            way = "slower" if change > 0 else "faster"
+            cause = f"The run is not steady: it gets about {abs(change):.0%} {way}"
+            yield "drift", f"{cause} across the window. Run it longer, or choose a steady --window."
+
+    def _saving(self) -> Iterator[tuple[str, str]]:
+        for name, what in ((steps.SAVED, "a checkpoint"), ("excluded", "a checkpoint or validation")):
+            if len(at := self.window["step"][column(self.window, name) > 0]):
+                more = f", and so does that of {len(at) - 1} more" if len(at) > 1 else ""
+                cause = f"The time of the report at step {at[0]:,.0f} includes {what}{more}."
+                yield "checkpoint-in-window", f"{cause} Choose a --window without it, or --statistic median."
+                return
+
+    def _stalls(self) -> Iterator[tuple[str, str]]:
+        rows = self.run.rows
+        reports, silent = (
+            is_report(rows),
+            was_logged(rows, "step_time_s") | was_logged(rows, "tokens_per_s_per_gpu"),
+        )
+        # Some trainers have nothing to time at their first step.
+        if len(at := rows["step"][silent & ~reports & (np.cumsum(reports) > 0)]):
+            cause = f"From step {at[0]:,.0f} on, {counted(len(at), 'line')} gave a speed of 0 or no number"
+            yield "steps-without-speed", f"{cause}, and the figures leave that time out. Check for a stall."
+
+    def _batch(self) -> Iterator[tuple[str, str]]:
+        batches, stated = column(self.window, "global_batch_size"), self.facts.get("global_batch_size")
+        if stated and len(ran := np.unique(batches[usable(batches)])) and ran.tolist() != [stated]:
+            sizes = f"{ran[0]:,.0f}" + (f" to {ran[-1]:,.0f}" if len(ran) > 1 else "")
+            cause = f"The window ran at a global batch of {sizes}, and not {stated:,}."
+            yield "other-batch", f"{cause} The rate counts the batch that ran. Measure after the ramp-up."
+
+    def _rate_against_batch(self) -> Iterator[tuple[str, str]]:
+        """Samples may be shorter than the sequence length, but never longer."""
+        window, facts = self.window, self.facts
+        most = tokens_per_gpu_step(window, facts) / column(window, "step_time_s")
+        logged = [column(window, name) for name in ("tokens_per_s_per_gpu", "reported_tokens_per_s_per_gpu")]
+        for rate in (*logged, column(window, steps.JOB_RATE) / facts.get("gpus", np.nan)):
+            if (both := usable(rate / most)).any() and np.median((rate / most)[both]) > 1 + RATE_TOLERANCE:
+                theirs, ours = (format_number(np.median(one[both])) for one in (rate, most))
+                cause = (
+                    f"The log states {theirs} tokens/s/GPU, but its batch, length and step time allow {ours}."
+                )
+                yield "figures-disagree", f"{cause} Check those and the GPU count."
+                return
+
+    def _flops_against_tokens(self) -> Iterator[tuple[str, str]]:
+        tflops, tokens = (self.figures.values[name] for name in ("tflops_per_gpu", "tokens_per_s_per_gpu"))
+        lengths = column(self.window, steps.STEP_LENGTH)
+        length = lengths[usable(lengths)].mean() if usable(lengths).any() else self.facts.get("seq_length")
+        has_formula = self.figures.tflops_source == "logged" and not is_rl(self.facts)
+        if not (
+            has_formula and self.facts.get("task") != "lora" and self.model and length and tflops and tokens
+        ):
+            return
+        least, most = (
+            tokens * flops_per_token(self.model, length, causal=one) / 1e12 for one in (True, False)
+        )
+        if not FLOPS_RANGE[0] * least <= tflops <= FLOPS_RANGE[1] * most:
+            cause = (
+                f"The log states {format_number(tflops)} TFLOP/s/GPU, but {format_number(tokens)} "
+                f"tokens/s/GPU of this model are {format_number(least)}."
+            )
+            yield "figures-disagree", f"{cause} Check the model, the GPU count, and how long the samples are."
+
+    def _bound(self) -> Iterator[tuple[str, str]]:
+        is_known = any(finding.code == "tokens-are-a-bound" for finding in self.run.findings)
+        is_counted = any(
+            usable(column(self.window, name)).any()
+            for name in ("tokens_per_s_per_gpu", steps.JOB_RATE, steps.STEP_LENGTH)
+        )
+        has_rate = self.figures.values["tokens_per_s_per_gpu"] and not (is_counted or is_known)
+        if has_rate and self.facts.get("task") in ("sft", "lora", "dpo"):
+            yield "tokens-are-a-bound", steps.ONLY_A_BOUND
