@@ -59,6 +59,7 @@ nav:
           - reference/trainers.md
           - reference/log-formats.md
           - reference/results.md
+          - reference/tables.md
           - reference/files.md
           - reference/templates.md
           - reference/plugins.md

@@ -23,7 +23,7 @@ with atheris.instrument_imports(include=["perfdocs"]):
     from perfdocs.recipes.lint import lint_book
     from perfdocs.results.parsing import parse_logs
     from perfdocs.results.published import read_published
-    from perfdocs.review.audit import audit_rows
+    from perfdocs.review.audit import Checks
     from perfdocs.util.findings import Finding, PerfdocsError
 
 CATALOGUE = builtin_catalogue()
@@ -44,7 +44,7 @@ def events(path, data):
 
 def page(path, data):
     path.write_bytes(data)
-    audit_rows(read_published(path, CATALOGUE)[0], CATALOGUE)
+    Checks(read_published(path, CATALOGUE).rows, CATALOGUE)
 
 
 def recipes(path, data):

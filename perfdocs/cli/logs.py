@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, NoReturn
 
 from typer import Argument, Option
 
-from perfdocs.cli.options import Build, Release, TableFormat, this_project
+from perfdocs.cli.options import Build, Columns, Release, TableFormat, this_project
 from perfdocs.cli.output import RATE_HEADINGS, print_records, progress_line, say, say_findings
 from perfdocs.model.facts import parse_assignments
 from perfdocs.model.metrics import METRICS, format_metric
@@ -132,17 +132,19 @@ def import_(
 
 
 def cite(
-    file: Annotated[Path, Argument(help="A Markdown page or a CSV table.", readable=False)],
+    file: Annotated[Path, Argument(help="A Markdown or MDX page, or a CSV table.", readable=False)],
     source: Annotated[str, Option(metavar="URL", help="Where the table is published.")],
     release: Annotated[str | None, Option(help="Default: taken from the headings above each table.")] = None,
     replace: Annotated[bool, Option("--replace", help="Drop all that was cited from this address.")] = False,
+    column: Columns = None,
     style: TableFormat = "table",
 ) -> None:
     """Store the rows of a published table as cited figures."""
     from perfdocs.pages.ignored_results import ignored_results
     from perfdocs.results import citing
 
-    records, findings = citing.cite(project := this_project(), file, source, release, replace=replace)
+    project = this_project()
+    records, findings = citing.cite(project, file, source, release, column or (), replace=replace)
     actions = {True: "written", False: "unchanged"}
     rows = [(one["release"], one["rows"], one["file"], actions[one["changed"]]) for one in records]
     print_records(style, records, list(records[0]), ("Release", "Rows", "File", "Action"), rows)

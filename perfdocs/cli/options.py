@@ -15,6 +15,10 @@ FindingsFormat = Annotated[Literal["table", "json", "csv", "markdown", "github"]
 
 Release = Annotated[str, Option(help="The release that the results belong to, such as v1.2.")]
 Build = Annotated[str | None, Option(help="The software under test. Default: the container image.")]
+Columns = Annotated[
+    list[str] | None,
+    Option("--column", metavar="HEADING=FIELD", help="Say what a column holds, or 'ignore'. Repeatable."),
+]
 
 
 def this_project() -> "Project":

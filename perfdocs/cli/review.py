@@ -6,9 +6,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from perfdocs.cli.options import FindingsFormat, TableFormat, this_project
-from perfdocs.cli.output import fail, print_records, report_findings, say_findings
+from perfdocs.cli.options import Columns, FindingsFormat, TableFormat, this_project
+from perfdocs.cli.output import fail, print_records, report_findings, say, say_findings
 from perfdocs.util.findings import PerfdocsError
+from perfdocs.util.text import counted
 
 
 def _share(text: str) -> float:
@@ -47,15 +48,23 @@ def compare(
 
 
 def audit(
-    page: Annotated[Path, Argument(help="A hand-written Markdown page or CSV table.", readable=False)],
+    page: Annotated[Path, Argument(help="A hand-written Markdown or MDX page or CSV table.", readable=False)],
     prompt_tokens: Annotated[int, Option(min=0, help="The mean prompt length behind RL rows.")] = 110,
+    column: Columns = None,
     style: FindingsFormat = "table",
 ) -> None:
     """Check a hand-written page by its own arithmetic. Needs no project."""
     from perfdocs.project.locate import find_root
     from perfdocs.review.audit import audit_page
 
-    report_findings(audit_page(page, this_project() if find_root(Path.cwd()) else None, prompt_tokens), style)
+    done = audit_page(page, this_project() if find_root(Path.cwd()) else None, prompt_tokens, column or ())
+    for finding in done.left_out:
+        say(f"note: {finding}")
+    reached = ", ".join(f"{code} {count:,}" for code, count in done.reached.items())
+    say(f"Read {counted(done.rows, 'row')}. Rows that each check reached: {reached}.")
+    if done.unchecked_rates:
+        say(f"No check reached the tokens/s/GPU of {counted(done.unchecked_rates, 'row')}.")
+    report_findings(done.findings, style)
 
 
 def check(

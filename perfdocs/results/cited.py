@@ -47,6 +47,8 @@ class Cited(Described):
     edit: str | None = None
     # Which of the tables at that address it is a row of.
     table: int = 0
+    # The ids that the row had when fewer of its cells were read.
+    earlier_ids: list[str] = field(default_factory=list)
 
     @property
     def is_passing(self) -> bool:
@@ -75,6 +77,7 @@ class Cited(Described):
 def content_of(rows: list[Cited]) -> list[object]:
     return [
         (row.id, row.own_id(), row.name, row.line, row.footnote, row.table, *sorted(row.other_cells.items()))
+        + tuple(row.earlier_ids)
         for row in rows
     ]
 
@@ -100,6 +103,7 @@ def write_cited(path: Path, results: list[Cited]) -> bool:
             | {name: result.figures.get(name) for name in METRICS}
             | {"source": result.source, "line": result.line, "footnote": result.footnote or None}
             | {"table": result.table, "digest": seal, "ungrouped": " ".join(result.ungrouped) or None}
+            | {"earlier_ids": " ".join(result.earlier_ids) or None}
             | {
                 key: json.dumps(value, ensure_ascii=False) if value else None
                 for key, value in details.items()
@@ -157,6 +161,7 @@ def _result(row: dict[str, str], above: Cited | None) -> Cited:
     cited.source, cited.footnote = row["source"], row.get("footnote", "")
     cited.printed, cited.bracketed, cited.other_cells = printed, bracketed, other_cells
     cited.ungrouped = row.get("ungrouped", "").split()
+    cited.earlier_ids = row.get("earlier_ids", "").split()
     if row.get("table"):
         cited.table = int(row["table"])
     elif above:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterable
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -26,14 +26,14 @@ def checked_address(source: str) -> str:
 
 
 def cite(
-    project: Project, page: Path, source: str, release: str | None, *, replace: bool
+    project: Project, page: Path, source: str, release: str | None, columns: Iterable[str], *, replace: bool
 ) -> tuple[list[dict[str, Any]], list[Finding]]:
     """Returns what was written for each release, and warnings."""
     source = checked_address(source)
-    rows, problems = read_published(page, project.catalogue)
-    for problem in problems:
+    published = read_published(page, project.catalogue, columns)
+    for problem in (one for one in published.findings if one.severity == "error"):
         raise PerfdocsError.of(problem)
-    by_release = _by_release(rows, release, page)
+    by_release = _by_release(published.rows, release, page)
     with writing(project):
         # All is worked out before anything is written, so that a refusal changes nothing.
         plans = []
@@ -41,11 +41,14 @@ def cite(
             address = _as_cited_before(source, project.results / name)
             path = project.results / name / file_name(address)
             earlier = read_cited(path, project.shown(path)) if path.is_file() and not replace else []
-            kept = _of_other_tables(earlier, own)
+            read_again = _read_again(earlier, own)
+            kept = _of_other_tables(earlier, own, read_again)
             if kept and (edit := next(filter(None, (row.edit for row in earlier)), None)):
                 message = f"{edit} Restore the file from git, or give --replace to drop its other tables."
                 raise PerfdocsError(message, project.shown(path), code="edited")
             plans.append((name, path, earlier, kept, _identified(own, address, kept)))
+            for old, row in read_again.items():
+                row.earlier_ids = [one for one in (*old.earlier_ids, old.id) if one != row.id]
         records = [
             {"release": name, "rows": len(own), "file": project.shown(path)}
             | {
@@ -55,7 +58,7 @@ def cite(
             }
             for name, path, earlier, kept, own in plans
         ]
-    findings = list(_left_out([row for own in by_release.values() for row in own], page))
+    findings = [*published.left_out, *published.findings]
     for name in by_release:
         store = load_store(project, name)
         findings += [warning(one.code, one.message, one.file, one.line) for one in store.problems]
@@ -70,16 +73,29 @@ def _as_cited_before(source: str, folder: Path) -> str:
     return next((one for one in (source, other) if (folder / file_name(one)).is_file()), source)
 
 
-def _left_out(rows: list[Cited], page: Path) -> Iterator[Finding]:
-    if headings := ", ".join(dict.fromkeys(f"'{heading}'" for row in rows for heading in row.other_cells)):
-        message = (
-            f"perfdocs does not know these columns, and leaves them out of its tables: {headings}. "
-            "They still tell rows apart. The manual lists the known headings under 'Citing a table'."
-        )
-        yield warning("unknown-columns", message, page)
+def _read_again(earlier: list[Cited], new: list[Cited]) -> dict[Cited, Cited]:
+    """For a stored row, the new one that says the same and perhaps more, as after a --column."""
+    by_figure = defaultdict(list)
+    for row in new:
+        for figure in _figures(row):
+            by_figure[figure].append(row)
+    pairs: dict[Cited, Cited] = {}
+    for old in (old for old in earlier if _figures(old)):
+        alike = min((by_figure[figure] for figure in _figures(old)), key=len)
+        if row := next((row for row in alike if _says_all_of(old, row)), None):
+            pairs[old] = row
+            alike.remove(row)
+    return pairs
 
 
-def _of_other_tables(earlier: list[Cited], new: list[Cited]) -> list[Cited]:
+def _says_all_of(old: Cited, new: Cited) -> bool:
+    # A system such as "h100_80gb" was stored as printed before that spelling was known.
+    facts = (value in (new.facts.get(key), new.printed.get(key)) for key, value in old.facts.items())
+    others = (new.other_cells.get(heading, cell) == cell for heading, cell in old.other_cells.items())
+    return _figures(old) <= _figures(new) and all(facts) and all(others)
+
+
+def _of_other_tables(earlier: list[Cited], new: list[Cited], read_again: Container[Cited]) -> list[Cited]:
     """A stored table is replaced whole when one of its rows comes again, at most one cell corrected."""
     configurations, by_figures = set(map(_name, new)), defaultdict(list)
     for row in new:
@@ -89,7 +105,7 @@ def _of_other_tables(earlier: list[Cited], new: list[Cited]) -> list[Cited]:
         alike = by_figures.get(_figures(old), ())
         return old.name in configurations or any(len(_differing_cells(old, row)) <= 1 for row in alike)
 
-    replaced = {row.table for row in earlier if comes_again(row)}
+    replaced = {row.table for row in earlier if row in read_again or comes_again(row)}
     return [row for row in earlier if row.table not in replaced]
 
 

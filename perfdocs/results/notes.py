@@ -44,8 +44,8 @@ def apply_notes(path: Path, shown: str, results: Sequence[Measured | Cited]) -> 
     for result in results:
         # A note follows the job, under whichever of its imports it was written. The later import's wins.
         own = [one.id for one in result.imports] if isinstance(result, Measured) else [result.id]
-        if isinstance(result, Cited) and has_other_ids and result.former_id not in ids:
-            own.insert(0, result.former_id)
+        if isinstance(result, Cited) and has_other_ids:
+            own[:0] = [one for one in (*result.earlier_ids, result.former_id) if one not in ids]
         for key in (key for key in own if key in notes):
             said = redact_data(notes[key].model_dump(exclude_none=True))
             result.withdrawn = _reason(said.get("withdrawn", result.withdrawn))

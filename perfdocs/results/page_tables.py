@@ -4,19 +4,35 @@ import csv
 import html
 import io
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from perfdocs.util import limits
 from perfdocs.util.cells import DELIMITERS
 from perfdocs.util.findings import PerfdocsError
 
+FOOTNOTE_MARK = re.compile(
+    r"\[\^([^\]\s]{1,80})\]|<sup>([^<]{0,20})</sup>|([*\u2020\u2021\xb9\xb2\xb3]{1,3})$"
+)
 _HEADING = re.compile(r" {0,3}(#{1,6})[ \t]*+(.*)")
 _STATEMENT = re.compile(r"\s{0,8}(?:[-*+\u2022]\s{1,8})?([^:|]{2,40}):(.+)")
 _RULE_CELL = re.compile(r"\s*+:?[-\u2013\u2014]++:?\s*+")
 _FOOTNOTE = re.compile(r"\[\^([^\]\s]{1,80})\]:(.*)")
 _LINK = re.compile(r"\[([^\[\]]{0,300}+)\]\([^()\s]{0,2000}+\)")
-_EMPHASIS = re.compile(r"(?<!\\)(?:\*\*|__|`)|</?(?:b|strong|em|i|code|abbr)\b[^<>]{0,200}+>")
+_EMPHASIS = re.compile(
+    r"(?<!\\)(?:\*\*\*|\*\*|__|`)|</?(?:b|strong|em|i|u|a|code|abbr|span|nobr)\b[^<>]{0,200}+>"
+)
+_COMMENTS = {"<!--": "-->", "{/*": "*/}"}
+# A tab or a fold of MDX, MkDocs or MyST, and the title in the front matter.
+_PANEL = re.compile(
+    r"""<(?:Tab|TabItem|Accordion)\b[^<>]*?\b(?:title|label)=["']([^"']*+)|=== "([^"]*+)"|"""
+    r""":{3,}+\{(?:tab-item|dropdown)\}(.*+)|(?:<details>)?<summary>(.*?)</summary>"""
+)
+_PANEL_END = re.compile(r"</(?:Tab|TabItem|Accordion|details)>|:{3,}$")
+_PANEL_LEVEL = 7
+_TITLE = re.compile(r"---\n(?:(?!---).*+\n){0,20}?title: *+(.*)")
+_CAPTION = re.compile(r"Table \d{1,3}\b")
+_OTHER_SYNTAX = re.compile(r"^[ \t]*+(?:<table\b|[`:]{3,}+\{(?:list|csv)-table\})", re.I)
 
 
 @dataclass
@@ -28,6 +44,11 @@ class PageTable:
     context: list[tuple[str, str]] = field(default_factory=list)
     footnotes: dict[str, str] = field(default_factory=dict)
     delimiter: str = "|"
+
+    @property
+    def title(self) -> str:
+        """The innermost headings, and the caption."""
+        return " / ".join([text for key, text in self.context if not key and text][-2:])[:200]
 
 
 def plain_text(markdown: str) -> str:
@@ -48,34 +69,64 @@ def _add(tables: list[PageTable], table: PageTable) -> None:
     tables.append(table)
 
 
-def markdown_tables(text: str) -> list[PageTable]:
-    lines = text.split("\n")
-    footnotes = {found[1]: plain_text(found[2]) for line in lines if (found := _FOOTNOTE.match(line))}
-    tables: list[PageTable] = []
-    # One entry for each open heading: its level, and what it and the lines under it say.
-    sections: list[tuple[int, list[tuple[str, str]]]] = [(0, [])]
-    table, fenced, previous = None, False, (0, "")
-    for number, line in enumerate(lines, 1):
-        if line.lstrip().startswith(("```", "~~~")):
+def _shown_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Those outside code and comments, with their numbers. The line that opens code is among them."""
+    fenced, comment_end = False, ""
+    for number, line in enumerate(text.split("\n"), 1):
+        start = line.lstrip()
+        if not fenced and not comment_end:
+            comment_end = next((end for mark, end in _COMMENTS.items() if start.startswith(mark)), "")
+        if comment_end:
+            comment_end = "" if comment_end in line else comment_end
+        elif start.startswith(("```", "~~~")):
             fenced = not fenced
-        if fenced or not line.strip():
-            continue
-        heading = _HEADING.match(line) if "|" not in line or re.match(r" {0,3}#{1,6} [^|]", line) else None
-        if heading:
-            level, table = len(heading[1]), None
-            sections = [one for one in sections if one[0] < level]
-            sections.append((level, [("", plain_text(heading[2]).rstrip(" #"))]))
+            yield number, line
+        elif start and not fenced:
+            yield number, line
+
+
+def lines_of_other_tables(text: str) -> list[int]:
+    """Where a table is written in HTML or as a MyST directive, which are not read."""
+    return [number for number, line in _shown_lines(text) if _OTHER_SYNTAX.match(line)]
+
+
+def _section_start(line: str) -> tuple[int, str] | None:
+    """The level and the title of the section that this line opens."""
+    if (heading := _HEADING.match(line)) and ("|" not in line or re.match(r" {0,3}#{1,6} [^|]", line)):
+        return len(heading[1]), plain_text(heading[2]).rstrip(" #")
+    if panel := _PANEL.match(start := line.strip()[:500]):
+        return _PANEL_LEVEL, plain_text("".join(panel.groups("")))
+    return (_PANEL_LEVEL, "") if _PANEL_END.match(start) else None
+
+
+def markdown_tables(text: str) -> list[PageTable]:
+    lines = list(_shown_lines(text))
+    footnotes = {found[1]: plain_text(found[2]) for _, line in lines if (found := _FOOTNOTE.match(line))}
+    tables: list[PageTable] = []
+    title = [("", found[1].strip("\"' "))] if (found := _TITLE.match(text)) else []
+    # One entry for each open heading: its level, and what it and the lines under it say.
+    sections: list[tuple[int, list[tuple[str, str]]]] = [(0, title)]
+    table, previous, caption = None, (0, ""), ""
+    for number, line in lines:
+        if start := _section_start(line):
+            table, caption = None, ""
+            sections = [*(one for one in sections if one[0] < start[0]), (start[0], [("", start[1])])]
         elif "|" in line and "|" in previous[1] and all(map(_RULE_CELL.fullmatch, _cells(line))):
             if table and table.rows and table.rows[-1][0] == previous[0]:
                 table.rows.pop()
             context = [statement for _, statements in sections for statement in statements]
+            context += [("", caption)] if caption else []
             table = PageTable(previous[0], list(map(plain_text, _cells(previous[1]))), [], context, footnotes)
             _add(tables, table)
+            caption = ""
         elif table and "|" in line and (line.lstrip().startswith("|") or previous[0] == number - 1):
             table.rows.append((number, list(map(plain_text, _cells(line)))))
         elif "|" not in line:
-            table = None
-            if statement := _STATEMENT.match(plain_text(line[:2000])):
+            words = plain_text(line[:2000])
+            # One that follows a table may be that table's, where captions stand below.
+            is_below = table is not None and not _CAPTION.match(table.context[-1][1] if table.context else "")
+            table, caption = None, words if _CAPTION.match(words) and not is_below else ""
+            if statement := _STATEMENT.match(words):
                 sections[-1][1].append((statement[1].strip(), statement[2].strip()))
         previous = (number, line)
     return tables

@@ -1,191 +1,187 @@
-"""The rows of a hand-written performance table, with the facts and figures that each states."""
+"""The rows of a hand-written page's performance tables, and an account of what was left out."""
 
-import math
-import re
+import shlex
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
-from perfdocs.model.catalogue import Catalogue, spelling_free
-from perfdocs.model.facts import COUNT_KEYS, FACT_KEYS, clean_facts, with_catalogue_names
-from perfdocs.model.metrics import METRICS, SPEEDS
+from perfdocs.model.catalogue import Catalogue
+from perfdocs.model.metrics import SPEEDS
 from perfdocs.results.cited import Cited
-from perfdocs.results.page_context import datasets_by_task, read_context, task_name
-from perfdocs.results.page_tables import PageTable, csv_tables, markdown_tables
-from perfdocs.util import cells, limits
+from perfdocs.results.headings import RATE, STEP_TIME, TFLOPS, meaning_of
+from perfdocs.results.page_columns import PageColumn, columns_of, given_columns, heading_key
+from perfdocs.results.page_context import read_context
+from perfdocs.results.page_numbers import written
+from perfdocs.results.page_rows import TableReader
+from perfdocs.results.page_tables import PageTable, csv_tables, lines_of_other_tables, markdown_tables
+from perfdocs.util import limits
 from perfdocs.util.files import read_text
-from perfdocs.util.findings import Finding, PerfdocsError, error
-from perfdocs.util.secrets import redact, redact_data
+from perfdocs.util.findings import Finding, PerfdocsError, suggest, warning
+from perfdocs.util.secrets import redact
 
-_HEADINGS = {spelling_free(name): name for name in (*FACT_KEYS, *METRICS, "release")} | {
-    spelling: name
-    for name, spellings in {
-        "task": "algorithm",
-        "system": "hardware gputype",
-        "gpus": "numgpus ngpus numberofgpus gpucount",
-        "global_batch_size": "gbs tgbs",
-        "micro_batch_size": "mbs",
-        "seq_length": "sequencelength seqlen tmaxsequencelength maxsequencelength",
-        "mean_seq_length": "gaverageseqlen averageseqlen",
-        "generation.batch_size": "ggbs",
-        "generation.off_policy_steps": "onoffpolicy policy",
-        "accumulation": "ga gradientaccumulation",
-        "tokens_per_s_per_gpu": "tokenssecgpu tokenssgpu tokenspersecpergpu tokenssecondgpu",
-        "tflops_per_gpu": (
-            "modeltflopsecgpu modeltflopsgpu tflopsgpu tflopsecgpu tflopssecgpu modeltflopssecgpu"
-        ),
-        "step_time_s": "totalsteptimes totalsteptime steptime steptimesec",
-        **{f"parallel.{key}": key for key in ("tp", "pp", "cp", "ep", "etp", "fsdp")},
-        "parallel.vp": "vp vpp",
-    }.items()
-    for spelling in spellings.split()
-}
-_UNKNOWN_NOTE = "The source attaches a note to this row."
-_SUMMARY_ROWS = ("total", "totals", "grandtotal", "sum", "average", "mean", "median")
-_LIST_HEADING = re.compile(r"(generation|training)\W{0,4}?[\[(]([\w ,]{1,60})[\])]", re.I)
-_MARK = re.compile(r"\[\^([^\]\s]{1,80})\]|<sup>([^<]{0,20})</sup>|([*\u2020\u2021\xb9\xb2\xb3]{1,3})$")
-_BRACKETED = re.compile(r"([^()]++)\(([^()]++)\)")
+# How near a table's own arithmetic must come to show that a rate is for one GPU.
+_AGREEMENT = 0.05
+_NAMED_AT_MOST = 30
 
 
-def _field_of(heading: str) -> str | None:
-    heading = _MARK.sub("", heading)
-    if listed := _LIST_HEADING.match(heading):
-        return f"{listed[1].lower()}[{listed[2].replace(' ', '').upper()}]"
-    return _HEADINGS.get(spelling_free(heading))
+@dataclass
+class Published:
+    rows: list[Cited]
+    # Faulty cells, and figures that were left out or needed a guess.
+    findings: list[Finding]
+    # The columns and tables that hold nothing that we know.
+    left_out: list[Finding]
 
 
-def _is_header(row: list[str]) -> bool:
-    return len(row) > 1 and any(_field_of(cell[:200]) in SPEEDS for cell in row)
-
-
-def read_published(path: Path, catalogue: Catalogue) -> tuple[list[Cited], list[Finding]]:
-    """The rows, and the faults of their cells."""
+def read_published(path: Path, catalogue: Catalogue, assignments: Iterable[str] = ()) -> Published:
+    """`assignments` are the values of --column."""
+    given = given_columns(assignments)
     text, file = redact(read_text(path, limits.PAGE_BYTES)), str(path)
-    tables = markdown_tables(text) or csv_tables(text, file, _is_header)
-    readers = [_TableReader(table, file, catalogue) for table in tables if _is_header(table.header)]
-    rows = []
-    for number, reader in enumerate(readers):
-        for row in reader.rows():
-            row.table = number
-            rows.append(row)
-    if not rows:
-        found = "Its tables have no row with a speed" if tables else "It holds no table"
-        wanted = "a Markdown or CSV table with a column such as 'Tokens / sec / GPU' or 'Step time (s)'"
-        raise PerfdocsError(f"{found}. Give {wanted}.", file, code="no-table")
-    return rows, [problem for reader in readers for problem in reader.problems]
-
-
-def list_entries(cell: str) -> list[str]:
-    return [entry.strip() for entry in re.split(r"[,;]", cell.strip("[]() "))]
-
-
-class _TableReader:
-    def __init__(self, table: PageTable, file: str, catalogue: Catalogue) -> None:
-        self._table, self._file, self._catalogue = table, file, catalogue
-        self.problems: list[Finding] = []
-        self._fields = [_field_of(heading) for heading in table.header]
-        self._context = read_context(table.context, catalogue)
-        self._datasets = datasets_by_task(table.context)
-        pairs = (pair for _, row in table.rows for pair in zip(self._fields, row, strict=False))
-        numbers = [_MARK.sub("", cell).partition("(")[0] for name, cell in pairs if name in METRICS]
-        self._mark = cells.decimal_mark(numbers)
-        self._is_mark_in_doubt = not self._mark and table.delimiter == ";"
-
-    def rows(self) -> list[Cited]:
-        has_words = [(line, row) for line, row in self._table.rows if sum(map(bool, row)) > 1]
-        return [self._row(line, row) for line, row in has_words if self._is_data(row)]
-
-    def _is_data(self, row: list[str]) -> bool:
-        """Not the header again, and not a spreadsheet's sum."""
-        return row != self._table.header and spelling_free(next(filter(None, row))) not in _SUMMARY_ROWS
-
-    def _row(self, line: int, given: list[str]) -> Cited:
-        row, width = Cited(line=line, facts={}, figures={}), len(self._fields)
-        if any(given[width:]) or len(given) < width:
-            message = f"The row has {len(given)} cells under {width} headings. Give one cell for each."
-            self.problems.append(error("cell-count", message, self._file, line))
-            return row
-        stated, notes = dict(self._context), []
-        for name, cell in zip(self._fields, given, strict=False):
-            marks = [next(filter(None, groups), "") for groups in _MARK.findall(cell)] if name else []
-            notes += [self._table.footnotes.get(mark, _UNKNOWN_NOTE) for mark in marks]
-            if name and not cells.is_blank(cell := _MARK.sub("", cell).strip()):
-                stated[name] = cell
-        row.other_cells = self._other_cells(given)
-        row.footnote = " ".join(dict.fromkeys(notes))
-        row.release = stated.pop("release", "")
-        if dataset := self._datasets.get(task_name(stated.get("task", ""))):
-            stated.setdefault("dataset", dataset)
-        raw: dict[str, Any] = {}
-        for name, cell in stated.items():
-            pair = _BRACKETED.fullmatch(cell) if name != "model" and "[" not in name else None
-            if pair and name not in ("system", "dataset", "backend"):
-                cell, row.bracketed[name] = pair[1].strip(), pair[2].strip()
-            self._read_cell(row, raw, name, cell)
-        row.facts = with_catalogue_names(clean_facts(raw), self._catalogue)
-        return row
-
-    def _other_cells(self, given: list[str]) -> dict[str, str]:
-        found: dict[str, str] = {}
-        for number, (name, heading, cell) in enumerate(
-            zip(self._fields, self._table.header, given, strict=False), 1
-        ):
-            if not name and not cells.is_blank(cell):
-                found[heading if heading and heading not in found else f"Column {number}"] = cell
-        # A heading may name a secret that its cell alone does not show.
-        return dict(redact_data(found))
-
-    def _read_cell(self, row: Cited, raw: dict[str, Any], name: str, cell: str) -> None:
-        if "[" in name:
-            row.printed[name] = f"[{','.join(list_entries(cell))}]"
-            raw |= _list_facts(name, cell)
-        elif name == "generation.off_policy_steps":
-            steps = re.match(r"\d{1,6}", cell)
-            raw[name] = steps[0] if steps else 0 if spelling_free(cell).startswith("on") else None
-        elif name in METRICS or name in COUNT_KEYS or name == "accumulation":
-            self._read_number(row, raw, name, cell)
-        elif name == "model":
-            # A remark in brackets names a variant of the same model.
-            row.printed[name], raw[name] = cell, cell.partition("(")[0].strip() or cell
-        elif name == "task":
-            raw[name] = task_name(cell)
+    tables = markdown_tables(text) or csv_tables(text, file, lambda row: _is_header(row, given))
+    _require_headings(given, tables, file)
+    page = Published([], [], [])
+    read: list[tuple[PageTable, TableReader]] = []
+    for table in tables:
+        reader = _reader(table, given, file, catalogue)
+        page.findings += _guesses(table, reader.columns if isinstance(reader, TableReader) else reader, file)
+        if isinstance(reader, TableReader):
+            for row in reader.rows:
+                row.table = len(read)
+            read.append((table, reader))
+            page.rows += reader.rows
+            page.findings += reader.findings
         else:
-            raw[name] = cell
-            if name in ("system", "precision"):
-                row.printed[name] = cell
+            cause = f"it has no column for a speed among {_listed(table.header)}"
+            page.left_out.append(_table_left_out(cause, file, table.line))
+    for line in lines_of_other_tables(text):
+        page.left_out.append(_table_left_out("only tables with | between cells are read", file, line))
+    # Tables often share their headings, and one message serves them all.
+    page.findings = list({_kind(one): one for one in reversed(page.findings)}.values())[::-1]
+    if not page.rows:
+        raise _refusal(page, tables, file)
+    page.left_out[:0] = _unknown_columns([column for _, one in read for column in one.columns], file)
+    _tell_tables_apart(page.rows, [table.title for table, _ in read])
+    return page
 
-    def _read_number(self, row: Cited, raw: dict[str, Any], name: str, cell: str) -> None:
-        text = cell.removesuffix("%").removesuffix("s").strip()
-        mark = self._mark or "."
-        if name not in METRICS:
-            mark = "," if cells.could_be_grouped(text, ".") else "."
-        elif self._is_mark_in_doubt and any(cells.could_be_grouped(text, one) for one in ".,"):
-            raise cells.ambiguous_number(cell, self._file, row.line or 0)
-        value = cells.parse_number(text, mark)
-        is_sound = value is not None and math.isfinite(value) and value < 1e15
-        if re.match(r"\d{4}", text):
-            row.ungrouped.append(name)
-        if value is None or not is_sound or (value <= 0 if name in METRICS else value < 0 or value % 1):
-            heading = self._table.header[self._fields.index(name)]
-            message = (
-                f"'{cell[:40]}' under '{heading}' is not a number that it can hold. Correct it or write n/a."
-            )
-            self.problems.append(error("not-a-number", message, self._file, row.line))
-        elif name in METRICS:
-            row.figures[name] = value / 100 if name == "mfu" and (value > 1 or "%" in cell) else value
-            decimals = len(text.partition(mark)[2])
-            if decimals and name != "mfu" and "e" not in text.lower():
-                row.printed[name] = f"{value:,.{decimals}f}"
-        elif name == "accumulation":
-            row.printed[name] = str(int(value))
+
+def _is_header(row: list[str], given: Mapping[str, str]) -> bool:
+    # A row of data may have a remark such as "best throughput", but it has a number too.
+    if len(row) < 2 or any(cell.replace(".", "").isdecimal() for cell in row[1:]):
+        return False
+    return any((given.get(heading_key(cell)) or meaning_of(cell).field) in SPEEDS for cell in row)
+
+
+def _require_headings(given: Mapping[str, str], tables: list[PageTable], file: str) -> None:
+    headings = {heading_key(heading): heading for table in tables for heading in table.header}
+    for key in (key for key in given if key not in headings):
+        raise PerfdocsError(
+            f"--column: no table has the heading '{key}'. {suggest(key, headings.values())}", file
+        )
+
+
+def _reader(
+    table: PageTable, given: Mapping[str, str], file: str, catalogue: Catalogue
+) -> TableReader | list[PageColumn]:
+    """Only the columns, where none of them gives a speed."""
+    context = read_context(table.context, catalogue)
+    columns = columns_of(table, given, context, catalogue)
+    for field in (RATE, TFLOPS):
+        about = [one for one in columns if one.about == field and (one.field or not one.variant)]
+        if len(about) == 1 and about[0].doubt:
+            trial = [replace(one, doubt="") if one is about[0] else one for one in columns]
+            if _is_shown_per_gpu(field, TableReader(table, trial, context, file, catalogue), catalogue):
+                columns = trial
+    has_speed = any(column.field in SPEEDS for column in columns)
+    return TableReader(table, columns, context, file, catalogue) if has_speed else columns
+
+
+def _is_shown_per_gpu(field: str, reader: TableReader, catalogue: Catalogue) -> bool:
+    """Whether the other cells give that same rate for one GPU, in every row."""
+
+    def agrees(row: Cited) -> bool:
+        facts, figures = row.facts, row.figures
+        if field == TFLOPS:
+            peak = catalogue.peak_tflops(facts.get("system"), facts.get("precision"))
+            implied = (figures.get("mfu") or 0) * (peak or 0)
         else:
-            raw[name] = int(value)
+            seconds = (figures.get(STEP_TIME) or 0) * facts.get("gpus", 0)
+            implied = seconds and facts.get("global_batch_size", 0) * facts.get("seq_length", 0) / seconds
+        return abs(implied / (figures[field] or 1) - 1) <= _AGREEMENT
+
+    rows = [row for row in reader.rows if field in row.figures]
+    return bool(rows) and all(map(agrees, rows))
 
 
-def _list_facts(heading: str, cell: str) -> dict[str, str]:
-    """Nothing where the list does not fit its heading, as then no entry can be named."""
-    stage, _, names = heading.rstrip("]").partition("[")
-    keys, entries = names.lower().replace("vpp", "vp").split(","), list_entries(cell)
-    group = "parallel" if stage == "training" else "generation"
-    if len(keys) != len(entries):
-        return {}
-    return {f"{group}.{key}": entry for key, entry in zip(keys, entries, strict=True)}
+def _guesses(table: PageTable, columns: list[PageColumn], file: str) -> Iterator[Finding]:
+    """A speed is never left out, split or given a unit in silence."""
+    read = {column.field for column in columns}
+    for column in columns:
+        heading = column.heading
+        if column.doubt and column.about in SPEEDS and column.about not in read:
+            option = f"--column {shlex.quote(f'{heading}={column.about}')}"
+            message = f"'{heading}' is left out, since {column.doubt}. If it is {_IN_WORDS[column.about]}"
+            yield warning("column-left-out", f"{message}, give {option}.", file, table.line)
+        elif column.field == STEP_TIME and column.exponent is None:
+            if any(number and not number.unit for number in map(written, column.cells)):
+                message = f"'{heading}' names no unit, and is taken as seconds. Add (s) or (ms) to it."
+                yield warning("unit-assumed", message, file, table.line)
+    if len(variants := {one.variant: None for one in columns if one.field in SPEEDS and one.variant}) > 1:
+        message = f"The table has speeds side by side, so each row gives one for each of {_listed(variants)}."
+        yield warning("rows-split", message, file, table.line)
+
+
+_IN_WORDS = {
+    RATE: "tokens/s for one GPU",
+    TFLOPS: "model TFLOP/s for one GPU",
+    STEP_TIME: "the time of a step",
+}
+
+
+def _kind(finding: Finding) -> Hashable:
+    return finding.message if finding.code in ("column-left-out", "unit-assumed") else finding
+
+
+def _listed(names: Iterable[str]) -> str:
+    quoted = [f"'{name[:80]}'" for name in dict.fromkeys(names)]
+    return ", ".join(quoted[:_NAMED_AT_MOST]) + (", ..." if len(quoted) > _NAMED_AT_MOST else "")
+
+
+def _table_left_out(cause: str, file: str, line: int) -> Finding:
+    return warning("table-left-out", f"This table is left out, since {cause}.", file, line)
+
+
+def _unknown_columns(columns: list[PageColumn], file: str) -> Iterator[Finding]:
+    if unread := [one.heading for one in columns if not (one.field or one.is_given) and one.cells]:
+        message = (
+            f"perfdocs does not read these columns, and leaves them out of its tables: {_listed(unread)}. "
+            "They still tell rows apart. To read one, give --column 'HEADING=FIELD'."
+        )
+        yield warning("unknown-columns", message, file)
+
+
+def _refusal(page: Published, tables: list[PageTable], file: str) -> PerfdocsError:
+    if doubts := [one.message for one in page.findings if one.code == "column-left-out"]:
+        return PerfdocsError(f"No column surely gives a speed. {' '.join(doubts[:4])}", file, code="no-table")
+    if tables:
+        headings = _listed(heading for table in tables for heading in table.header)
+        found = f"Its tables have no row with a speed. Their headings are {headings}"
+    elif page.left_out:
+        found = f"The table at line {page.left_out[0].line} is not written with | between its cells"
+    else:
+        found = "It holds no table with a speed"
+    wanted = "a Markdown or CSV table with a column such as 'Tokens / sec / GPU' or 'Step time (s)'"
+    advice = f"Give {wanted}, or name that column with --column 'HEADING={RATE}'."
+    return PerfdocsError(f"{found}. {advice}", file, code="no-table")
+
+
+def _tell_tables_apart(rows: list[Cited], titles: list[str]) -> None:
+    """Rows that do not say what ran where may differ only in the words above their tables."""
+    alike: dict[Hashable, set[int]] = defaultdict(set)
+    for row in rows:
+        if not row.facts.keys() >= {"model", "system", "gpus"}:
+            alike[row.configuration].add(row.table)
+    unclear = {table for group in alike.values() if len({titles[at] for at in group}) > 1 for table in group}
+    for row in rows:
+        if row.table in unclear and titles[row.table]:
+            row.other_cells.setdefault("Table", titles[row.table])

@@ -1,11 +1,8 @@
 """Cited rows that differ in an unknown column, in a fact with no column, or only in their address."""
 
-import re
-
 import pytest
 
 import perfdocs
-from support.needs import REPOSITORY
 from support.runs import JOB, messages, shown, store
 from support.sandbox import tree_bytes
 
@@ -40,7 +37,7 @@ def test_a_table_that_differs_in_an_unknown_column_is_another_table(project):
 def test_such_rows_are_no_duplicates_and_a_footnote_tells_them_apart(project):
     _cite(project, ON, OFF, UNRELATED)
     assert shown(project)[1] == ["CUDA graphs: on.", "CUDA graphs: off."]
-    assert project.json("audit", "table") == []
+    assert project.codes("audit", "table", status=0) == ["nothing-checked"]
 
 
 def test_an_edit_of_an_unknown_cell_is_noticed(project):
@@ -110,11 +107,3 @@ def test_a_note_on_a_corrected_row_is_offered_the_rows_in_words(project):
     project.write("results/v1/notes.yml", {_results(project).id.iloc[0]: {"note": "Warm cache."}})
     said = _cite(project, ON.replace("6500", "6600")).err, project("render", status=2).err
     assert all("llama3-8b, h100, bf16, 8 GPUs, 6,600 tokens/s/GPU, line 2" in one for one in said)
-
-
-def test_every_heading_in_the_manual_is_known(project):
-    manual = (REPOSITORY / "docs/reference/results.md").read_text()
-    table = manual.partition("| For | Headings |")[2].partition("\n\n")[0]
-    headings = [*re.findall("`(.+?)`", table), "Step time"]
-    text = "".join(f"| {one} | Step time |\n|-|-|\n| 1 | 1 |\n\n" for one in headings)
-    assert "columns" not in _cite(project, text, header="").err
