@@ -76,8 +76,16 @@ class Cited(Described):
 
 def content_of(rows: list[Cited]) -> list[object]:
     return [
-        (row.id, row.own_id(), row.name, row.line, row.footnote, row.table, *sorted(row.other_cells.items()))
-        + tuple(row.earlier_ids)
+        (
+            row.id,
+            row.own_id(),
+            row.name,
+            row.line,
+            row.footnote,
+            row.table,
+            *sorted(row.other_cells.items()),
+            *row.earlier_ids,
+        )
         for row in rows
     ]
 

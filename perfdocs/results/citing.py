@@ -82,9 +82,9 @@ def _read_again(earlier: list[Cited], new: list[Cited]) -> dict[Cited, Cited]:
     pairs: dict[Cited, Cited] = {}
     for old in (old for old in earlier if _figures(old)):
         alike = min((by_figure[figure] for figure in _figures(old)), key=len)
-        if row := next((row for row in alike if _says_all_of(old, row)), None):
-            pairs[old] = row
-            alike.remove(row)
+        if same := next((row for row in alike if _says_all_of(old, row)), None):
+            pairs[old] = same
+            alike.remove(same)
     return pairs
 
 

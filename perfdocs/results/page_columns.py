@@ -105,9 +105,8 @@ def _column(heading: str, own: list[str], given: Mapping[str, str], catalogue: C
         # A plain "Step time" is in seconds, and the reader says that it took it so.
         if not has_units and spelling_free(heading) not in ("steptime", "totalsteptime"):
             column.doubt = "it names no unit" if column.about == STEP_TIME else "it is not in GiB"
-    elif column.field in NUMBER_FIELDS and column.field != "generation.off_policy_steps":
-        if own and all(cell.lower() in _SWITCHES for cell in own):
-            column.doubt = "it holds no numbers"
+    elif column.field.startswith("parallel.") and own and all(cell.lower() in _SWITCHES for cell in own):
+        column.doubt = "it holds no numbers"
     return column
 
 

@@ -31,7 +31,8 @@ _TPU = re.compile(r"\b(?:TPU[ -]?(v\d[epx]?)|(v\d[ep]))\b", re.I)
 _MODEL_SIZE = re.compile(r"(?<![a-z\d])(?:\d{1,2}x)?\d{1,4}B\b", re.I)
 # A model that the catalogue may lack, such as "Llama 3.1 70B" or "32B model".
 _MODEL_NAME = re.compile(
-    r"\b(?:llama|qwen|mi[sx]tral|gemma|gpt|deepseek|nemotron|mpt|olmo|phi|glm)(?:[ _-]?(?:v?\d(?:\.\d)?|oss|moe))?"
+    r"\b(?:llama|qwen|mi[sx]tral|gemma|gpt|deepseek|nemotron|mpt|olmo|phi|glm)"
+    r"(?:[ _-]?(?:v?\d(?:\.\d)?|oss|moe))?"
     r"[ _-](?:\d{1,2}x)?\d{1,4}(?:\.\d)?B(?:-A\d{1,3}B)?\b|(?<![\w.-])\d{1,4}B(?= model\b)",
     re.I,
 )
@@ -122,7 +123,7 @@ def _sole(values: list[str]) -> str:
 
 
 def _precisions(text: str) -> dict[str, str]:
-    named = defaultdict(list)
+    named: dict[str, list[str]] = defaultdict(list)
     for part in re.split(r"[,;/]| and ", text):
         key = "generation.precision" if re.search("generation|rollout", part, re.I) else "precision"
         # What follows "with" or a bracket is a detail, as in "FP8 (BF16 master weights)".
@@ -159,7 +160,7 @@ def facts_in(text: str, catalogue: Catalogue) -> dict[str, str]:
     elif sizes and "model" not in stated:
         stated["model"] = _sole(_MODEL_NAME.findall(text))
     precisions = _precisions(text)
-    return stated | (dict.fromkeys(precisions, "") if _DENIAL.search(text) else precisions)
+    return (dict.fromkeys(precisions, "") if _DENIAL.search(text) else precisions) | stated
 
 
 def _from_heading(text: str, catalogue: Catalogue) -> dict[str, str]:

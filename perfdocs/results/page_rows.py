@@ -1,18 +1,15 @@
 """The rows of one published table, with the facts and figures that each states."""
 
-import math
 import re
-from decimal import Decimal
 from typing import Any
 
 from perfdocs.model.catalogue import Catalogue, spelling_free
 from perfdocs.model.facts import clean_facts, with_catalogue_names
 from perfdocs.model.metrics import METRICS, SPEEDS
 from perfdocs.results.cited import Cited
-from perfdocs.results.headings import RATE, TABLE_COUNTS
 from perfdocs.results.page_columns import NUMBER_FIELDS, PageColumn
 from perfdocs.results.page_context import datasets_by_task, facts_in, precision_of, system_of, task_name
-from perfdocs.results.page_numbers import Written, written
+from perfdocs.results.page_figures import NumberReader, is_failure
 from perfdocs.results.page_tables import FOOTNOTE_MARK, PageTable
 from perfdocs.util import cells
 from perfdocs.util.findings import Finding, error, warning
@@ -20,17 +17,6 @@ from perfdocs.util.secrets import redact_data
 
 _UNKNOWN_NOTE = "The source attaches a note to this row."
 _SUMMARY_ROWS = ("total", "totals", "grandtotal", "sum", "average", "mean", "median")
-_FAILURES = (
-    "oom",
-    "outofmemory",
-    "failed",
-    "fail",
-    "crash",
-    "crashed",
-    "timeout",
-    "unsupported",
-    "notsupported",
-)
 _BRACKETED = re.compile(r"([^()]++)\(([^()]++)\)")
 # The headings of columns that describe a row in words.
 _DESCRIBING = re.compile(
@@ -69,21 +55,12 @@ class TableReader:
         if "model" in varying and not any(spelling_free(key) == "model" for key, _ in table.context):
             self._context.pop("model", None)
         self._datasets = datasets_by_task(table.context)
-        figures = (written(cell) for column in columns if column.field in METRICS for cell in column.cells)
-        self._mark = cells.decimal_mark(one.digits for one in figures if one)
-        self._is_mark_in_doubt = not self._mark and table.delimiter == ";"
-        self._has_percents = {one.heading for one in columns if one.field == "mfu" and self._is_percent(one)}
-        self.variants = list(dict.fromkeys(column.variant for column in columns if column.field in SPEEDS))
-        self.variants = [variant for variant in self.variants if variant] or [""]
+        self._numbers = NumberReader(columns, table.delimiter, file, self.findings)
+        variants = (column.variant for column in columns if column.field in SPEEDS and column.variant)
+        self._variants = list(dict.fromkeys(variants)) or [""]
         self.rows = [
             row for line, given in table.rows if self._is_data(given) for row in self._rows(line, given)
         ]
-
-    def _is_percent(self, column: PageColumn) -> bool:
-        numbers = list(filter(None, map(written, column.cells)))
-        return any(
-            one.unit or (cells.parse_number(one.digits, self._mark or ".") or 0) > 1 for one in numbers
-        )
 
     def _is_data(self, row: list[str]) -> bool:
         """Not a label between rows, the header again, or a spreadsheet's sum."""
@@ -97,11 +74,11 @@ class TableReader:
             self.findings.append(error("cell-count", message, self._file, line))
             return [Cited(line=line, facts={}, figures={})]
         rows = []
-        for variant in self.variants:
+        for variant in self._variants:
             pairs = zip(self.columns, given, strict=False)
             own = [pair for pair in pairs if not pair[0].field or pair[0].variant in ("", variant)]
             speeds = [cell for column, cell in own if column.field in SPEEDS and not cells.is_blank(cell)]
-            if speeds and all(map(_is_failure, speeds)):
+            if speeds and all(map(is_failure, speeds)):
                 message = f"The row is left out, since it has '{speeds[0][:40]}' for a speed."
                 self.findings.append(warning("row-left-out", message, self._file, line))
             elif speeds or not variant:
@@ -116,7 +93,7 @@ class TableReader:
             notes += [self._table.footnotes.get(mark, _UNKNOWN_NOTE) for mark in marks]
             if not cells.is_blank(cell := FOOTNOTE_MARK.sub("", cell).strip()):
                 own[column.field] = (column, cell)
-        row.other_cells = _other_cells(pairs) | ({"Variant": variant} if len(self.variants) > 1 else {})
+        row.other_cells = _other_cells(pairs) | ({"Variant": variant} if len(self._variants) > 1 else {})
         stated = self._context | self._described(pairs, variant)
         # The fields keep the order in which they were first stated.
         entries = {name: (PageColumn(name, [], name), cell) for name, cell in stated.items() if cell} | own
@@ -161,9 +138,9 @@ class TableReader:
             steps = re.match(r"\d{1,6}", cell)
             raw[name] = steps[0] if steps else 0 if spelling_free(cell).startswith("on") else None
         elif name in METRICS:
-            self._read_figure(row, column, cell)
+            self._numbers.read_figure(row, column, cell)
         elif name in NUMBER_FIELDS:
-            self._read_count(row, raw, column, cell)
+            self._numbers.read_count(row, raw, column, cell)
         elif name == "model":
             # A remark in brackets names a variant of the same model.
             row.printed[name], raw[name] = cell, cell.partition("(")[0].strip() or cell
@@ -176,92 +153,12 @@ class TableReader:
         else:
             raw[name] = cell
 
-    def _read_count(self, row: Cited, raw: dict[str, Any], column: PageColumn, cell: str) -> None:
-        name, number = column.field, written(cell)
-        if number and number.unit.lower() in ("k", "m"):
-            row.other_cells[column.heading] = cell
-            self._leave_out(
-                row, column, cell, f"{number.unit} may count in 1,000s or in 1,024s. Write it out"
-            )
-            return
-        digits = number.digits if number and not number.unit else ""
-        value = cells.parse_number(digits, "," if cells.could_be_grouped(digits, ".") else ".")
-        if re.match(r"\d{4}", digits):
-            row.ungrouped.append(name)
-        if value is None or not 0 <= value < 1e15 or value % 1:
-            self._refuse(row, column, cell)
-        elif name in TABLE_COUNTS:
-            row.printed[name] = str(int(value))
-            if name == "local_batch_size":
-                # No page has a column for it, and yet it tells rows apart.
-                row.other_cells[column.heading] = cell
-        else:
-            raw[name] = int(value)
-
-    def _read_figure(self, row: Cited, column: PageColumn, cell: str) -> None:
-        name, number, mark = column.field, written(cell), self._mark or "."
-        if _is_failure(cell):
-            self._leave_out(row, column, cell, "it is no figure")
-            return
-        if not number or (number.unit and number.exponent(name) is None):
-            self._refuse(row, column, cell)
-            return
-        if self._is_mark_in_doubt and any(cells.could_be_grouped(number.digits, one) for one in ".,"):
-            raise cells.ambiguous_number(cell, self._file, row.line or 0)
-        value = cells.parse_number(number.digits, mark)
-        if value is None or not math.isfinite(value) or not 1e-15 < value < 1e15:
-            self._refuse(row, column, cell)
-        elif (exponent := self._exponent(column, number, value)) is None:
-            self._leave_out(row, column, cell, "it may be a share or a percentage. Write it with %")
-        else:
-            # Stored ids rest on this division, whose last bit can differ from the exact one's.
-            is_percent = name == "mfu" and exponent
-            row.figures[name] = value / 100 if is_percent else float(Decimal(repr(value)).scaleb(exponent))
-            if re.match(r"\d{4}", number.digits) and not exponent:
-                row.ungrouped.append(name)
-            if name != "mfu" and (printed := _printed(name, number, value, mark, exponent)):
-                row.printed[name] = printed
-
-    def _exponent(self, column: PageColumn, number: Written, value: float) -> int | None:
-        if number.unit:
-            return number.exponent(column.field)
-        if column.field != "mfu":
-            return column.exponent or 0
-        says_percent, has_percents = "%" in column.heading, column.heading in self._has_percents
-        if value > 1 or (says_percent and has_percents):
-            return -2
-        return None if says_percent or has_percents else 0
-
-    def _leave_out(self, row: Cited, column: PageColumn, cell: str, cause: str) -> None:
-        message = f"'{cell[:40]}' under '{column.heading}' is left out, since {cause}."
-        self.findings.append(warning("cell-left-out", message, self._file, row.line))
-
-    def _refuse(self, row: Cited, column: PageColumn, cell: str) -> None:
-        cause = f"'{cell[:40]}' under '{column.heading}' is not a number that it can hold."
-        advice = f"Correct it, write n/a, or give --column '{column.heading}=ignore'."
-        self.findings.append(error("not-a-number", f"{cause} {advice}", self._file, row.line))
-
-
-def _is_failure(cell: str) -> bool:
-    return spelling_free(cell.partition("(")[0]) in _FAILURES
-
 
 def _is_second_value(column: PageColumn, text: str) -> bool:
     """Not a remark such as (+15%), nor a number whose unit the page would not show."""
     if column.field not in NUMBER_FIELDS or cells.is_blank(text):
         return True
     return not column.exponent and bool(re.fullmatch(r"\d[\d.,' ]*", text))
-
-
-def _printed(name: str, number: Written, value: float, mark: str, exponent: int) -> str:
-    """The figure with the digits that the source gave. Empty for a plain whole number."""
-    if "e" in number.digits.lower():
-        return ""
-    decimals, about = len(number.digits.partition(mark)[2]), "~" * number.is_approximate
-    if exponent > 0 and name.endswith(RATE):
-        return f"{about}{value:,.{decimals}f}{'k' if exponent == 3 else 'M'}"
-    decimals = max(decimals - exponent, 0)
-    return f"{about}{value * 10.0**exponent:,.{decimals}f}" if decimals or about else ""
 
 
 def _other_cells(pairs: list[_Pair]) -> dict[str, str]:

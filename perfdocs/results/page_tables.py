@@ -62,6 +62,13 @@ def _cells(line: str) -> list[str]:
     return re.split(r"(?<!\\)\|", inner)
 
 
+def _without_remark(line: str, table: PageTable) -> str:
+    """A comment may follow the bar that closes a whole row."""
+    row, _, rest = line.rpartition("|")
+    is_remark = rest.lstrip().startswith(("#", "//", *_COMMENTS)) and len(_cells(row)) == len(table.header)
+    return row if is_remark else line
+
+
 def _add(tables: list[PageTable], table: PageTable) -> None:
     # Each table repeats what is said above it, so the work is the product of the two.
     if len(tables) * sum(20 + len(value) for _, value in table.context) > limits.PAGE_BYTES:
@@ -120,7 +127,7 @@ def markdown_tables(text: str) -> list[PageTable]:
             _add(tables, table)
             caption = ""
         elif table and "|" in line and (line.lstrip().startswith("|") or previous[0] == number - 1):
-            table.rows.append((number, list(map(plain_text, _cells(line)))))
+            table.rows.append((number, list(map(plain_text, _cells(_without_remark(line, table))))))
         elif "|" not in line:
             words = plain_text(line[:2000])
             # One that follows a table may be that table's, where captions stand below.

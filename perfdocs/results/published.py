@@ -23,6 +23,11 @@ from perfdocs.util.secrets import redact
 # How near a table's own arithmetic must come to show that a rate is for one GPU.
 _AGREEMENT = 0.05
 _NAMED_AT_MOST = 30
+_IN_WORDS = {
+    RATE: "tokens/s for one GPU",
+    TFLOPS: "model TFLOP/s for one GPU",
+    STEP_TIME: "the time of a step",
+}
 
 
 @dataclass
@@ -122,20 +127,16 @@ def _guesses(table: PageTable, columns: list[PageColumn], file: str) -> Iterator
             option = f"--column {shlex.quote(f'{heading}={column.about}')}"
             message = f"'{heading}' is left out, since {column.doubt}. If it is {_IN_WORDS[column.about]}"
             yield warning("column-left-out", f"{message}, give {option}.", file, table.line)
-        elif column.field == STEP_TIME and column.exponent is None:
-            if any(number and not number.unit for number in map(written, column.cells)):
-                message = f"'{heading}' names no unit, and is taken as seconds. Add (s) or (ms) to it."
-                yield warning("unit-assumed", message, file, table.line)
+        elif column.field == STEP_TIME and column.exponent is None and _has_bare_number(column):
+            message = f"'{heading}' names no unit, and is taken as seconds. Add (s) or (ms) to it."
+            yield warning("unit-assumed", message, file, table.line)
     if len(variants := {one.variant: None for one in columns if one.field in SPEEDS and one.variant}) > 1:
         message = f"The table has speeds side by side, so each row gives one for each of {_listed(variants)}."
         yield warning("rows-split", message, file, table.line)
 
 
-_IN_WORDS = {
-    RATE: "tokens/s for one GPU",
-    TFLOPS: "model TFLOP/s for one GPU",
-    STEP_TIME: "the time of a step",
-}
+def _has_bare_number(column: PageColumn) -> bool:
+    return any(number and not number.unit for number in map(written, column.cells))
 
 
 def _kind(finding: Finding) -> Hashable:

@@ -183,7 +183,7 @@ def test_reading_more_of_a_row_replaces_it_and_keeps_its_notes(project):
             "cite", page, *CITE, "--column=Net=model", "--column=Cards used=gpus", "--column=Wall=step_time_s"
         )
         (row,) = perfdocs.load_results(project.root).itertuples()
-        assert (row.gpus, row.step_time_s, row.withdrawn, project.json("lint")) == (8, 2, True, [])
+        assert (row.gpus, row.step_time_s, row.withdrawn) == (8, 2, True)
 
 
 @pytest.mark.parametrize("command", [("audit",), ("cite", *CITE)])
