@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
 
 from perfdocs.model.catalogue import Catalogue, spelling_free
 from perfdocs.model.facts import KNOWN_TASKS, precision_name
@@ -52,7 +53,9 @@ def task_name(text: str) -> str:
     return _TASK_WORDS.get(spelling_free(text), text.lower())
 
 
-def system_of(text: str, catalogue: Catalogue) -> dict[str, str]:
+# Rows repeat their words, so this and facts_in are cached.
+@lru_cache(4096)
+def system_of(text: str, catalogue: Catalogue) -> Mapping[str, str]:
     """Where the whole text names a known system, as "h100_80gb" and "8x H100" do."""
     for name in (text, _MEMORY_SIZE.sub("", text[:100])):
         if catalogue.system(name):
@@ -137,10 +140,11 @@ def _phrases(text: str) -> Iterator[list[str]]:
     """For each word, the phrases that start at it, the longest first."""
     words = [word.strip(".") for word in _WORDS.findall(text)]
     for at in range(len(words)):
-        yield [" ".join(words[at : at + length]) for length in (4, 3, 2, 1)]
+        yield [" ".join(words[at : at + length]) for length in range(min(4, len(words) - at), 0, -1)]
 
 
-def facts_in(text: str, catalogue: Catalogue) -> dict[str, str]:
+@lru_cache(4096)
+def facts_in(text: str, catalogue: Catalogue) -> Mapping[str, str]:
     """What a title or a description names. A fact is empty where it names several, or denies one."""
     text = text[:300]
     named = defaultdict(list)
@@ -167,7 +171,7 @@ def _from_heading(text: str, catalogue: Catalogue) -> dict[str, str]:
     if catalogue.model(text):
         return {"model": text}
     words = [word.strip(".") for word in _WORDS.findall(_TPU.sub("TPU", text))]
-    stated = facts_in(text, catalogue)
+    stated = dict(facts_in(text, catalogue))
     if "system" not in stated and "cpu" in map(str.lower, words) and "offload" not in text.lower():
         stated["system"] = next(word for word in words if word.lower() == "cpu")
     if tasks := [word for word in words if spelling_free(word) in _TASK_WORDS]:

@@ -116,7 +116,7 @@ class TableReader:
 
     def _described(self, pairs: list[_Pair], variant: str) -> dict[str, str]:
         """What the row's own words say beats what stands above the table."""
-        found = facts_in(variant, self._catalogue) if variant else {}
+        found = dict(facts_in(variant, self._catalogue))
         for column, cell in pairs:
             if column.field == "system":
                 found |= system_of(cell, self._catalogue)
