@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from perfdocs.logs.launches import Reading
-from perfdocs.measure.figures import Figures, step_times, tokens_per_gpu_step
+from perfdocs.measure.figures import Figures, has_formula, step_times, tokens_per_gpu_step
 from perfdocs.measure.method import Method
 from perfdocs.measure.window import positions_in_launch
 from perfdocs.model import steps
@@ -122,9 +122,9 @@ class Doubts:
         tflops, tokens = (self.figures.values[name] for name in ("tflops_per_gpu", "tokens_per_s_per_gpu"))
         lengths = column(self.window, steps.STEP_LENGTH)
         length = lengths[usable(lengths)].mean() if usable(lengths).any() else self.facts.get("seq_length")
-        has_formula = self.figures.tflops_source == "logged" and not is_rl(self.facts)
+        is_logged = self.figures.tflops_source == "logged" and not is_rl(self.facts)
         if not (
-            has_formula and self.facts.get("task") != "lora" and self.model and length and tflops and tokens
+            is_logged and self.model and has_formula(self.model, self.facts) and length and tflops and tokens
         ):
             return
         least, most = (

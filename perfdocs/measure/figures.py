@@ -39,14 +39,17 @@ class Figures:
     tflops_source: Literal["logged", "computed"] | None = None
 
 
+def has_formula(model: Model, facts: Facts) -> bool:
+    """LoRA freezes most weights, so the formula does not hold for it."""
+    return facts.get("task") != "lora" and model.attention != "other"
+
+
 def constants_for(window: Steps, facts: Facts, model: Model | None, catalogue: Catalogue) -> Constants:
     length: float | None = _mean(column(window, steps.STEP_LENGTH)) or facts.get("seq_length")
     if is_rl(facts):
         generated = _mean(column(window, steps.SAMPLE_LENGTH))
         length = generated and generated + (_mean(column(window, steps.PROMPT_LENGTH)) or 0)
-    # LoRA freezes most weights, so the formula does not hold for it.
-    has_formula = facts.get("task") != "lora"
-    flops = flops_per_token(model, length) if model and length and has_formula else None
+    flops = flops_per_token(model, length) if model and length and has_formula(model, facts) else None
     return Constants(flops, catalogue.peak_tflops(facts.get("system"), facts.get("precision")))
 
 

@@ -27,10 +27,13 @@ class Model:
     top_k: int = 0
     expert_ffn: int = 0
     shared_ffn: int = 0
+    # The width at which experts take their input, where it is not `hidden`.
+    expert_hidden: int = 0
     moe_layers: int | None = None
     mtp_layers: int = 0
 
-    attention: Literal["gqa", "mla"] = "gqa"
+    # "other" is one for which there is no FLOPs formula.
+    attention: Literal["gqa", "mla", "other"] = "gqa"
     q_rank: int = 0
     kv_rank: int = 0
     qk_nope_dim: int = 0
@@ -38,6 +41,8 @@ class Model:
     v_dim: int = 0
     window_layers: int = 0
     window_tokens: int = 0
+    # Whether those layers see their own block of that many tokens, and not a window that slides.
+    window_is_chunk: bool = False
 
     # One letter a layer: M Mamba, * attention, - dense feed-forward, E MoE.
     hybrid_pattern: str = ""
@@ -121,11 +126,15 @@ def _from_hf_config(name: str, config: dict[str, Any]) -> Model:
     experts = size("num_experts", "num_local_experts", "n_routed_experts")
     expert_ffn = size("moe_intermediate_size", "intermediate_size") if experts else 0
     dense = {*range(min(size("first_k_dense_replace"), 10_000)), *(config.get("mlp_only_layers") or ())}
-    every = size("decoder_sparse_step") or 1
+    every = size("decoder_sparse_step", "interleave_moe_layer_step") or 1
+    # Llama 4 has a shared expert that its config does not mention, and chunks three layers of four.
+    is_llama4 = kind.startswith("llama4")
+    chunked = is_llama4 and (sum(config.get("no_rope_layers") or ()) or layers - layers // 4)
     layer_types = config.get("layer_types") or ()
-    for layer_type in set(layer_types) - {"sliding_attention", "full_attention"}:
+    for layer_type in set(layer_types) - {"sliding_attention", "full_attention", "chunked_attention"}:
         raise ValueError(f"it has {layer_type} layers")
     all_sliding = size("sliding_window") and config.get("use_sliding_window", True) and not layer_types
+    sliding = layers if all_sliding else list(layer_types).count("sliding_attention")
     return Model(
         name=name,
         layers=layers,
@@ -133,7 +142,7 @@ def _from_hf_config(name: str, config: dict[str, Any]) -> Model:
         heads=size("num_attention_heads", "n_head"),
         vocab=size("vocab_size"),
         vocab_divisor=1,
-        ffn=size("intermediate_size", "n_inner", "ffn_dim") or 4 * hidden,
+        ffn=size("intermediate_size_mlp", "intermediate_size", "n_inner", "ffn_dim") or 4 * hidden,
         kv_heads=size("num_key_value_heads") or None,
         head_dim=size("head_dim") or None,
         gated=kind not in _UNGATED_TYPES,
@@ -143,7 +152,8 @@ def _from_hf_config(name: str, config: dict[str, Any]) -> Model:
         top_k=size("num_experts_per_tok", "experts_per_token"),
         expert_ffn=expert_ffn,
         shared_ffn=size("shared_expert_intermediate_size", "moe_shared_expert_intermediate_size")
-        or size("n_shared_experts") * expert_ffn,
+        or (size("n_shared_experts") or is_llama4) * expert_ffn,
+        expert_hidden=size("moe_latent_size"),
         moe_layers=layers // every - sum((index + 1) % every == 0 for index in dense) if experts else None,
         mtp_layers=size("num_nextn_predict_layers"),
         attention="mla" if size("kv_lora_rank") else "gqa",
@@ -152,8 +162,9 @@ def _from_hf_config(name: str, config: dict[str, Any]) -> Model:
         qk_nope_dim=size("qk_nope_head_dim"),
         qk_rope_dim=size("qk_rope_head_dim"),
         v_dim=size("v_head_dim"),
-        window_layers=layers if all_sliding else list(layer_types).count("sliding_attention"),
-        window_tokens=size("sliding_window"),
+        window_layers=chunked if is_llama4 else sliding,
+        window_tokens=size("sliding_window", "attention_chunk_size"),
+        window_is_chunk=is_llama4,
         hybrid_pattern=pattern,
         mamba_heads=size("mamba_num_heads"),
         mamba_head_dim=size("mamba_head_dim"),

@@ -21,6 +21,8 @@ class System:
     peak_tflops: dict[str, float] = field(default_factory=dict)
     gpus_per_node: int = 8
     source: str = ""
+    # Precisions that it has, but whose peak is not known.
+    unrated: tuple[str, ...] = ()
 
 
 def spelling_free(name: str) -> str:
@@ -77,7 +79,10 @@ class Catalogue:
 
 def _entries(file: str) -> dict[str, dict[str, Any]]:
     entries = tomllib.loads((Path(__file__).parent / "data" / file).read_text(encoding="utf-8"))
-    return {name: entry | {"aliases": tuple(entry.get("aliases", ()))} for name, entry in entries.items()}
+    return {
+        name: {key: tuple(value) if isinstance(value, list) else value for key, value in entry.items()}
+        for name, entry in entries.items()
+    }
 
 
 @cache

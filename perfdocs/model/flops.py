@@ -11,7 +11,10 @@ def flops_per_token(model: Model, seq_length: float, *, causal: bool = True) -> 
     attention = _attention(model, keys_seen)
     width_factor = (3 if model.gated else 2) * model.hidden
     dense = width_factor * model.ffn
-    moe = width_factor * (model.top_k * model.expert_ffn + model.shared_ffn)
+    routed = (
+        (3 if model.gated else 2) * (model.expert_hidden or model.hidden) * model.top_k * model.expert_ffn
+    )
+    moe = routed + 2 * model.hidden * model.expert_hidden + width_factor * model.shared_ffn
     head = model.hidden * -(-model.vocab // model.vocab_divisor) * model.vocab_divisor
 
     if model.hybrid_pattern:
@@ -22,7 +25,8 @@ def flops_per_token(model: Model, seq_length: float, *, causal: bool = True) -> 
         body = model.layers * attention + moe_layers * moe + (model.layers - moe_layers) * dense
     window = model.window_tokens
     if causal and 0 < window < seq_length:
-        windowed = _attention(model, window - window * (window - 1) / (2 * seq_length))
+        sliding = window - window * (window - 1) / (2 * seq_length)
+        windowed = _attention(model, window / 2 if model.window_is_chunk else sliding)
         body += model.window_layers * (windowed - attention)
     prediction_depth = attention + (moe if model.experts else dense) + 2 * model.hidden**2 + head
     return 6 * (body + head + model.mtp_layers * prediction_depth)

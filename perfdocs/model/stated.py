@@ -50,8 +50,9 @@ def catalogue_match(sizes: Sizes, catalogue: Catalogue) -> Model | None:
     """The first, where models such as Llama 3 and 3.1 share an architecture."""
     if not {*_IDENTIFYING, "experts"} <= sizes.keys() or not sizes.keys() & {"ffn", "expert_ffn"}:
         return None
-    for model in catalogue.models.values():
-        is_other = bool(model.hybrid_pattern or model.window_layers)
+    depths = sizes.get("mtp_layers", 0)
+    for model in sorted(catalogue.models.values(), key=lambda one: one.mtp_layers != depths):
+        is_other = bool(model.hybrid_pattern or model.window_layers or model.attention == "other")
         has_vocabulary = abs(sizes.get("vocab", model.vocab) / model.vocab - 1) < 0.02
         if has_vocabulary and is_other == ("other_layers" in sizes) and not differences(sizes, model):
             return model
@@ -111,7 +112,7 @@ def contradiction(name: str, sizes: Sizes, named: Model | None) -> str | None:
     model, claim = built_from(sizes), _SIZE_IN_NAME.search(name.rpartition("/")[2])
     counted = sizes.get("parameters") or (parameters(model) if model else None)
     claimed = float(claim[1]) * (1e9 if claim[2] in "bB" else 1e6) if claim else None
-    if named and not named.hybrid_pattern:
+    if named and not named.hybrid_pattern and named.attention != "other":
         claimed = parameters(named)
     if counted and claimed and abs(counted / claimed - 1) > _NAME_TOLERANCE:
         return f"{in_short(counted)} parameters"

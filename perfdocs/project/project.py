@@ -108,6 +108,13 @@ def _refuse_shared_folders(settings: Settings, document: yamlio.Document) -> Non
             raise PerfdocsError(message, SETTINGS_FILE, document.line_of((stated[0],)), "bad-value")
 
 
+# A project's whole description of any other model may be older than ours, and takes nothing from it.
+_FIRST_MODELS = """
+    llama3-8b llama3-70b llama3.1-8b llama3.1-405b qwen3-1.7b qwen3-32b qwen3-30b-a3b qwen3-235b-a22b
+    deepseek-v3 gpt-oss-120b nemotron-3-nano toy-llama toy-qwen3 toy-qwen3-moe
+""".split()  # noqa: SIM905
+
+
 def _extended_catalogue(settings: Settings, document: yamlio.Document) -> Catalogue:
     builtin = builtin_catalogue()
     models, systems = dict(builtin.models), dict(builtin.systems)
@@ -117,7 +124,8 @@ def _extended_catalogue(settings: Settings, document: yamlio.Document) -> Catalo
             message = f"Unknown key 'models.{name}.{key}'. {suggest(key, known_keys)}"
             line = document.line_of(("models", name, key))
             raise PerfdocsError(message, SETTINGS_FILE, line, "unknown-key")
-        inherited = vars(models[name]) if name in models else {"name": name}
+        is_own = entry.keys() >= {"layers", "hidden", "heads", "vocab"} and name not in _FIRST_MODELS
+        inherited = vars(models[name]) if name in models and not is_own else {"name": name}
         try:
             models[name] = TypeAdapter(Model).validate_python(inherited | redact_data(entry))
         except ValidationError as invalid:
@@ -131,6 +139,7 @@ def _extended_catalogue(settings: Settings, document: yamlio.Document) -> Catalo
             base.peak_tflops | given.peak_tflops,
             given.gpus_per_node or base.gpus_per_node,
             given.source or (SETTINGS_FILE if given.peak_tflops else base.source),
+            base.unrated,
         )
     metrics = {name: _metric(name, given) for name, given in settings.metrics.items()}
     return Catalogue(models, systems, metrics)

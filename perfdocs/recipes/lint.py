@@ -112,7 +112,11 @@ def _precision(recipe: Recipe, catalogue: Catalogue) -> Iterator[Finding]:
         )
     for key in ("precision", "generation.precision"):
         precision = recipe.get(key)
-        if system and system.peak_tflops and precision not in (None, "fp32", *system.peak_tflops):
+        if (
+            system
+            and system.peak_tflops
+            and precision not in (None, "fp32", *system.peak_tflops, *system.unrated)
+        ):
             message = f"{system.label} has no {precision}. Use one of {', '.join(system.peak_tflops)}."
             yield fault("precision", message, key, "system")
 

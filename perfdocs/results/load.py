@@ -14,6 +14,7 @@ from perfdocs.project.project import Project
 from perfdocs.results.cited import Cited, read_cited
 from perfdocs.results.identity import KnownJobs
 from perfdocs.results.measured import FORMAT, LOG_FILE, RECORD_FILE, STEPS_FILE, Measured
+from perfdocs.results.newly_known import with_known_names
 from perfdocs.results.notes import NOTES_FILE, apply_notes
 from perfdocs.results.old_secrets import scrubbed_anew
 from perfdocs.results.steps_file import read_steps, window_of
@@ -84,7 +85,8 @@ def _load_release(project: Project, release: str, store: Store) -> None:
         for run in _folders(f"{folder}/{name}"):
             if _holds_a_run(f"{folder}/{name}/{run}"):
                 with noting(store.problems):
-                    runs.append(_measured(project, f"{store.folder}/{release}/{name}/{run}"))
+                    stored = _measured(project, f"{store.folder}/{release}/{name}/{run}")
+                    runs.append(with_known_names(stored, project.catalogue))
     runs.sort(key=lambda run: (run.stored_at, run.id))
     jobs = KnownJobs(project)
     for measured in runs:

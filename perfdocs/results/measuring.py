@@ -114,7 +114,7 @@ def _impossible(file: str, facts: Facts, figures: Figures, catalogue: Catalogue)
     system, tflops = catalogue.system(facts.get("system")), figures.values["tflops_per_gpu"] or 0
     if (mfu := figures.values["mfu"] or 0) > 1:
         claim = f"An MFU of {mfu:.0%} is impossible"
-    elif system and system.peak_tflops and tflops > max(system.peak_tflops.values()):
+    elif system and system.peak_tflops and not system.unrated and tflops > max(system.peak_tflops.values()):
         claim = f"{tflops:,.0f} TFLOP/s is above the peak of {system.label} at any precision"
     else:
         return []

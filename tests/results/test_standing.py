@@ -96,7 +96,7 @@ def test_stale_runs_of_different_recipes_are_no_repeats(job):
     job.recipes(job=JOB | {"gpus": 4})
     store(job, "v1", 2)
     job.recipes(other={})
-    assert shown(job) == (["2.00"], ["job is stale, as its recipe no longer exists."])
+    assert shown(job) == (["2.00"], ["job is stale, as its recipe no longer exists, or cannot be read."])
 
 
 def test_an_earlier_release_is_never_stale(job):

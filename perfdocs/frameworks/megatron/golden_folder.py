@@ -50,6 +50,8 @@ class CaseFolder(JobFolder):
             message = "These golden values have no 'iteration-time' series, so they give no figure."
             raise PerfdocsError(message, folder, code="no-steps")
         arguments = _arguments(folder.with_name(_CONFIG))
+        # The script that a family runs may build another kind of model than its arguments show.
+        arguments |= {"vision_model_type": "any"} if re.search("multimodal|mimo", case.parent.name) else {}
         configured = facts_from_arguments(arguments) | {"steps": None}
         counts = _gpu_counts(_recipes_folder(case)).get((case.name, named[2]), set())
         for run in runs:
