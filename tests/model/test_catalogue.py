@@ -138,5 +138,5 @@ def test_a_result_stays_current_when_its_model_joins_the_catalogue(project, monk
     with monkeypatch.context() as before:
         before.delitem(CATALOGUE.models, "qwen3-8b")
         before.delitem(CATALOGUE.systems, "h800")
-        project.add_run("v1", recipe="job", facts={})
+        project.add_run("v1", "--recipe", "job", facts={})
     assert perfdocs.load_results(project.root).stale.tolist() == [False]
