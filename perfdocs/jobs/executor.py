@@ -1,6 +1,6 @@
 """The Executor protocol: what runs a job. docs/reference/plugins.md is its reference."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,9 @@ from perfdocs.jobs.job import LOG_FILE, Job
 from perfdocs.project.plugins import Plugin
 from perfdocs.recipes.trainer import Command, Placement
 from perfdocs.util.schema import seconds_of
+
+# A state, alone or with a detail.
+Answer = str | tuple[str, str]
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,10 @@ class Executor(Plugin):
             raise ValueError("submit must return the job's handle")
         plan.job.handle = str(handle)
         plan.job.save()
+
+    def _poll_all(self, jobs: Sequence[Job]) -> list[Answer]:
+        """Of jobs on one cluster."""
+        return [self.poll(job) for job in jobs]
 
     def _is_stuck(self, job: Job) -> bool:
         return False

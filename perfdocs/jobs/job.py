@@ -1,6 +1,6 @@
 """job.json: what a later shell needs to follow and collect a job, with the recipe as submitted."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
@@ -18,7 +18,7 @@ from perfdocs.util.secrets import redact
 from perfdocs.util.yamlio import require_format
 
 FORMAT = 1
-LOG_FILE, EXIT_FILE, SCRIPT_FILE = "run.log", "exit-status", "job.sbatch"
+LOG_FILE, EXIT_FILE, SCRIPT_FILE, RECORD_FILE = "run.log", "exit-status", "job.sbatch", "job.json"
 
 
 class HandedOver(BaseModel):
@@ -48,13 +48,19 @@ class Job(BaseModel):
     executor: str
     # What its executor knows it by. The key is from when Slurm was the only one.
     handle: str | None = Field(default=None, alias="slurm_id")
-    # A local job's runner, as its process id and start time.
+    # The process that runs a local job, or is submitting another: its id and start time.
     runner: tuple[int, float] | None = None
     state: State = "pending"
     detail: str = ""
     cancel_requested: bool = False
     # When Slurm first showed a state that a requeue also passes through.
     interrupted_at: float | None = None
+    # When Slurm first answered without it, while nothing showed that it had ended.
+    unseen_since: float | None = None
+    # Slurm's own name for its cluster, the name that the cluster's settings give it, and who submitted it.
+    slurm_cluster: str | None = None
+    slurm_name: str | None = None
+    user: int | None = None
     result: str | None = None
     handed_over: HandedOver | None = None
 
@@ -68,15 +74,22 @@ class Job(BaseModel):
 
     def save(self) -> None:
         self.detail = redact(self.detail)
-        write_if_changed(self.folder / "job.json", self.model_dump_json(indent=1, by_alias=True) + "\n")
+        write_if_changed(self.folder / RECORD_FILE, self.model_dump_json(indent=1, by_alias=True) + "\n")
 
 
 @contextmanager
 def updating(project: Project, job: Job) -> Iterator[Job]:
+    with updating_all(project, [job]) as (fresh,):
+        yield fresh
+
+
+@contextmanager
+def updating_all(project: Project, jobs: Sequence[Job]) -> Iterator[list[Job]]:
     """Several shells may follow one job, so each change starts from the record on disk."""
     with FileLock(project.scratch("locks") / "jobs.lock"):
-        yield (fresh := load_job(project, job.id))
-        fresh.save()
+        yield (fresh := [load_job(project, job.id) for job in jobs])
+        for job in fresh:
+            job.save()
 
 
 def job_folder(project: Project, job_id: str) -> Path:
@@ -84,7 +97,7 @@ def job_folder(project: Project, job_id: str) -> Path:
 
 
 def load_job(project: Project, job_id: str) -> Job:
-    path = job_folder(project, job_id) / "job.json"
+    path = job_folder(project, job_id) / RECORD_FILE
     shown = project.shown(path)
     raw = parse_json(read_text(path, limits.JSON_BYTES, shown), shown)
     require_format(raw.get("format") if isinstance(raw, dict) else None, FORMAT, shown)

@@ -1,6 +1,7 @@
 """run: from recipes to the jobs that they need, and starting those."""
 
 import os
+import re
 import shlex
 import sys
 from collections.abc import Callable
@@ -85,6 +86,10 @@ def _plan(project: Project, recipe: Recipe, target: Target) -> Plan:
         }
         env = {"PYTHONUNBUFFERED": "1", **command.env, **target.cluster.env, **added}
         arguments, env = list(map(str, command.arguments)), {name: str(value) for name, value in env.items()}
+    for name in env:
+        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+            message = f"'{name}' cannot name a variable. Use letters, digits and underscores."
+            raise project.settings_error(message, "clusters", target.cluster_name, "env", name)
     job = Job(
         id=job_id,
         folder=place.job_folder,
@@ -201,6 +206,6 @@ def start(project: Project, plan: Plan, show_progress: Callable[[str], None]) ->
         (project.scratch("jobs") / job.id).mkdir()
         with executor_of(project, job) as executor:
             executor._start(plan, show_progress)
-        return Outcome(job.name, "submitted", job=job) if job.is_live else gather(project, job)
+        return Outcome(job.name, "submitted", job.detail, job) if job.is_live else gather(project, job)
     except PerfdocsError as problem:
         return Outcome(job.name, "refused", findings=[problem.finding])

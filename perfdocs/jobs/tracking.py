@@ -9,7 +9,8 @@ from typing import cast, get_args
 from pydantic import TypeAdapter
 
 from perfdocs.jobs.executor import Executor, Plan
-from perfdocs.jobs.job import LOG_FILE, Job, load_jobs, updating
+from perfdocs.jobs.executors.slurm_commands import NO_ANSWER
+from perfdocs.jobs.job import LOG_FILE, Job, load_jobs, updating, updating_all
 from perfdocs.logs.failures import failure
 from perfdocs.logs.folders import JobLogs
 from perfdocs.logs.opening import LogFile
@@ -46,18 +47,27 @@ def script_of(plan: Plan) -> str | None:
         return executor.script(plan)
 
 
-def refreshed(project: Project, job: Job) -> Job:
-    """Raises where the executor gives no answer, which says nothing about the job."""
-    if not job.is_live:
-        return job
-    with updating(project, job) as job, executor_of(project, job) as executor:
-        if job.is_live:
-            answer = executor.poll(job)
+def refreshed(project: Project, jobs: list[Job]) -> tuple[list[Job], list[Finding]]:
+    """Where an executor gives no answer, which says nothing about a job, it keeps its last known state."""
+    clusters: dict[object, list[Job]] = {}
+    for job in (job for job in jobs if job.is_live):
+        clusters.setdefault((job.executor, job.cluster, job.slurm_cluster), []).append(job)
+    fresh, problems = {job.id: job for job in jobs}, list[Finding]()
+    for together in clusters.values():
+        with noting(problems):
+            fresh |= {job.id: job for job in _polled(project, together)}
+    return list(fresh.values()), list(dict.fromkeys(problems))
+
+
+def _polled(project: Project, jobs: list[Job]) -> list[Job]:
+    with updating_all(project, jobs) as jobs, executor_of(project, jobs[0]) as executor:
+        live = [job for job in jobs if job.is_live]
+        for job, answer in zip(live, executor._poll_all(live) if live else [], strict=True):
             state, detail = answer if isinstance(answer, tuple) else (answer, "")
             if state not in get_args(State):
                 raise ValueError(f"poll gave {state!r}, which is none of {', '.join(get_args(State))}")
             job.state, job.detail = cast(State, state), str(detail)
-        return job
+        return jobs
 
 
 def _is_stuck(project: Project, job: Job) -> bool:
@@ -69,18 +79,20 @@ def wait_for(project: Project, jobs: list[Job], seconds: float, on_poll: Callabl
     """Ends when every job has, or can never start, or time is up. Jobs still live are left running."""
     started = heard = time.monotonic()
     while True:
-        try:
-            jobs = [refreshed(project, job) for job in jobs]
+        jobs, problems = refreshed(project, jobs)
+        if not problems:
             heard = time.monotonic()
-        except PerfdocsError:
-            if time.monotonic() - heard > _SILENCE_SECONDS or heard == started:
-                raise
+        # A controller that is busy now will answer later. Any other fault at the first look will stay.
+        elif time.monotonic() - heard > _SILENCE_SECONDS or (
+            heard == started and problems[0].code != NO_ANSWER
+        ):
+            raise PerfdocsError.of(problems[0])
         for job in jobs:
             on_poll(job)
         waited = time.monotonic() - started
         if waited > seconds or all(not job.is_live or _is_stuck(project, job) for job in jobs):
             return jobs
-        time.sleep(min(30, 0.5 + waited / 30))
+        time.sleep(min(30, 0.5 + waited / 4, max(0.5, seconds - waited)))
 
 
 def _collect(project: Project, job: Job) -> Imported:
@@ -150,15 +162,8 @@ class Outcome:
 def known_jobs(project: Project, wanted: Callable[[Job], bool]) -> tuple[list[Job], list[Finding]]:
     """With their present states. Where an executor does not answer, the last known ones, and a warning."""
     jobs, problems = load_jobs(project)
-    jobs = [job for job in jobs if wanted(job)]
-    silent = set()
-    for position, job in enumerate(jobs):
-        try:
-            jobs[position] = job if job.executor in silent else refreshed(project, job)
-        except PerfdocsError as problem:
-            problems.append(problem.finding)
-            silent.add(job.executor)
-    return jobs, [replace(problem, severity="warning") for problem in problems]
+    jobs, unanswered = refreshed(project, [job for job in jobs if wanted(job)])
+    return jobs, [replace(problem, severity="warning") for problem in (*problems, *unanswered)]
 
 
 def named_jobs(project: Project, names: Sequence[str]) -> tuple[list[Job], list[Finding]]:
@@ -203,6 +208,7 @@ def await_and_gather(
         if outcome.job and outcome.job.is_live:
             is_stuck = _is_stuck(project, outcome.job)
             cause = f"cannot start ({outcome.detail})" if is_stuck else "outlasted the wait"
+            cause = f"has no known state: {outcome.detail}" if outcome.job.unseen_since else cause
             advice = "Use 'perfdocs collect' later, or 'perfdocs cancel'."
             outcome.findings.append(error("still-live", f"{outcome.recipe}: the job {cause}. {advice}"))
     return outcomes
@@ -212,9 +218,14 @@ def cancel_jobs(project: Project, names: Sequence[str], *, everything: bool) -> 
     live = [job for job in named_jobs(project, names)[0] if job.is_live]
     if len(live) > 1 and not names and not everything:
         raise PerfdocsError(f"{len(live)} jobs are live. Name those to cancel, or give --all.")
+    problems = list[Finding]()
     for job in live:
-        with executor_of(project, job) as executor:
-            executor.cancel(job)
-        with updating(project, job) as stored:
-            stored.cancel_requested = True
+        # One cluster that does not answer must not spare the jobs of another.
+        with noting(problems):
+            with executor_of(project, job) as executor:
+                executor.cancel(job)
+            with updating(project, job) as stored:
+                stored.cancel_requested = True
+    if problems:
+        raise PerfdocsError.of(problems[0])
     return [Outcome.of(job) for job in wait_for(project, live, _CANCEL_SECONDS, lambda job: None)]

@@ -23,6 +23,8 @@ class System:
     source: str = ""
     # Precisions that it has, but whose peak is not known.
     unrated: tuple[str, ...] = ()
+    # How many nodes share one NVLink domain, where that spans nodes.
+    rack_nodes: int = 0
 
 
 def spelling_free(name: str) -> str:

@@ -140,6 +140,7 @@ def _extended_catalogue(settings: Settings, document: yamlio.Document) -> Catalo
             given.gpus_per_node or base.gpus_per_node,
             given.source or (SETTINGS_FILE if given.peak_tflops else base.source),
             base.unrated,
+            base.rack_nodes,
         )
     metrics = {name: _metric(name, given) for name, given in settings.metrics.items()}
     return Catalogue(models, systems, metrics)

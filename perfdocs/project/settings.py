@@ -171,6 +171,12 @@ class Cluster(Strict):
     mounts: Texts = Field(default_factory=list)
     gpus_per_node: PositiveInt | None = None
     gres: bool = True
+    exclusive: bool = True
+    all_memory: bool = True
+    segment: bool = True
+    container_env: bool = True
+    mount_home: bool = False
+    pmix: bool = True
     time_limit: TimeLimit = "4:00:00"
     python: Text | None = None
     checkouts: dict[str, Text] = Field(default_factory=dict)

@@ -52,7 +52,8 @@ def _overrides(run: Measured, recipe: StoredRecipe | None) -> Iterator[str]:
         conflict = finding.message.partition("; the first is used")[0]
         if finding.code == "fact-conflict" and " by --set and " in conflict and conflict.endswith("the log"):
             yield f"Set against the log: {conflict}."
-        if finding.code in FOOTNOTED:
+        # Under a recipe, another model shows as a departure from it.
+        if finding.code in FOOTNOTED and not (recipe and finding.code == "other-model"):
             yield re.split(r"(?<=\.) (?=[A-Z])", finding.message)[0]
     planned, used = recipe["fields"].get("window") or Window.spec if recipe else None, run.window
     if planned not in (None, used["spec"]):

@@ -108,6 +108,16 @@ def test_a_job_whose_runner_was_killed_has_vanished(project):
     assert _is_gone(project)
 
 
+def test_a_job_keeps_its_time_limit_when_its_runner_is_killed(project):
+    project.recipes(job=_job(then=LINGERING))
+    runner = project.start(*RUN, "job", "--time-limit", "0:08")
+    eventually(lambda: (project.root / "child.pid").exists() and project.read("child.pid"))
+    runner.kill()
+    runner.communicate()
+    eventually(lambda: _is_gone(project))
+    assert [one["state"] for one in project.json("collect", status=1)] == ["timeout"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [

@@ -13,7 +13,7 @@ SLEEPER = {"trainer": "command", "command": table_printer(then="time.sleep(600)"
 
 def _prepare(project, **settings):
     project("init")
-    project.write("perfdocs.yml", {"clusters": {"here": {"gpus_per_node": 1} | settings}})
+    project.write("perfdocs.yml", {"clusters": {"here": {"gpus_per_node": 1, "exclusive": False} | settings}})
     return project
 
 

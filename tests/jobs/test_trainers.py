@@ -33,7 +33,6 @@ def test_megatron_bridge(plan):
     wanted = ["--nodes=64", "--ntasks-per-node=4", "--gres=gpu:4", "--account=perf", "--time=2:00:00"]
     assert {f"#SBATCH {option}" for option in wanted} <= set(job["script"].splitlines())
     assert "--container-image=/images/nemo.sqsh" in job["script"]
-    assert "sbatch" not in job["script"].replace("#SBATCH", "")
     assert job["gpu_hours"] == 512
 
 

@@ -1,7 +1,9 @@
 """A real two-node Slurm cluster, in a network namespace that has only loopback."""
 
+import copy
 import os
 import shutil
+import signal
 import stat
 import subprocess
 import tempfile
@@ -42,12 +44,74 @@ PartitionName=batch Nodes=ALL Default=YES PriorityTier=1 PreemptMode=OFF
 PartitionName=spare Nodes=ALL PriorityTier=1
 PartitionName=urgent Nodes=ALL PriorityTier=2
 """
+_ACCOUNTING = """\
+AccountingStorageType=accounting_storage/slurmdbd
+AccountingStorageHost=127.0.0.1
+AccountingStoragePass={folder}/munge.socket
+MinJobAge=2
+MessageTimeout=4
+"""
+_DATABASE = """\
+AuthType=auth/munge
+AuthInfo=socket={folder}/munge.socket
+DbdHost=localhost
+DbdAddr=127.0.0.1
+SlurmUser=root
+StorageType=accounting_storage/mysql
+StorageHost=127.0.0.1
+StoragePort=3306
+StorageUser=root
+PidFile={folder}/slurmdbd.pid
+LogFile={folder}/slurmdbd.log
+"""
 
 
 class Cluster:
-    def __init__(self, folder, holder):
+    def __init__(self, folder, holder, stack):
         self.enter = ["nsenter", f"--net=/proc/{holder}/ns/net"]
         self.env = os.environ | {"SLURM_CONF": f"{folder}/slurm.conf", "GLOO_SOCKET_IFNAME": "lo"}
+        self.folder, self.daemons, self._stack = folder, {}, stack
+
+    def start(self, *command):
+        self.daemons[command[0]] = self._stack.enter_context(_daemon([*self.enter, *command], self.env))
+
+    def start_accounting(self):
+        self.start("slurmdbd", "-D")
+        eventually(lambda: not self.call("sacctmgr", "-n", "list", "cluster").status)
+
+    @contextmanager
+    def without_accounting(self):
+        self.daemons["slurmdbd"].terminate()
+        self.daemons["slurmdbd"].wait()
+        try:
+            yield
+        finally:
+            self.start_accounting()
+
+    @contextmanager
+    def stalled(self):
+        self.daemons["slurmctld"].send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.daemons["slurmctld"].send_signal(signal.SIGCONT)
+
+    @contextmanager
+    def seen_from_another_cluster(self):
+        """Its login node shares our files and our accounting."""
+        config = (self.folder / "slurm.conf").read_text().replace("ClusterName=tests", "ClusterName=other")
+        config = (
+            config.replace("/state", "/other-state")
+            .replace("slurmctld.", "other.")
+            .replace("Port=17", "Port=18")
+        )
+        (self.folder / "other.conf").write_text(config + "SlurmctldPort=16817\n")
+        self.call("sacctmgr", "-i", "add", "cluster", "other")
+        other = copy.copy(self)
+        other.env = self.env | {"SLURM_CONF": f"{self.folder}/other.conf"}
+        with _daemon([*self.enter, "slurmctld", "-D"], other.env):
+            eventually(lambda: not other.call("squeue").status)
+            yield other
 
     def call(self, *command, cwd=None):
         done = subprocess.run(
@@ -76,7 +140,7 @@ def _daemon(command, env=None):
 
 
 @contextmanager
-def running_cluster():
+def running_cluster(*, accounting=False):
     for name in ("slurmctld", "slurmd", "sbatch", "munged", "ip", "nsenter", "unshare"):
         program(name)
     if os.geteuid() or subprocess.run(["unshare", "--net", "true"], capture_output=True).returncode:
@@ -88,7 +152,7 @@ def running_cluster():
         holder = stack.enter_context(_daemon(["unshare", "--net", "sleep", "infinity"]))
         ours = Path("/proc/self/ns/net").readlink()
         eventually(lambda: Path(f"/proc/{holder.pid}/ns/net").readlink() != ours)
-        cluster = Cluster(folder, holder.pid)
+        cluster = Cluster(folder, holder.pid, stack)
         assert not cluster.call("ip", "link", "set", "lo", "up").status
         assert not cluster.call("ip", "address", "add", "127.0.0.2/8", "dev", "lo").status
         _write_files(folder)
@@ -97,14 +161,32 @@ def running_cluster():
         ]
         stack.enter_context(_daemon([*cluster.enter, "munged", "--foreground", "--force", *munge]))
         eventually((folder / "munge.socket").exists)
+        if accounting:
+            _add_accounting(cluster, folder)
         for command in (["slurmctld", "-D"], *(["slurmd", "-D", "-N", node] for node in NODES)):
-            stack.enter_context(_daemon([*cluster.enter, *command], cluster.env))
+            cluster.start(*command)
         eventually(lambda: cluster.call("sinfo", "-h", "-p", "batch", "-o", "%D %T").out.strip() == "2 idle")
         try:
             yield cluster
         finally:
             cluster.call("scancel", "--user=root")
             eventually(lambda: not cluster.call("squeue", "-h").out)
+
+
+def _add_accounting(cluster, folder):
+    for name in ("slurmdbd", "mariadbd", "mariadb"):
+        program(name)
+    with (folder / "slurm.conf").open("a") as config:
+        config.write(_ACCOUNTING.format(folder=folder))
+    (folder / "slurmdbd.conf").write_text(_DATABASE.format(folder=folder))
+    (folder / "slurmdbd.conf").chmod(0o600)
+    (folder / "db").mkdir()
+    files = (f"--datadir={folder}/db", socket := f"--socket={folder}/db.socket")
+    options = ("--bind-address=127.0.0.1", "--skip-grant-tables", "--innodb-flush-log-at-trx-commit=0")
+    cluster.start("mariadbd", "--no-defaults", "--user=root", *files, *options)
+    eventually(lambda: not cluster.call("mariadb", "--no-defaults", socket, "-e", "select 1").status)
+    cluster.start_accounting()
+    cluster.call("sacctmgr", "-i", "add", "cluster", "tests")
 
 
 def _write_files(folder):

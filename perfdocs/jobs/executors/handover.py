@@ -8,17 +8,19 @@ import subprocess
 from pathlib import Path
 
 from perfdocs.jobs.executor import Plan
+from perfdocs.jobs.executors.sbatch_options import as_words
+from perfdocs.jobs.executors.slurm_commands import may_have_arrived
 from perfdocs.util.findings import PerfdocsError
 from perfdocs.util.secrets import is_secret, redact, redact_data
 
-LAUNCHER_LOG = "launcher.log"
+LAUNCHER_LOG, _ANSWERS = "launcher.log", ".submitted"
 # It copies the code before it submits.
 _LAUNCH_SECONDS = 1800
 
 
 def _added_options(plan: Plan) -> list[str]:
     own = plan.command.handover.sbatch_options if plan.command.handover else ()
-    return [f"--time={plan.time_limit}", *own, *plan.place.cluster.sbatch_args]
+    return [f"--time={plan.time_limit}", *own, *as_words(plan.place.cluster.sbatch_args)]
 
 
 def shown_launch(plan: Plan) -> str:
@@ -49,10 +51,18 @@ def _write_sbatch(plan: Plan, folder: Path, answers: Path) -> None:
     (folder / "sbatch").chmod(0o755)
 
 
+def submitted_ids(folder: Path) -> list[str]:
+    answers = (folder / _ANSWERS).read_text(errors="replace") if (folder / _ANSWERS).is_file() else ""
+    return re.findall(r"^(?:Submitted batch job )?(\d+)", answers, re.M)
+
+
 def launch(plan: Plan) -> list[str]:
-    """The ids of the jobs that it submitted. They count even if the launcher fails afterwards."""
+    """The ids of the jobs that it submitted. They count even if the launcher fails afterwards.
+
+    There are none where sbatch gave no answer.
+    """
     folder, command = plan.job.folder, plan.command
-    _write_sbatch(plan, tools := folder / ".bin", answers := folder / ".submitted")
+    _write_sbatch(plan, tools := folder / ".bin", folder / _ANSWERS)
     env = os.environ | dict(command.env)
     env["PATH"] = f"{tools}:{env.get('PATH', os.defpath)}"
     with (folder / LAUNCHER_LOG).open("wb") as log:
@@ -64,9 +74,9 @@ def launch(plan: Plan) -> list[str]:
         except (OSError, subprocess.TimeoutExpired) as problem:
             late = f"no end after {_LAUNCH_SECONDS} s"
             log.write(f"\n{problem if isinstance(problem, OSError) else late}\n".encode())
-    if ids := re.findall(r"^(?:Submitted batch job )?(\d+)", answers.read_text(errors="replace"), re.M):
-        return ids
     lines = (folder / LAUNCHER_LOG).read_text(errors="replace").splitlines()
+    if (ids := submitted_ids(folder)) or any("sbatch" in line and may_have_arrived(line) for line in lines):
+        return ids
     # A shell's trace starts with a plus.
     said = [line.strip() for line in lines if line.strip() and not line.startswith("+")] or [
         "it said nothing"

@@ -1,15 +1,17 @@
 """What is handed to sbatch. Secrets travel in its environment, never in a script."""
 
 import shlex
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from perfdocs.jobs.executor import Plan
+from perfdocs.jobs.executors.sbatch_options import as_words, exporting, resources
 from perfdocs.jobs.job import EXIT_FILE, LOG_FILE, SCRIPT_FILE
 from perfdocs.recipes.trainer import Placement
 from perfdocs.util.findings import PerfdocsError
 from perfdocs.util.secrets import is_secret, redact_data
 
-LAUNCH_MARK = "perfdocs: launch"
+LAUNCH_MARK, ID_FILE = "perfdocs: launch", "slurm-id"
 _RANKS = {
     "per-node": 'export PET_NODE_RANK="$SLURM_NODEID" NODE_RANK="$SLURM_NODEID"',
     "per-gpu": 'export RANK="$SLURM_PROCID" LOCAL_RANK="$SLURM_LOCALID" WORLD_SIZE="$SLURM_NTASKS"',
@@ -31,10 +33,6 @@ class Submission:
         return self.script or f"cd {shlex.quote(self.workdir)} && {line}\n"
 
 
-def job_name(job_id: str) -> str:
-    return f"perfdocs-{job_id}"
-
-
 def submission_for(plan: Plan) -> Submission:
     secrets = {name: value for name, value in plan.command.env.items() if is_secret(name, value)}
     env = {name: value for name, value in plan.command.env.items() if name not in secrets}
@@ -48,23 +46,27 @@ def submission_for(plan: Plan) -> Submission:
         line = f'{command}; status=$?; echo "$status" > {exit_file}; exit "$status"'
         name, settings = plan.command.own_script(line)
         log = str(plan.place.job_folder / "slurm.out").replace("%", "%%")
-        arguments = ["sbatch", "--parsable", *_resources(plan), f"--output={log}", "--open-mode=append", name]
+        ours = [*resources(plan), f"--output={log}", "--open-mode=append"]
+        arguments = _sbatch(plan, ours, [*env, *settings, *secrets], name)
         return Submission(arguments, str(plan.command.workdir), env | settings, secrets, None)
-    script = _script(plan, command, env, exit_file)
-    return Submission(["sbatch", "--parsable", SCRIPT_FILE], str(plan.place.job_folder), {}, secrets, script)
+    tasks = plan.place.gpus_per_node if plan.command.start == "per-gpu" else 1
+    # One log, appended to, keeps a requeued job's launches in order.
+    ours = [f"--ntasks-per-node={tasks}", f"--output={LOG_FILE}", "--open-mode=append", "--requeue"]
+    ours += resources(plan)
+    arguments = _sbatch(plan, ours, secrets, SCRIPT_FILE)
+    # Variables such as SBATCH_PARTITION beat directives, so those only serve one who submits it by hand.
+    header = [
+        "#!/bin/bash",
+        *map(_directive, ours),
+        f"# Submitted as: {' '.join(shlex.join(arguments).splitlines())}",
+    ]
+    script = "\n".join([*header, "", *_script(plan, command, env, exit_file)]) + "\n"
+    return Submission(arguments, str(plan.place.job_folder), {}, secrets, script)
 
 
-def _resources(plan: Plan) -> list[str]:
-    cluster = plan.place.cluster
-    options = {
-        "job-name": job_name(plan.job.id),
-        "nodes": plan.place.nodes,
-        "time": plan.time_limit,
-        "account": cluster.account,
-        "partition": cluster.partition,
-        "gres": f"gpu:{plan.place.gpus_per_node}" if plan.uses_gpus and cluster.gres else None,
-    }
-    return [*(f"--{name}={value}" for name, value in options.items() if value), *cluster.sbatch_args]
+def _sbatch(plan: Plan, ours: list[str], variables: Collection[str], script: str) -> list[str]:
+    theirs = as_words(plan.place.cluster.sbatch_args)
+    return ["sbatch", "--parsable", *ours, *theirs, *exporting(plan, variables), script]
 
 
 def _directive(option: str) -> str:
@@ -80,32 +82,37 @@ def mounts(place: Placement, *needed: object) -> str:
     return ",".join(dict.fromkeys([*place.cluster.mounts, *(f"{path}:{path}" for path in paths)]))
 
 
-def _script(plan: Plan, command: str, env: dict[str, str], exit_file: str) -> str:
-    cluster, place = plan.place.cluster, plan.place
-    tasks = place.gpus_per_node if plan.command.start == "per-gpu" else 1
-    # One log, appended to, keeps a requeued job's launches in order.
-    options = [f"--ntasks-per-node={tasks}", f"--output={LOG_FILE}", "--open-mode=append", "--requeue"]
-    srun = ["srun", "--kill-on-bad-exit=1", *cluster.srun_args]
+def _srun(plan: Plan) -> list[str]:
+    cluster = plan.place.cluster
+    # Without this, a job under --export=NONE would keep the script's variables from its tasks.
+    words = ["srun", "--kill-on-bad-exit=1", "--export=ALL"]
     if cluster.image:
-        srun += [f"--container-image={cluster.image}", f"--container-mounts={mounts(place)}"]
-        srun += [f"--container-workdir={plan.command.workdir}"]
+        words += [f"--container-image={cluster.image}", f"--container-mounts={mounts(plan.place)}"]
+        words += [f"--container-workdir={plan.command.workdir}"]
+        # Otherwise an image's own value of a variable wins.
+        words += [f"--container-env={','.join(plan.command.env)}"] if cluster.container_env else []
+        words += [] if cluster.mount_home else ["--no-container-mount-home"]
+        words += ["--mpi=pmix"] if cluster.pmix else []
+    return [*words, *as_words(cluster.srun_args)]
+
+
+def _script(plan: Plan, command: str, env: dict[str, str], exit_file: str) -> list[str]:
     each_task = shlex.quote(f'{_RANKS[plan.command.start]}; exec "$@"')
-    lines = [
-        "#!/bin/bash",
-        *map(_directive, [*options, *_resources(plan)]),
-        "",
+    return [
+        f'echo "$SLURM_JOB_ID" > {shlex.quote(str(plan.place.job_folder / ID_FILE))}',
         f"rm -f {exit_file}",
         f'echo "{LAUNCH_MARK} $((${{SLURM_RESTART_COUNT:-0}} + 1)) of Slurm job $SLURM_JOB_ID"',
         'first_node=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | head -n 1)',
         r"""MASTER_ADDR=$(scontrol show node "$first_node" | sed -n 's/.*NodeAddr=\([^ ]*\).*/\1/p')""",
         'export MASTER_ADDR="${MASTER_ADDR:-$first_node}" MASTER_PORT=$((20000 + SLURM_JOB_ID % 10000))',
         'export PET_MASTER_ADDR="$MASTER_ADDR" PET_MASTER_PORT="$MASTER_PORT"',
+        # Some versions of srun do not inherit this.
+        '[ -z "${SLURM_CPUS_PER_TASK:-}" ] || export SRUN_CPUS_PER_TASK="$SLURM_CPUS_PER_TASK"',
         *(f"export {name}={shlex.quote(value)}" for name, value in env.items()),
         f"cd {shlex.quote(str(plan.command.workdir))} &&",
-        f"  {shlex.join(srun)} bash -c {each_task} perfdocs \\",
+        f"  {shlex.join(_srun(plan))} bash -c {each_task} perfdocs \\",
         f"    {command}",
         "status=$?",
         f'echo "$status" > {exit_file}',
         'exit "$status"',
     ]
-    return "\n".join(lines) + "\n"
