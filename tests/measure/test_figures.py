@@ -151,8 +151,9 @@ def test_lora_and_unknown_models_get_no_computed_tflops(nowhere, facts):
 
 
 def test_an_mfu_above_100_percent_warns(nowhere):
-    assert parse(nowhere, steps_log(warmed(1, 1, 1), JOB, tflops_per_gpu=989))["findings"] == []
-    (finding,) = parse(nowhere, steps_log(warmed(1, 1, 1), JOB, tflops_per_gpu=999))["findings"]
+    unnamed = {key: value for key, value in JOB.items() if key != "model"}
+    assert parse(nowhere, steps_log(warmed(1, 1, 1), unnamed, tflops_per_gpu=989))["findings"] == []
+    (finding,) = parse(nowhere, steps_log(warmed(1, 1, 1), unnamed, tflops_per_gpu=999))["findings"]
     assert (finding["severity"], finding["code"], finding["file"]) == ("warning", "impossible-mfu", "run.log")
     assert finding["message"].startswith("An MFU of 101% is impossible, so")
 

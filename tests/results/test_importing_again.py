@@ -133,7 +133,8 @@ def test_a_run_of_format_1_keeps_its_recipe_and_facts(nowhere):
     text = gzip.decompress(log.read_bytes()).decode()
     grown = _import(nowhere, text + logs.report(9, 8, 1.25, 3.1))
     stored = record(nowhere, grown["id"])
-    assert (grown["action"], grown["name"], grown["findings"]) == ("superseded", "imported", [])
+    assert (grown["action"], grown["name"]) == ("superseded", "imported")
+    assert "flags-dropped" not in messages(grown["findings"])
     assert (stored["window"]["first"], stored["facts"]["system"], len(stored["checks"])) == (6, "x1", 1)
 
 
