@@ -2,6 +2,8 @@
 
 # Written as a package writes its entry points. Of the readers, the first that finds reports has the file.
 BUILT_IN = {
+    "reader.wandb": "perfdocs.logs.wandb.readers:WandbReader",
+    "reader.wandb-csv": "perfdocs.logs.wandb.readers:ExportReader",
     "reader.tensorboard": "perfdocs.logs.tensorboard:TensorBoardReader",
     "reader.megatron-golden": "perfdocs.frameworks.megatron.golden:MegatronGolden",
     "reader.bridge-golden": "perfdocs.frameworks.megatron.golden:BridgeGolden",
@@ -13,6 +15,8 @@ BUILT_IN = {
     "reader.megatron": "perfdocs.frameworks.megatron.console:MegatronReader",
     "reader.torchtitan": "perfdocs.frameworks.torchtitan:TorchtitanReader",
     "reader.nemo2": "perfdocs.frameworks.nemo2:NemoReader",
+    "reader.verl": "perfdocs.frameworks.verl:VerlReader",
+    "reader.hf-trainer": "perfdocs.frameworks.hf_trainer.reader:HfTrainerReader",
     "reader.jsonl": "perfdocs.frameworks.generic.json_lines:JsonLinesReader",
     "reader.nemo1": "perfdocs.frameworks.refused:ProgressBars",
     "trainer.builtin": "perfdocs.frameworks.builtin.trainer:BuiltinTrainer",

@@ -12,6 +12,7 @@ from perfdocs.logs.json_files import objects_in
 from perfdocs.logs.launches import Launch
 from perfdocs.logs.lines import NUMBER, without_prefix
 from perfdocs.logs.scanner import Block, Handler, StepLines
+from perfdocs.model.facts import flatten
 from perfdocs.model.steps import JOB_RATE, Steps, column, column_name, from_records, numbers_in, valid_steps
 from perfdocs.util.findings import warning
 
@@ -103,6 +104,17 @@ class AutomodelReader(ConsoleReader):
 
     def facts(self, settings: Mapping[str, Any]) -> Mapping[str, Any]:
         return {**settings, "date": str(settings.get("date", ""))[:10]}
+
+    def config_facts(self, config: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Not its step limit, since its epochs may end a run before that."""
+        get = flatten(config).get
+        return {
+            "model": get("model.pretrained_model_name_or_path"),
+            "task": "lora" if config.get("peft") else None,
+            "global_batch_size": get("step_scheduler.global_batch_size"),
+            "micro_batch_size": get("step_scheduler.local_batch_size"),
+            **{f"parallel.{size}": get(f"distributed.{size}_size") for size in ("tp", "pp", "cp", "ep")},
+        }
 
     def rows(self, step_lines: StepLines) -> Steps:
         return valid_steps(from_records(self.records))

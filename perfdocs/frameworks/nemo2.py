@@ -44,6 +44,8 @@ class NemoReader(ConsoleReader):
     memory = "allocated"
     rounding = (0.0, 0.00051)
     telltale_tags = ("train_step_timing in s", "reduced_train_loss")
+    step_tag = "trainer/global_step"
+    timing_option = "Add NeMo's TimingCallback to the run."
 
     def step_shift(self, first: int, last: int, facts: Mapping[str, Any]) -> int:
         return 1
@@ -73,8 +75,7 @@ class NemoReader(ConsoleReader):
             times = dict(zip(deltas["step"].tolist(), deltas["step_time_s"].tolist(), strict=True))
             rows["step_time_s"] = np.array([times.get(step, np.nan) for step in rows["step"].tolist()])
         if "step_time_s" not in rows and length(rows):
-            advice = "Add NeMo's TimingCallback to the run."
-            message = f"The progress lines have no 'train_step_timing in s'. {advice}"
+            message = f"The progress lines have no 'train_step_timing in s'. {self.timing_option}"
             self.warn_once("renamed-field", message, rows["_line"][0])
         return rows
 

@@ -11,6 +11,7 @@ from perfdocs.logs.console import RATE_TAGS, ConsoleReader, whole_lines
 from perfdocs.logs.launches import Launch
 from perfdocs.logs.lines import NUMBER
 from perfdocs.logs.scanner import Handler, Locator, Spans, StepLines, reports_in
+from perfdocs.model.facts import clean_facts, flatten
 from perfdocs.model.steps import SAVED, Steps, Tags, column, is_report, length
 from perfdocs.util.findings import warning
 
@@ -36,6 +37,7 @@ _SIZES = {"n_layers": "layers", "dim": "hidden", "n_heads": "heads", "n_kv_heads
 _SIZES |= {"head_dim": "head_dim", "vocab_size": "vocab"}
 # The first that a line holds.
 _FORMATS = {"nvfp4": "nvfp4", "mxfp4": "mxfp4", "mxfp8": "mxfp8", "float8": "fp8"}
+_DEGREES = {"tp": "tensor", "pp": "pipeline", "cp": "context", "ep": "expert"}
 _DATA_DIMENSIONS = ("dp", "dp_replicate", "dp_shard", "dp_shard_mod_ep", "dp_shard_in_ep")
 
 
@@ -160,6 +162,22 @@ class TorchtitanReader(ConsoleReader):
         # Without mixed precision, the setting for it says nothing.
         mixed = None if settings.get("unmixed") else settings.get("parameters")
         return {**settings, "precision": settings.get("linear") or settings.get("experts") or mixed}
+
+    def config_facts(self, config: Mapping[str, Any]) -> Mapping[str, Any]:
+        get = flatten(config).get
+        facts = {
+            f"parallel.{size}": get(f"parallelism.{name}_parallel_degree") for size, name in _DEGREES.items()
+        }
+        # A shard degree of -1 takes the GPUs that are left, and then their count is unknown.
+        sizes = [get(f"parallelism.data_parallel_{name}_degree") for name in ("replicate", "shard")]
+        sizes += [facts[f"parallel.{size}"] for size in ("tp", "pp", "cp")]
+        return facts | {
+            "gpus": math.prod(clean_facts({"gpus": size}).get("gpus", 0) for size in sizes),
+            "seq_length": get("training.seq_len") or get("training.max_context_length"),
+            "global_batch_size": get("training.global_batch_size"),
+            "micro_batch_size": get("training.local_batch_size"),
+            "steps": get("training.steps"),
+        }
 
     def rows(self, step_lines: StepLines) -> Steps:
         rows = whole_lines(step_lines.table(_step_spans))

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import cast, get_args
 
 from pydantic import TypeAdapter
@@ -12,7 +13,7 @@ from perfdocs.jobs.executor import Executor, Plan
 from perfdocs.jobs.executors.slurm_commands import NO_ANSWER
 from perfdocs.jobs.job import LOG_FILE, Job, load_jobs, updating, updating_all
 from perfdocs.logs.failures import failure
-from perfdocs.logs.folders import JobLogs
+from perfdocs.logs.folders import JobLogs, is_events
 from perfdocs.logs.opening import LogFile
 from perfdocs.logs.reading import find_jobs
 from perfdocs.model.architecture import Model
@@ -135,7 +136,20 @@ def _logs_of(project: Project, job: Job) -> JobLogs:
         raise PerfdocsError(f"The executor {job.executor} names this log, which does not exist.", log)
     if not log.is_file():
         (log := job.folder / LOG_FILE).touch()
-    return JobLogs(project.shown(log), [[LogFile(project.shown(log), log, log.stat().st_size)]])
+    console = [LogFile(project.shown(log), log, log.stat().st_size)]
+    # Of several runs the last is the job's, so the console counts first if it gives a figure.
+    return JobLogs(project.shown(log), [*_left_in(job.folder, log), console])
+
+
+def _left_in(folder: Path, console: Path) -> list[list[LogFile]]:
+    """What the trainer wrote to the job's folder in a layout or a container that we know."""
+    chains = []
+    with suppress(PerfdocsError):
+        for found in find_jobs(folder):
+            for chain in found.chains:
+                is_known = found.launcher or is_events(file := Path(chain[0].name)) or file.suffix == ".wandb"
+                chains += [chain] if is_known and chain[0].path != console else []
+    return chains
 
 
 @dataclass

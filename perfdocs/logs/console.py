@@ -15,7 +15,7 @@ from perfdocs.logs.launches import Launch
 from perfdocs.logs.opening import LogStream
 from perfdocs.logs.reader import Reader
 from perfdocs.logs.scanner import Listener, StepLines
-from perfdocs.model.facts import clean_facts
+from perfdocs.model.facts import clean_facts, flatten
 from perfdocs.model.steps import Steps, Values, column, column_name, length, set_column, take, was_logged
 from perfdocs.project.plugins import Plugins, built_in
 from perfdocs.util.findings import Finding, PerfdocsError, warning
@@ -25,6 +25,9 @@ RATE_TAGS = {
     **dict.fromkeys(("tps", "tokens_per_sec_per_gpu"), "tokens_per_s_per_gpu"),
     **dict.fromkeys(("tflops", "TFLOPs", "TFLOPS_per_GPU"), "tflops_per_gpu"),
 }
+
+# The column that says when a step was logged to a container, in Unix seconds.
+WALL_CLOCK = "wall_clock_s"
 
 # Lines by number. One that has a text is stored as that text.
 UsedLines = dict[int, str | None]
@@ -86,6 +89,18 @@ class ConsoleReader(BuiltinReader, Listener):
     memory: ClassVar[str | None] = None
     # Wildcards for the tags that only this framework writes.
     telltale_tags: ClassVar[tuple[str, ...]] = ()
+    # Other trainers are built on this one, so it gets only the containers that nothing else owns.
+    owns_last: ClassVar[bool] = False
+    # Its markers stay out of the first scan, and are looked for only where that found no report.
+    scans_later: ClassVar[bool] = False
+    # In W&B, the key of the training step, where W&B's own step only counts calls.
+    step_tag: ClassVar[str | None] = None
+    # In a container, the tag whose points also give the column WALL_CLOCK.
+    clocked_tag: ClassVar[str | None] = None
+    # The key in W&B's summary that shows that training ran to its end.
+    closing_tag: ClassVar[str | None] = None
+    # What makes the trainer write a step time to a container.
+    timing_option: ClassVar[str] = "Log each step's seconds as step_time_s, or add a reader as a plug-in."
 
     def __init__(self, file: str) -> None:
         super().__init__(file)
@@ -121,6 +136,14 @@ class ConsoleReader(BuiltinReader, Listener):
 
     def container_facts(self, settings: Mapping[str, str]) -> Mapping[str, Any]:
         return {}
+
+    def config_facts(self, config: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Of the configuration that the trainer gave to W&B."""
+        return self.facts({key: str(value) for key, value in flatten(config).items()})
+
+    def refusal(self, launch: Launch) -> str | None:
+        """Why a launch without a report could not have had one, and what to turn on."""
+        return None
 
     def interpret(self, launch: Launch) -> None:
         """As `finish`, for a launch from a container."""

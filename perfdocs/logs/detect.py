@@ -5,6 +5,7 @@ they found no report. So it can neither hide their lines nor slow them.
 """
 
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +13,13 @@ import numpy as np
 from perfdocs.logs.console import BuiltinReader, ConsoleReader
 from perfdocs.logs.devices import Devices
 from perfdocs.logs.failures import Failures
-from perfdocs.logs.json_files import is_one_document, opens_as_json
-from perfdocs.logs.launches import Launch
+from perfdocs.logs.json_files import is_broken_json, is_json_lines, is_one_document
+from perfdocs.logs.launches import Launch, has_reports
 from perfdocs.logs.opening import CHUNK_BYTES, LogFile, LogStream, raw_blocks, read_ahead
 from perfdocs.logs.plain import PlainReader
 from perfdocs.logs.reader import Reader
 from perfdocs.logs.scanner import Scanner
+from perfdocs.logs.wandb.readers import is_run_file
 from perfdocs.model.steps import column_name, length
 from perfdocs.project.plugins import Plugins, blaming, built_in
 from perfdocs.util.files import parse_json, refuse_lfs_pointer
@@ -26,7 +28,7 @@ from perfdocs.util.findings import PerfdocsError, noting, out_of_memory
 # A reader's name, and what it found.
 Found = tuple[str, list[Launch]]
 
-_UNCLAIMED = ("unknown-format", "no-steps", "refused-format")
+_UNCLAIMED = ("unknown-format", "no-steps", "refused-format", "no-speed")
 
 
 def reader_names() -> list[str]:
@@ -66,6 +68,8 @@ def _read(log: LogFile, plugins: Plugins, wanted: str | None, chunk_bytes: int) 
         cause = "cut off before its first line" if stream.findings else "empty"
         raise PerfdocsError(f"The file is {cause}. Check that the job started and wrote here.", code="empty")
     refuse_lfs_pointer(stream.head, log.name)
+    # Much of it reads as text, with wrong figures and its owner's address. So no other reader gets it.
+    wanted = "wandb" if is_run_file(stream.head, log.name) else wanted
     outcome: Found | PerfdocsError
     try:
         outcome = _by_builtin_readers(stream, plugins, wanted)
@@ -73,16 +77,17 @@ def _read(log: LogFile, plugins: Plugins, wanted: str | None, chunk_bytes: int) 
         if problem.finding.code not in _UNCLAIMED:
             raise
         outcome = problem
-    is_read = not isinstance(outcome, PerfdocsError) and _has_reports(outcome[1])
+    is_read = not isinstance(outcome, PerfdocsError) and has_reports(outcome[1])
     if not is_read and wanted not in built_in(BuiltinReader):
         readers, problems = plugins.added(Reader)
         for reader in (one for one in readers if wanted in (None, one.name)):
             with noting(problems):
                 again = LogStream(log, chunk_bytes)
-                if _has_reports(launches := _by_added_reader(again, reader)):
+                if has_reports(launches := _by_added_reader(again, reader)):
                     stream, outcome = again, (reader.name, launches)
                     break
-        if (problems or readers) and isinstance(outcome, PerfdocsError):
+        is_named = isinstance(outcome, PerfdocsError) and outcome.finding.code == "no-speed"
+        if (problems or (readers and not is_named)) and isinstance(outcome, PerfdocsError):
             names = ", ".join(one.name for one in readers if wanted in (None, one.name))
             tried = (
                 f"No added reader ({names}) found a step with a number for its time or rate." if names else ""
@@ -98,10 +103,6 @@ def _read(log: LogFile, plugins: Plugins, wanted: str | None, chunk_bytes: int) 
         launch.sources = [log]
         launch.findings += stream.findings
     return outcome
-
-
-def _has_reports(launches: list[Launch]) -> bool:
-    return any(launch.has_figure for launch in launches)
 
 
 def _by_added_reader(stream: LogStream, plugin: type[Reader]) -> list[Launch]:
@@ -125,31 +126,62 @@ def _by_builtin_readers(stream: LogStream, plugins: Plugins, wanted: str | None)
             return reader.name, reader.read(stream, plugins)
     if not readers:
         raise _not_of(wanted)
-    if is_one_document(stream.head):
-        return _read_document(stream, readers, wanted)
+    # The first line of JSON Lines may be longer than the head.
+    if is_one_document(stream.head) and not is_json_lines(data := stream.whole()):
+        return _read_document(data, stream.name, readers, wanted)
     for reader in readers:
         if reader.recognises(stream.head):
             return reader.name, reader.read(stream, plugins)
-    # The consoles share one scan. A test holds that no marker of one hides another's.
-    consoles, failures = [one for one in readers if isinstance(one, ConsoleReader)], Failures(stream.name)
-    devices = Devices()
-    scanner = Scanner([*consoles, failures, devices])
-    scanner.scan(read_ahead(stream.chunks()))
-    stepless = []
-    for reader in consoles:
-        if _has_reports(launches := reader.launches(scanner.step_lines, failures)):
+    consoles = [one for one in readers if isinstance(one, ConsoleReader)]
+    failures, devices, stepless = Failures(stream.name), Devices(), []
+    for reader, scanner in _scanned(stream, consoles, [failures, devices]):
+        if has_reports(launches := reader.launches(scanner.step_lines, failures)):
             return reader.name, devices.named_in(launches)
-        stepless += [(reader.name, launches)] if launches else []
+        stepless += [(reader, launches)] if launches else []
     if stepless:
-        return max(stepless, key=lambda found: sum(length(launch.rows) for launch in found[1]))
+        return _unless_refused(*max(stepless, key=lambda found: sum(length(one.rows) for one in found[1])))
     raise _not_of(wanted) if wanted else _unknown(stream, readers, failures)
 
 
-def _read_document(stream: LogStream, readers: list[BuiltinReader], wanted: str | None) -> Found:
-    document = parse_json(stream.whole().decode(errors="replace"), stream.name)
+def _scanned(
+    stream: LogStream, readers: list[ConsoleReader], failures: Failures
+) -> Iterator[tuple[ConsoleReader, Scanner]]:
+    """The readers share two scans, and the second is made only if it is asked for.
+
+    A test holds that no marker of one reader hides another's.
+    """
+    first, later = ([one for one in readers if one.scans_later == is_later] for is_later in (False, True))
+    is_pipe = stream.source.size is None
+    scanner, chunks = Scanner([*first, failures]), read_ahead(stream.chunks())
+    second = Scanner(later) if is_pipe and later else None
+    scanner.scan(_shown_to(second, chunks) if second else chunks)
+    yield from ((reader, scanner) for reader in first)
+    if later and not second:
+        (second := Scanner(later)).scan(read_ahead(stream.again().chunks()))
+    yield from ((reader, second) for reader in later if second)
+
+
+def _shown_to(scanner: Scanner, chunks: Iterator[bytes]) -> Iterator[bytes]:
+    for chunk in chunks:
+        scanner.scan([chunk])
+        yield chunk
+
+
+def _unless_refused(reader: BuiltinReader, launches: list[Launch]) -> Found:
+    if (
+        isinstance(reader, ConsoleReader)
+        and not has_reports(launches)
+        and (reason := reader.refusal(launches[-1]))
+    ):
+        raise PerfdocsError(reason, code="no-speed")
+    return reader.name, launches
+
+
+def _read_document(data: bytes, file: str, readers: list[BuiltinReader], wanted: str | None) -> Found:
+    document = parse_json(data.decode(errors="replace"), file)
     for reader in readers:
         if launches := reader.read_document(document):
-            return reader.name, launches
+            return _unless_refused(reader, launches)
     message = "This JSON is neither golden values nor a trainer's metrics. Give a log, or a table of steps."
     raise _not_of(wanted) if wanted else PerfdocsError(message, code="unknown-format")
 
@@ -164,13 +196,14 @@ def _unknown(stream: LogStream, readers: list[BuiltinReader], failures: Failures
     if "\0" in text or text.count("\ufffd") > len(text) / 10:
         message = "This is a binary file, not a log. Give a console log, an event file or a table of steps."
         return PerfdocsError(message, code="unknown-format")
-    if opens_as_json(stream.head) and '"step"' not in text:
+    if is_broken_json(stream.head) and '"step"' not in text:
         parse_json(text, stream.name)
     if near_miss := next(filter(None, (reader.near_miss(stream.head) for reader in readers)), None):
         return near_miss
     if failure := failures.between(0, np.inf):
         message = f"The log holds no training step, and the job ended in: {failure.message}."
-        return PerfdocsError(f"{message} Fix that and run it again.", stream.name, failure.line, "no-steps")
+        advice = "Fix that. If the job did train, its format is unknown: add a reader as a plug-in."
+        return PerfdocsError(f"{message} {advice}", stream.name, failure.line, "no-steps")
     return PerfdocsError(
         f"The format is unknown: no training step of any reader ({', '.join(reader_names())}) was found. "
         "Write a CSV table with the columns step and step_time_s, or add a reader as a plug-in.",

@@ -13,12 +13,12 @@ from perfdocs.model.facts import Facts
 from perfdocs.model.releases import natural_key
 from perfdocs.util.findings import PerfdocsError
 
-NOT_A_LOG = ("unknown-format", "empty", "no-steps", "plugin")
+NOT_A_LOG = ("unknown-format", "empty", "no-steps", "no-speed", "plugin")
 _COMPRESSED = re.compile(r"\.(?:gz|zst|xz|bz2)$")
 _EVENT_FOLDERS = {"tensorboard", "tb", "tb_logs"}
-_SKIPPED_FOLDERS = {"ray", "wandb", "ckpts", "checkpoints", "code", "golden_values", "__pycache__", "venv"}
+_SKIPPED_FOLDERS = {"ray", "ckpts", "checkpoints", "code", "golden_values", "__pycache__", "venv"}
 _SKIPPED_FILES = re.compile(r"(?:train|val)_data_step|ray-head|ray-worker|sbatch_|env_\d|[._]")
-_LOG_SUFFIXES = ("", ".log", ".out", ".err", ".txt", ".json", ".jsonl", ".csv", ".tsv")
+_LOG_SUFFIXES = ("", ".log", ".out", ".err", ".txt", ".json", ".jsonl", ".csv", ".tsv", ".wandb")
 
 
 @dataclass
@@ -62,6 +62,10 @@ class JobFolder:
 
     def started(self, folder: Path) -> Started | None:
         raise NotImplementedError
+
+    def jobs_in(self, folder: Path, children: list[Path], files: list[Path]) -> list[JobLogs]:
+        """For a folder that holds several jobs, or whose other files must not be read."""
+        return []
 
     def logs_in(self, folder: Path, children: list[Path], files: list[Path]) -> list[Path] | None:
         """None for a folder that is not one job of this launcher."""
@@ -121,7 +125,8 @@ def _listing(folder: Path) -> tuple[list[Path], list[Path]]:
 
 def all_files(folder: Path) -> list[Path]:
     folders, files = _listing(folder)
-    return [*files, *(file for child in folders for file in all_files(child))]
+    # W&B keeps copies of the console there, beside its own logs.
+    return [*files, *(file for child in folders if child.name != "wandb" for file in all_files(child))]
 
 
 def may_be_log(path: Path) -> bool:
@@ -132,6 +137,9 @@ def may_be_log(path: Path) -> bool:
 
 def _jobs_below(folder: Path, launchers: Sequence[JobFolder]) -> Iterator[JobLogs]:
     folders, files = _listing(folder)
+    if jobs := [job for launcher in launchers for job in launcher.jobs_in(folder, folders, files)]:
+        yield from jobs
+        return
     claims = ((launcher, launcher.logs_in(folder, folders, files)) for launcher in launchers)
     owner, logs = next((claim for claim in claims if claim[1] is not None), (None, None))
     if logs is None and (any(one.name in _EVENT_FOLDERS for one in folders) or any(map(is_events, files))):
@@ -140,7 +148,7 @@ def _jobs_below(folder: Path, launchers: Sequence[JobFolder]) -> Iterator[JobLog
         yield replace(_job(folder, logs, launchers), launcher=owner)
         return
     for file in filter(may_be_log, files):
-        promised = plain_name(file).endswith((".log", ".out")) or plain_name(file) == "metrics.json"
+        promised = plain_name(file).endswith((".log", ".out", ".wandb")) or plain_name(file) == "metrics.json"
         yield replace(_alone(file, launchers), optional=not promised)
     for child in folders:
         yield from _jobs_below(child, launchers)

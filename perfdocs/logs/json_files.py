@@ -28,6 +28,21 @@ def is_one_document(head: bytes) -> bool:
     return not text[end:].strip()
 
 
+def is_json_lines(data: bytes) -> bool:
+    """Whether the first line is whole JSON, and more follows."""
+    first, _, rest = data.lstrip().partition(b"\n")
+    return bool(rest.strip()) and first.rstrip().endswith(b"}") and not is_broken_json(first)
+
+
+def is_broken_json(head: bytes) -> bool:
+    """Whether it opens with a JSON value that is not whole."""
+    try:
+        json.JSONDecoder().raw_decode(head.decode(errors="replace").lstrip())
+    except (RecursionError, ValueError):
+        return opens_as_json(head)
+    return False
+
+
 def objects_in(line: str) -> Iterator[dict[str, Any]]:
     """Other output may lie before and between them. Raises ValueError at one that is not whole."""
     end = 0

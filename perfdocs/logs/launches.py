@@ -46,6 +46,10 @@ class Launch:
     def has_figure(self) -> bool:
         return bool(is_report(self.rows).any()) or to_target.minutes(self.own_axes) is not None
 
+    def mark_finished(self) -> None:
+        """The trainer says that it is done, which outweighs the steps that it planned."""
+        self.last_planned_step = int(column(self.rows, "step").max(initial=0)) or None
+
     def default_to_column(self, key: str, name: str) -> None:
         """Where nothing states this fact, the column's last value does."""
         self.facts = clean_facts({key: last_usable(self.rows, name)}) | self.facts
@@ -71,6 +75,10 @@ class Reading(Launch):
     @property
     def reports(self) -> Steps:
         return take(self.rows, is_report(self.rows))
+
+
+def has_reports(launches: list[Launch]) -> bool:
+    return any(launch.has_figure for launch in launches)
 
 
 def join_launches(launches: list[Launch], reader: str, name: str) -> list[Reading]:

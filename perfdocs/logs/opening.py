@@ -99,7 +99,7 @@ class LogStream:
     """One pass over a source: decompressed, as UTF-8, with its head at hand to detect the format by."""
 
     def __init__(self, source: LogFile, chunk_bytes: int = CHUNK_BYTES) -> None:
-        self.name = source.name
+        self.source, self.name = source, source.name
         self.findings: list[Finding] = []
         self._chunk_bytes = chunk_bytes
         self._rest = self._decompressed(source)
@@ -147,19 +147,25 @@ class LogStream:
             message = f"It decompresses past the limit ({limit}). If it is a real log, decompress it first."
             raise PerfdocsError(message, self.name)
 
+    def again(self) -> "LogStream":
+        """Another pass, which a pipe does not allow."""
+        return LogStream(self.source, self._chunk_bytes)
+
     def blocks(self) -> Iterator[bytes]:
         for start in range(0, len(self._first), self._chunk_bytes):
             yield self._first[start : start + self._chunk_bytes]
         yield from self._rest
 
     def whole(self) -> bytes:
+        """It can still be read in chunks afterwards."""
         data = bytearray()
         for block in self.blocks():
             data += block
             if len(data) > limits.JSON_BYTES:
                 size = limits.JSON_BYTES // limits.MIB
                 raise PerfdocsError(f"The JSON is over the limit of {size} MiB. Use JSON Lines.", self.name)
-        return bytes(data)
+        self._first = bytes(data)
+        return self._first
 
     def chunks(self) -> Iterator[bytes]:
         """Whole lines that end in a newline. Only the file's last line may lack one."""

@@ -2,19 +2,25 @@
 
 from collections.abc import Collection, Mapping
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
 from perfdocs.logs.console import ConsoleReader
-from perfdocs.logs.launches import Launch
+from perfdocs.logs.launches import Launch, has_reports
 from perfdocs.logs.plain import PlainReader
 from perfdocs.logs.reader import Reader
 from perfdocs.model.facts import clean_facts
 from perfdocs.model.metrics import SPEEDS
-from perfdocs.model.steps import Series, Steps, require_size, set_column
+from perfdocs.model.steps import Series, Steps, column, require_size, set_column
 from perfdocs.project.plugins import Plugins, built_in
 from perfdocs.util import limits
 from perfdocs.util.findings import PerfdocsError
+
+# A tag, a step and a value.
+Point = tuple[str, int, float]
+# A trainer may leave its first steps untimed, so fewer than this show no setting to be off.
+_UNTIMED_STEPS = 3
 
 
 def is_keyed_by_step(tag: str) -> bool:
@@ -24,7 +30,8 @@ def is_keyed_by_step(tag: str) -> bool:
 def owner_of(tags: Collection[str], file: str, plugins: Plugins) -> ConsoleReader:
     """Series that no reader owns are read as a table of steps."""
     readers = {name: reader(file) for name, reader in built_in(ConsoleReader).items()}
-    if owner := next((reader for reader in readers.values() if reader.owns(tags)), None):
+    owners = [reader for reader in readers.values() if reader.owns(tags)]
+    if owner := next((reader for reader in owners if not reader.owns_last), None):
         return owner
     if any(name in tags for name in SPEEDS):
         return readers["jsonl"]
@@ -33,15 +40,40 @@ def owner_of(tags: Collection[str], file: str, plugins: Plugins) -> ConsoleReade
         with suppress(PerfdocsError):
             if (reader := PlainReader(file, plugin)).owns(tags):
                 return reader
-    return readers["jsonl"]
+    return owners[0] if owners else readers["jsonl"]
 
 
-def launch_from_series(series: Series, owner: ConsoleReader, settings: Mapping[str, str] = {}) -> Launch:
+def launches_from_points(
+    points: list[Point], owner: ConsoleReader, stated: Mapping[str, Any]
+) -> list[Launch]:
+    """A step that goes back begins a launch. Values from before the first step may come late."""
+    first_step = 1 - owner.step_shift(0, 0, {})
+    segments: list[Series] = [{}]
+    for tag, step, number in points:
+        earlier = segments[-1].get(tag)
+        if earlier and first_step <= step < next(reversed(earlier)) and is_keyed_by_step(tag):
+            segments.append({})
+        segments[-1].setdefault(tag, {})[step] = number
+    return [launch_from_series(series, owner, stated) for series in segments]
+
+
+def refusal_of(launches: list[Launch], owner: ConsoleReader, container: str) -> str | None:
+    """Why a container gives no figure. None if it does, or if its run ended too early to tell."""
+    if has_reports(launches):
+        return None
+    if reason := owner.refusal(launches[-1]):
+        return reason
+    if all((column(launch.rows, "step") >= 1).sum() < _UNTIMED_STEPS for launch in launches):
+        return None
+    return f"This {container} has steps, but no step time or rate. {owner.timing_option}"
+
+
+def launch_from_series(series: Series, owner: ConsoleReader, stated: Mapping[str, Any] = {}) -> Launch:
     own_axes = {tag: points for tag, points in series.items() if not is_keyed_by_step(tag)}
     series = {tag: points for tag, points in series.items() if is_keyed_by_step(tag)}
     steps = sorted({step for points in series.values() for step in points if 0 <= step < limits.LARGEST_STEP})
     require_size(len(steps), len(series))
-    facts = clean_facts({"trainer": owner.trainer, **owner.container_facts(settings)})
+    facts = clean_facts({"trainer": owner.trainer, **stated})
     shift = owner.step_shift(steps[0], steps[-1], facts) if steps else 0
     rows: Steps = {"step": np.array(steps, float) + shift}
     for tag, points in series.items():

@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
-from perfdocs.logs.console import BuiltinReader
+from perfdocs.logs.console import WALL_CLOCK, BuiltinReader, ConsoleReader
 from perfdocs.logs.launches import Launch
 from perfdocs.logs.opening import LogStream
-from perfdocs.logs.series import is_keyed_by_step, launch_from_series, owner_of
-from perfdocs.model.steps import Series
-from perfdocs.project.plugins import Plugins
+from perfdocs.logs.series import Point, is_keyed_by_step, launches_from_points, owner_of, refusal_of
+from perfdocs.project.plugins import Plugins, built_in
 from perfdocs.util import limits
 from perfdocs.util.findings import PerfdocsError, warning
 
@@ -107,7 +106,8 @@ class TensorBoardReader(BuiltinReader):
         return is_event_file(head)
 
     def read(self, stream: LogStream, plugins: Plugins) -> list[Launch]:
-        points: list[tuple[str, int, float]] = []
+        points: list[Point] = []
+        clocked = {reader.clocked_tag for reader in built_in(ConsoleReader).values()}
         settings: dict[str, str] = {}
         started = None
         for _, event in events(stream):
@@ -116,6 +116,8 @@ class TensorBoardReader(BuiltinReader):
                 tag, number = sys.intern(str(value.tag)), scalar(value)
                 if number is not None:
                     points.append((tag, event.step, number))
+                    if tag in clocked:
+                        points.append((WALL_CLOCK, event.step, event.wall_time))
                 elif tag.endswith("/text_summary") and (texts := value.tensor.string_val):
                     # Trainers write each of their settings as a text summary.
                     settings[tag.removesuffix("/text_summary")] = texts[0].decode(errors="replace")
@@ -123,20 +125,12 @@ class TensorBoardReader(BuiltinReader):
             message = "This TensorBoard file holds no scalars. Give the event file that the last rank wrote."
             raise PerfdocsError(message, stream.name, code="no-steps")
         owner = owner_of({tag for tag, _, _ in points}, stream.name, plugins)
-        segments = _segments(points, first_step=1 - owner.step_shift(0, 0, {}))
-        launches = [launch_from_series(series, owner, settings) for series in segments]
+        if not owner.clocked_tag:
+            points = [point for point in points if point[0] != WALL_CLOCK]
+        launches = launches_from_points(points, owner, owner.container_facts(settings))
+        if reason := refusal_of(launches, owner, "TensorBoard file"):
+            raise PerfdocsError(reason, stream.name, code="no-speed")
         if started and 0 < started < 4e9:
             for launch in launches:
                 launch.facts["date"] = datetime.fromtimestamp(started, UTC).date().isoformat()
         return launches
-
-
-def _segments(points: list[tuple[str, int, float]], first_step: int) -> list[Series]:
-    """A step that goes back begins a launch. Values from before the first step may come late."""
-    segments: list[Series] = [{}]
-    for tag, step, number in points:
-        earlier = segments[-1].get(tag)
-        if earlier and first_step <= step < next(reversed(earlier)) and is_keyed_by_step(tag):
-            segments.append({})
-        segments[-1].setdefault(tag, {})[step] = number
-    return segments

@@ -45,20 +45,20 @@ class _Watched(PlainReader):
 def used_lines(log: LogFile, reader: type[Reader] | None) -> Iterator[bytes]:
     if reader and not issubclass(reader, BuiltinReader):
         with blaming(f"reader.{reader.name}"):
-            return _picked(log, _of_added_reader(log, reader))
+            return picked(log, _of_added_reader(log, reader))
     stream, ours = LogStream(log), [one(log.name) for one in built_in(BuiltinReader).values()]
     consoles = [one for one in ours if isinstance(one, ConsoleReader) and not one.only_refuses]
     own = [one for one in consoles if type(one) is reader]
     # A job's other files may be of another format than the one that leads.
     if table := next((one for one in ours if not own and one.recognises(stream.head)), None):
-        return _picked(log, table.lines_used(stream))
-    used, launches = _scanned(stream, own or consoles)
+        return picked(log, table.lines_used(stream))
+    used, launches = scanned(stream, own or consoles)
     if own and not launches:
         return used_lines(log, None)
-    return _picked(log, used)
+    return picked(log, used)
 
 
-def _scanned(stream: LogStream, readers: list[ConsoleReader]) -> tuple[UsedLines, list[Launch]]:
+def scanned(stream: LogStream, readers: list[ConsoleReader]) -> tuple[UsedLines, list[Launch]]:
     failures, used, launches = Failures(stream.name), UsedLines(), []
     devices = Devices()
     # An added reader's markers may hide those of a failure.
@@ -84,7 +84,7 @@ def _scanned(stream: LogStream, readers: list[ConsoleReader]) -> tuple[UsedLines
     return dict.fromkeys(devices.lines.values()) | used, launches
 
 
-def _picked(log: LogFile, used: UsedLines) -> Iterator[bytes]:
+def picked(log: LogFile, used: UsedLines) -> Iterator[bytes]:
     numbers, first = sorted(used), 1
     for chunk in LogStream(log).chunks():
         lines = chunk.splitlines(keepends=True)
@@ -116,7 +116,7 @@ def needed_keys(settings: Mapping[str, Any], facts_of: Callable[[Mapping[str, An
 def _of_added_reader(log: LogFile, plugin: type[Reader]) -> UsedLines:
     """A plug-in may remember lines for which it returns nothing, so each choice of lines is tried out."""
     reader = _Watched(log.name, plugin)
-    used, launches = _scanned(LogStream(log), [reader])
+    used, launches = scanned(LogStream(log), [reader])
     spare, head = _spare_settings(reader), LogStream(log).head.decode(errors="replace").splitlines(True)
     fewest: UsedLines = {number: None for number in used if number not in spare}
     # Its format may show only in a line that gives nothing.
@@ -147,13 +147,13 @@ def _spare_settings(reader: PlainReader) -> set[int]:
 
 def _reads_alike(log: LogFile, lines: UsedLines, plugin: type[Reader], launches: list[Launch]) -> bool:
     with tempfile.NamedTemporaryFile() as copy:
-        copy.writelines(_picked(log, lines))
+        copy.writelines(picked(log, lines))
         copy.flush()
         stream = LogStream(LogFile.of(Path(copy.name)))
         if not plugin().may_read(stream.head.decode(errors="replace")):
             return False
         try:
-            found = _scanned(stream, [PlainReader(log.name, plugin)])[1]
+            found = scanned(stream, [PlainReader(log.name, plugin)])[1]
         except Exception:  # It may count on a line that is gone.
             return False
     return list(map(_essence, found)) == list(map(_essence, launches))

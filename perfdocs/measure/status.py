@@ -30,6 +30,8 @@ def judge(
         if to_target.minutes(run.own_axes):
             return "ok", []
         cause = f"The log has no successful run_stop, so the run has no time to train.{ending} {advice}"
+    elif not reports and not failure and _has_trained(run, last, planned):
+        cause = "The log holds no timed step, so there is no figure. Have the trainer log each step's time."
     elif not reports:
         cause = f"The log holds no timed step.{ending} {advice}"
     elif planned and planned - last >= (run.log_interval or 1):
@@ -46,6 +48,14 @@ def judge(
     else:
         return "ok", []
     return "incomplete", [error("incomplete", cause, file, line)]
+
+
+def _has_trained(run: Reading, last: int, planned: int | None) -> bool:
+    """If so, running it again would only give the same log."""
+    is_refused = any(
+        finding.code in ("no-speed", "unknown-format", "refused-format") for finding in run.findings
+    )
+    return is_refused or (last > 0 and (planned or 0) - last < (run.log_interval or 1))
 
 
 def _divergence(run: Reading) -> str | None:

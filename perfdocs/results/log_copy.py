@@ -11,6 +11,8 @@ from perfdocs.logs.opening import LogFile, LogStream, raw_blocks
 from perfdocs.logs.reader import Reader
 from perfdocs.logs.series import owner_of
 from perfdocs.logs.used import needed_keys, used_lines
+from perfdocs.logs.wandb.extract import extract
+from perfdocs.logs.wandb.readers import is_run_file
 from perfdocs.model.facts import clean_facts
 from perfdocs.project.plugins import Plugins
 from perfdocs.project.settings import Keep
@@ -59,6 +61,10 @@ def copy_log(
     with target.open("wb") as raw, gzip.GzipFile("", "wb", 6, raw, mtime=0) as packed:
         for source in sources:
             content = LogStream(source)
+            if is_run_file(content.head, source.name):
+                trimmed, appends = True, False
+                packed.writelines(extract(content, plugins, known_secrets))
+                continue
             if tensorboard.is_event_file(content.head):
                 settings = _used_settings(source, plugins) if keep == "used" else None
                 packed.writelines(_harmless_records(content, Scrubber(known_secrets), settings))

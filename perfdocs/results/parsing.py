@@ -57,7 +57,11 @@ def unread(job: JobLogs, problem: PerfdocsError) -> Finding:
     """A file that merely lay in a folder, and is no log, gets a warning and not an error."""
     if not job.may_pass_over(problem):
         return problem.finding
-    cause = problem.args[0] if problem.finding.code == "plugin" else "it is no log that perfdocs reads."
+    cause = (
+        problem.args[0]
+        if problem.finding.code in ("plugin", "no-speed")
+        else "it is no log that perfdocs reads."
+    )
     return replace(problem.finding, severity="warning", message=f"Passed over: {cause}")
 
 

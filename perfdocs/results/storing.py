@@ -67,7 +67,8 @@ class StoredRelease:
         """The runs of an identical import, unless it was killed between two of them."""
         live = [run for run in self._by_import.get(import_key, ()) if not run.superseded]
         # A plug-in may have been mended since, so what one may have read is read again.
-        live = [run for run in live if run.reader in built_in(BuiltinReader) and run.reader != "tensorboard"]
+        containers = ("tensorboard", "wandb", "wandb-csv")
+        live = [run for run in live if run.reader in built_in(BuiltinReader) and run.reader not in containers]
         is_whole = live and len(live) == live[0].log.runs
         return [Imported(run, "unchanged", _stored_errors(run, file)) for run in live] if is_whole else []
 

@@ -19,4 +19,6 @@ class AnyCommand(Trainer):
         keys = [key for key in recipe.fields if key in FACT_KEYS or key.startswith("rope_")]
         env = {f"PERFDOCS_{key.replace('.', '_').upper()}": str(recipe.fields[key]) for key in keys}
         env = {name: value for name, value in env.items() if name.isidentifier()}
-        return Command(arguments, place.project_root, env=env)
+        return Command(
+            arguments, place.project_root, env=env | {"PERFDOCS_JOB_FOLDER": str(place.job_folder)}
+        )

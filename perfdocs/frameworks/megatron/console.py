@@ -9,6 +9,7 @@ import numpy as np
 
 from perfdocs.frameworks.megatron.arguments import (
     argument_rows,
+    arguments_from_bridge,
     bridge_settings,
     facts_from_arguments,
     token_doubts,
@@ -26,6 +27,7 @@ from perfdocs.model.steps import (
     Tags,
     Values,
     column,
+    last_usable,
     length,
     logged_names,
     set_column,
@@ -90,6 +92,10 @@ class MegatronReader(ConsoleReader):
     job_folder = NemoRunFolder()
     memory = "allocated"
     telltale_tags = ("iteration-time", "lm loss", "learning-rate")
+    timing_option = (
+        "Megatron logs 'iteration-time' only with --log-timers-to-tensorboard, which in Bridge is "
+        "logger.log_timers_to_tensorboard. Set that, or give the last rank's console log."
+    )
     # From the line before the arguments.
     _world_size: str | None = None
 
@@ -152,8 +158,17 @@ class MegatronReader(ConsoleReader):
         # Only Megatron-LM writes its arguments to TensorBoard.
         return self.facts({**settings, "trainer": "megatron-lm"}) if "world_size" in settings else {}
 
+    def config_facts(self, config: Mapping[str, Any]) -> Mapping[str, Any]:
+        if isinstance(config.get("model"), Mapping):
+            return self.facts(arguments_from_bridge(config))
+        return self.container_facts({key: str(value) for key, value in config.items()})
+
     def interpret(self, launch: Launch) -> None:
         launch.default_to_column("gpus", "world-size")
+        # Bridge logs the job's TFLOP/s beside one GPU's.
+        total, each = (last_usable(launch.rows, name) for name in ("throughput/tflops", "tflops_per_gpu"))
+        if total and each:
+            launch.facts = clean_facts({"gpus": np.round(total / each)}) | launch.facts
 
     def rows(self, step_lines: StepLines) -> Steps:
         rows = whole_lines(step_lines.table(_iteration_spans))

@@ -35,6 +35,7 @@ class NemoRlReader(ConsoleReader):
     has_fixed_length = False
     job_folder = RayFolder()
     telltale_tags = (f"{STAGE_PREFIX}*",)
+    config_facts = staticmethod(facts_in)
 
     def __init__(self, file: str) -> None:
         super().__init__(file)

@@ -165,7 +165,7 @@ def _training_layout(get: Lookup) -> dict[str, Any]:
     return stated
 
 
-def facts_in(config: dict[str, Any]) -> Facts:
+def facts_in(config: Mapping[str, Any]) -> Facts:
     return facts_from_config(partial(_value_in, config))
 
 

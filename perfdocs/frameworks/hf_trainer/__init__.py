@@ -1,0 +1,1 @@
+"""Hugging Face Trainer, and those built on it: TRL, LLaMA-Factory, Axolotl and ms-swift."""

@@ -1,0 +1,212 @@
+"""Trainer's entries, wherever they were logged: containers, JSON Lines, trainer_state.json, the console."""
+
+import json
+import re
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+from perfdocs.frameworks.hf_trainer.clocks import ELAPSED, restarts, seconds_in, time_steps
+from perfdocs.frameworks.hf_trainer.output_folder import OutputFolder
+from perfdocs.logs.console import WALL_CLOCK, ConsoleReader
+from perfdocs.logs.failures import Failures, failure
+from perfdocs.logs.json_files import as_step, objects_in
+from perfdocs.logs.launches import Launch
+from perfdocs.logs.lines import without_prefix
+from perfdocs.logs.scanner import Handler, StepLines
+from perfdocs.model.facts import clean_facts
+from perfdocs.model.steps import (
+    Steps,
+    Tags,
+    column,
+    from_records,
+    length,
+    numbers_in,
+    take,
+    valid_steps,
+    was_logged,
+)
+from perfdocs.util.findings import warning
+
+TAGS: Tags = {
+    **{f"train/{name}": name for name in ("loss", "grad_norm", "reward")},
+    **dict.fromkeys(("memory(GiB)", "train/memory(GiB)"), "peak_memory_gib"),
+}
+_SIZES = {
+    "layers": "num_hidden_layers",
+    "hidden": "hidden_size",
+    "heads": "num_attention_heads",
+    "kv_heads": "num_key_value_heads",
+}
+_OWN_KEYS = ("current_steps", "global_step/max_steps", "train_speed(iter/s)", "train_speed(s/it)")
+_BESIDE_EPOCH = ("learning_rate", "eval_loss", "eval_runtime", "train_runtime")
+_STEP_KEYS = ("global_step/max_steps", "current_steps", "step", "global_step", "iteration")
+_AS_JSON = {"nan": "NaN", "inf": "Infinity", "None": "null", "True": "true", "False": "false"}
+_GET_A_CLOCK = (
+    "Set report_to to tensorboard or wandb and give that file, or set include_num_input_tokens_seen, "
+    "which from Transformers 4.57 on puts a clock in trainer_state.json."
+)
+
+
+def _is_entry(entry: Mapping[str, Any]) -> bool:
+    return any(key in entry for key in _OWN_KEYS) or (
+        "epoch" in entry and any(key in entry for key in _BESIDE_EPOCH)
+    )
+
+
+def _entries_in(document: Any) -> list[Any]:
+    """Of trainer_state.json, of its log_history saved alone, or of a summary such as train_results.json."""
+    if isinstance(document, list):
+        return document if any(isinstance(one, dict) and "train_runtime" in one for one in document) else []
+    if not isinstance(document, dict):
+        return []
+    if isinstance(history := document.get("log_history"), list):
+        return history or [{}]
+    return [document] if "step" not in document and _is_entry(document) else []
+
+
+def _progress(entry: Mapping[str, Any]) -> tuple[int | None, int | None]:
+    """The step, and the last planned one."""
+    step, _, total = str(next((entry[key] for key in _STEP_KEYS if key in entry), "")).partition("/")
+    return as_step(step), as_step(total or entry.get("total_steps"))
+
+
+class HfTrainerReader(ConsoleReader):
+    name = trainer = "hf-trainer"
+    tags = TAGS
+    has_fixed_length = False
+    scans_later = owns_last = True
+    job_folder = OutputFolder()
+    step_tag = "train/global_step"
+    clocked_tag = "train/loss"
+    closing_tag = "train_loss"
+
+    def __init__(self, file: str) -> None:
+        super().__init__(file)
+        self._has_entries = self._has_losses = False
+        # The total and the line of the training's progress bar.
+        self._bar: tuple[int, int] | None = None
+
+    def owns(self, tags: Collection[str]) -> bool:
+        signs = ("train/learning_rate", "train/total_flos", "train/train_runtime", "eval/runtime")
+        return "train/epoch" in tags and any(tag in tags for tag in signs)
+
+    def handlers(self) -> dict[str, Handler]:
+        entries = ("epoch'", 'epoch"', "current_steps", "global_step/max_steps", "train_speed(")
+        return {**dict.fromkeys(entries, self._line), "%|": self._progress_bar}
+
+    def _progress_bar(self, text: str, number: int) -> None:
+        """Others have a title, or come after the first entry."""
+        bar = r"(?:Train:)? {0,3}\d{1,3}%\|[^|]{0,500}\| {0,20}\d{1,15}/(\d{1,15}) \["
+        if not self._has_losses and (total := re.match(bar, without_prefix(text))):
+            self._bar = int(total[1]), number
+
+    def _line(self, text: str, number: int) -> None:
+        if "{'" in text:
+            words = r"(?<=[ -])(?:nan|inf|None|True|False)(?=[,}])"
+            text = re.sub(words, lambda word: _AS_JSON[word[0]], text.replace("'", '"'))
+        with suppress(ValueError):
+            for entry in filter(_is_entry, objects_in(text)):
+                self._add(entry, number)
+
+    def _add(self, entry: Mapping[str, Any], number: int) -> None:
+        step, planned = _progress(entry)
+        record = numbers_in({key: entry[key] for key in entry if key not in _STEP_KEYS}, self.column_of)
+        if (elapsed := seconds_in(str(entry.get(ELAPSED)))) is not None:
+            record[ELAPSED] = elapsed
+        trains, is_summary = "loss" in record, "train_loss" in record
+        if is_summary or not self._has_entries or (trains and not self._has_losses):
+            self.used[number] = None
+        self._has_entries = True
+        self._has_losses |= trains
+        above = self.records[-1] if self.records else {}
+        if not trains:
+            # A later pass of evaluation or prediction counts steps of its own.
+            if not above or above.get("_planned") != planned or (step or above["step"]) < above["step"]:
+                return
+            record = {name: value for name, value in record.items() if name.startswith("eval_")}
+            # LLaMA-Factory leaves the summary's values out of its last row.
+            if is_summary or ("current_steps" in entry and not record):
+                record["_finished"], step = 1, step or int(above["step"])
+        if step is not None and record:
+            self.add_record(
+                record | {"step": step, "_line": number} | ({"_planned": planned} if planned else {})
+            )
+
+    def read_document(self, document: Any) -> list[Launch] | None:
+        state = document if isinstance(document, dict) else {}
+        if not (entries := _entries_in(document)):
+            return None
+        self._has_entries = True
+        self.note(1, values={"steps": state.get("max_steps")}, starts_launch=False)
+        for number, entry in enumerate(entries, 2):
+            if isinstance(entry, dict):
+                self._add(entry, number)
+        launches = self.launches(StepLines(), Failures(self.file))
+        last = launches[-1]
+        if (last.last_planned_step or 0) > column(last.rows, "step").max(initial=0):
+            cause = "There is no closing summary, so this may be a checkpoint's copy."
+            last.findings.append(warning("no-summary", f"{cause} If so, give the last one.", self.file))
+        return launches
+
+    def recognised(self) -> bool:
+        return self._has_entries
+
+    def rows(self, step_lines: StepLines) -> Steps:
+        return valid_steps(from_records(self.records))
+
+    def launches(self, step_lines: StepLines, failures: Failures) -> list[Launch]:
+        launches = []
+        for whole in super().launches(step_lines, failures):
+            for start, end in pairwise([0, *restarts(whole.rows), length(whole.rows)]):
+                launch = replace(whole, rows=take(whole.rows, slice(start, end)), findings=[*whole.findings])
+                if self._bar and not launch.last_planned_step:
+                    launch.last_planned_step, self.used[self._bar[1]] = self._bar[0], None
+                if (column(launch.rows, "_finished") == 1).any():
+                    launch.mark_finished()
+                time_steps(launch, self.file)
+                launches.append(launch)
+        return launches
+
+    def container_facts(self, settings: Mapping[str, str]) -> Mapping[str, Any]:
+        config: dict[str, Any] = {}
+        for name in ("model_config", "args"):
+            with suppress(ValueError, TypeError, RecursionError):
+                config |= json.loads(settings.get(name, "{}"))
+        return self.config_facts(config)
+
+    def config_facts(self, config: Mapping[str, Any]) -> Mapping[str, Any]:
+        return {
+            "model": config.get("_name_or_path"),
+            "task": "lora" if config.get("peft_config") else None,
+            "precision": next((name for name in ("bf16", "fp16") if config.get(name) is True), None),
+            "micro_batch_size": config.get("per_device_train_batch_size"),
+            "steps": config.get("max_steps"),
+            **{f"architecture.{size}": config.get(key) for size, key in _SIZES.items()},
+        }
+
+    def interpret(self, launch: Launch) -> None:
+        rows = launch.rows
+        time_steps(launch, self.file)
+        if "train/train_loss" in rows or "train/total_flos" in rows:
+            launch.mark_finished()
+        elif not launch.last_planned_step:
+            launch.failure = failure("no closing summary", "it was killed, or is still running", self.file)
+        if "reward" in rows and any(name.startswith("train/completion") for name in rows):
+            launch.facts, launch.is_task_guessed = launch.facts | clean_facts({"task": "grpo"}), True
+
+    def refusal(self, launch: Launch) -> str | None:
+        has_losses = was_logged(launch.rows, "loss").any()
+        if not (has_losses or self._has_losses):
+            cause = "no entry with a training loss, only a summary, an evaluation or a prediction"
+            advice = "Give the training's own log, with logging_steps below its steps."
+        elif any(name in launch.rows for name in ("step_time_s", WALL_CLOCK)):
+            cause, advice = "too few readings of its clock to give a step time", "Lower logging_steps."
+        else:
+            cause = f"no {'clock' if has_losses else 'step number'} on its entries, so it gives no step time"
+            advice = _GET_A_CLOCK
+        failure = launch.failure
+        ending = f" The job ended in: {failure.message}." if failure and failure.line else ""
+        return f"This Hugging Face Trainer log has {cause}. {advice}{ending}"

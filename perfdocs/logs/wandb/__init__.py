@@ -1,0 +1,1 @@
+"""Weights & Biases: a container, like TensorBoard, that also holds the console and the hardware."""
