@@ -151,20 +151,16 @@ def _scanned(
     A test holds that no marker of one reader hides another's.
     """
     first, later = ([one for one in readers if one.scans_later == is_later] for is_later in (False, True))
+    scanner, second = Scanner([*first, failures]), Scanner(later)
+    # A pipe can be read only once.
     is_pipe = stream.source.size is None
-    scanner, chunks = Scanner([*first, failures]), read_ahead(stream.chunks())
-    second = Scanner(later) if is_pipe and later else None
-    scanner.scan(_shown_to(second, chunks) if second else chunks)
-    yield from ((reader, scanner) for reader in first)
-    if later and not second:
-        (second := Scanner(later)).scan(read_ahead(stream.again().chunks()))
-    yield from ((reader, second) for reader in later if second)
-
-
-def _shown_to(scanner: Scanner, chunks: Iterator[bytes]) -> Iterator[bytes]:
-    for chunk in chunks:
+    for chunk in read_ahead(stream.chunks()):
         scanner.scan([chunk])
-        yield chunk
+        second.scan([chunk] if is_pipe and later else [])
+    yield from ((reader, scanner) for reader in first)
+    if later and not is_pipe:
+        second.scan(read_ahead(stream.again().chunks()))
+    yield from ((reader, second) for reader in later)
 
 
 def _unless_refused(reader: BuiltinReader, launches: list[Launch]) -> Found:
@@ -196,7 +192,7 @@ def _unknown(stream: LogStream, readers: list[BuiltinReader], failures: Failures
     if "\0" in text or text.count("\ufffd") > len(text) / 10:
         message = "This is a binary file, not a log. Give a console log, an event file or a table of steps."
         return PerfdocsError(message, code="unknown-format")
-    if is_broken_json(stream.head) and '"step"' not in text:
+    if is_broken_json(stream.head) and not is_one_document(stream.head) and '"step"' not in text:
         parse_json(text, stream.name)
     if near_miss := next(filter(None, (reader.near_miss(stream.head) for reader in readers)), None):
         return near_miss

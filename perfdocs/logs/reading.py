@@ -5,14 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
-from perfdocs.logs.console import BuiltinReader, ConsoleReader
+from perfdocs.logs.console import WALL_CLOCK, BuiltinReader, ConsoleReader
 from perfdocs.logs.detect import read_file
 from perfdocs.logs.folders import NOT_A_LOG, JobLogs, jobs_in
 from perfdocs.logs.launches import Launch, Reading, join_launches
-from perfdocs.model.steps import Values, adopt_columns, column, concat, is_report, length, take, usable
+from perfdocs.model.steps import Steps, Values, adopt_columns, column, concat, is_report, length, take, usable
 from perfdocs.model.to_target import started_at
 from perfdocs.project.plugins import Plugins, built_in
 from perfdocs.util.findings import Finding, PerfdocsError, noting
+
+_CALLBACK_SECONDS = 2
 
 
 def find_jobs(path: Path) -> list[JobLogs]:
@@ -76,6 +78,16 @@ def rounding_of(reader: str, seconds: Values) -> tuple[float, float]:
     return 0.51 * 10.0**-digits, 0.0
 
 
+def logged_together(ours: Steps, theirs: Steps) -> bool:
+    """Of the same steps in two containers, each of which reads the clock for itself."""
+    apart = np.abs(column(ours, WALL_CLOCK) - column(theirs, WALL_CLOCK))
+    return bool(
+        len(apart)
+        and (apart < _CALLBACK_SECONDS).all()
+        and np.allclose(column(ours, "loss"), column(theirs, "loss"), equal_nan=True)
+    )
+
+
 def _same_job(lead: Reading, other: Reading) -> bool:
     if all(starts := [started_at(run.own_axes) for run in (lead, other)]):
         return starts[0] == starts[1]
@@ -83,6 +95,8 @@ def _same_job(lead: Reading, other: Reading) -> bool:
     _, here, there = np.intersect1d(ours["step"], theirs["step"], return_indices=True)
     if not len(here):
         return False
+    if lead.reader != other.reader and logged_together(take(ours, here), take(theirs, there)):
+        return True
     name = "step_time_s" if "step_time_s" in ours and "step_time_s" in theirs else "tokens_per_s_per_gpu"
     a, b = column(ours, name)[here], column(theirs, name)[there]
     absolute, relative = rounding_of(lead.reader, a) if name == "step_time_s" else (0.51, 0.0)

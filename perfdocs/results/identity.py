@@ -11,7 +11,7 @@ from contextlib import suppress
 import numpy as np
 
 from perfdocs.logs.launches import Reading
-from perfdocs.logs.reading import find_jobs, read_job, rounding_of
+from perfdocs.logs.reading import find_jobs, logged_together, read_job, rounding_of
 from perfdocs.model.facts import PROVENANCE_KEYS, Facts, flatten
 from perfdocs.model.steps import Steps, column, is_report, length, logged_names, take
 from perfdocs.project.project import Project
@@ -117,7 +117,9 @@ class KnownJobs:
             here, there = here[counted], there[counted]
         ours, theirs = take(shorter, here), take(longer, there)
         if one.reader != other.reader:
-            return _equal_but_for_rounding(ours, theirs, (one.reader, other.reader))
+            return logged_together(ours, theirs) or _equal_but_for_rounding(
+                ours, theirs, (one.reader, other.reader)
+            )
         common = (name for name in logged_names(ours) if name in theirs and name not in _NOT_REPORTED)
         return bool(len(here)) and not any((np.abs(ours[name] - theirs[name]) > 0).any() for name in common)
 

@@ -24,6 +24,13 @@ def test_real_logs(name, case, nowhere):
     _holds("corpus", name, case, nowhere)
 
 
+@pytest.mark.parametrize(
+    ("name", "case"), shared_cases("corpus-more/expected.json", ("wandb/", "verl/", "hf-trainer/"))
+)
+def test_real_files_of_other_teams(name, case, nowhere):
+    _holds("corpus-more", name, case, nowhere)
+
+
 @pytest.mark.parametrize(("name", "case"), shared_cases("cases/logs/expected.json"))
 def test_logs_with_one_fault(name, case, nowhere):
     _holds("cases/logs", name, case, nowhere)
@@ -34,6 +41,8 @@ def test_logs_with_one_fault(name, case, nowhere):
     [
         ("corpus/other/nemo1-b200-llama3-70b.log", "NeMo 1"),
         ("corpus/tensorboard/events.out.tfevents.empty", "no scalar"),
+        ("corpus-more/wandb/chart-export-loss-only.csv", "W&B chart export"),
+        ("corpus-more/hf-trainer/no-clock.trainer_state.json", "include_num_input_tokens_seen"),
         ("cases/logs/oom-after-5-steps.log", "out of memory"),
         ("cases/logs/one-stall.log", "spread"),
         ("cases/logs/error-after-last-step.log", "reached its last step"),

@@ -8,7 +8,9 @@ import pytest
 import zstandard
 
 from perfdocs.util import limits
+from support.other_logs import verl_console, verl_values
 from support.sandbox import PERFDOCS, megatron_log, table_printer
+from support.wandb_files import ended, printed, run_file
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces these caps")
 
@@ -37,6 +39,7 @@ CASES = {
     "decompressed size": ("log", lambda: _zstd(b"x" * 99 + b"\n", 1000), "parse"),
     "JSON size": ("log", lambda: zstandard.compress(b'{\n"a": [\n') + _zstd(b"1,\n", 3), "parse"),
     "JSON nesting": ("log", lambda: b'{"a":' * 100_000, "parse"),
+    "W&B record": ("log", lambda: zstandard.compress(run_file(bytes(limits.JSON_BYTES + 1))), "parse"),
     "YAML aliases": ("recipes/a.yaml", lambda: LAUGHS, "lint"),
     "YAML nesting": ("recipes/a.yaml", lambda: "a: " + "[" * 100_000, "lint"),
     "YAML size": ("recipes/a.yaml", lambda: "# x\n" * 3_000_000, "lint"),
@@ -75,6 +78,21 @@ def test_long_repetitive_lines_take_linear_time(project):
     project.write("log", "".join(lines) + megatron_log())
     status, text = _capped(project, "import", "log", "--release", "v1")
     assert (status, "1 added" in text) == (0, True)
+
+
+@pytest.mark.parametrize(
+    "opening", ["timing_s/step: 'actor_rollout_ref': { Training Progress", "{'epoch': %|", "OSError: "]
+)
+def test_so_they_do_in_the_later_scan_and_in_a_wandb_run(project, opening):
+    pieces = ["step:1 - a/", " - a", "1", "a.", "a@", "a@a.", "{}", "{'a': ", "| ", " ", " nan"]
+    text = "".join(f"{opening}{piece * (200_000 // len(piece))}\n" for piece in pieces) + verl_console(
+        [verl_values()] * 8
+    )
+    for content in (text, run_file(printed(text), ended())):
+        status, said = _capped(
+            project, "import", project.write("log", content), "--release", f"v{len(content)}"
+        )
+        assert (status, "1 added" in said) == (0, True)
 
 
 def test_running_out_of_memory_is_a_message(project):

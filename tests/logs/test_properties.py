@@ -16,7 +16,15 @@ from perfdocs.project.plugins import Plugins
 from perfdocs.results.measuring import measure
 from perfdocs.results.steps_file import read_steps, write_steps
 from perfdocs.util.findings import PerfdocsError
-from support.other_logs import automodel_lines, mlperf_log
+from support.other_logs import (
+    automodel_lines,
+    json_lines,
+    llama_factory_rows,
+    mlperf_log,
+    verl_console,
+    verl_values,
+)
+from support.wandb_files import ended, history, printed, run_file
 
 STEPS = range(1, 13)
 CONSOLE_LOGS = {
@@ -38,9 +46,26 @@ CONSOLE_LOGS = {
     ),
     "automodel": automodel_lines([(1000 + n, 12.5) for n in STEPS]),
     "mlperf": mlperf_log(30),
+    "verl": verl_console([verl_values(40.25 + n) for n in STEPS]),
+    "hf-trainer": json_lines(llama_factory_rows(seconds=45)),
     "jsonl": "".join(f'{{"step": {n}, "step_time_s": 12.{n}5}}\n' for n in STEPS),
 }
 LOGS = CONSOLE_LOGS | {"csv": "step,loss,step_time_s\n" + "".join(f"{n},2.5,12.{n:02}5\n" for n in STEPS)}
+LOGS["wandb-csv"] = '"Step","a - step_time_s","a - step_time_s__MIN","a - step_time_s__MAX"\n' + "".join(
+    f'"{n}"' + f',"12.{n:02}5"' * 3 + "\n" for n in STEPS
+)
+LOGS = {name: text.encode() for name, text in LOGS.items()}
+LOGS["wandb"] = run_file(
+    *(
+        record
+        for n in STEPS
+        for record in (
+            printed(logs.report(n, 12, n + 0.25, 2.5, 128)),
+            history(n, {"iteration-time": n + 0.25}),
+        )
+    ),
+    ended(),
+)
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +96,7 @@ def _summary(measurements):
 
 @pytest.mark.parametrize("reader", LOGS)
 def test_a_log_cut_at_any_byte_yields_no_wrong_step(read, reader):
-    data = LOGS[reader].encode()
+    data = LOGS[reader]
     name, status, _, whole = _summary(read(data))
     assert (name, status, len(whole)) == (reader, "ok", 12)
     for end in range(max(0, len(data) - 700), len(data)):
@@ -92,7 +117,7 @@ def test_a_log_cut_at_any_byte_yields_no_wrong_step(read, reader):
 def test_noise_prefixes_line_ends_and_chunks_change_no_figure(
     read, reader, prefix, ending, noisy, chunk_bytes
 ):
-    lines = LOGS[reader].splitlines()
+    lines = CONSOLE_LOGS[reader].splitlines()
     text = "".join(logs.noise(200 * (n in noisy), n) + prefix + line + ending for n, line in enumerate(lines))
     assert _summary(read(text, chunk_bytes)) == _summary(read(LOGS[reader]))
 
@@ -113,7 +138,7 @@ def test_lines_read_by_the_column_equal_their_text(read, chunk_bytes):
     | st.binary(max_size=40),
 )
 def test_random_bytes_raise_only_our_own_error(read, reader, edits, opening):
-    data = bytearray(opening + LOGS[reader].encode())
+    data = bytearray(opening + LOGS[reader])
     for place, size, replacement in edits:
         data[int(place * len(data)) : int(place * len(data)) + size] = replacement
     try:

@@ -39,7 +39,13 @@ def test_the_shared_scan_stays_fast_and_no_marker_hides_another_readers():
         {*listener.handlers(), *listener.locators(), *listener.follows_from()} for listener in listeners
     ]
     # With more, the search library drops its SIMD path and is several times slower.
-    assert len(set().union(*markers)) <= 64
+    for is_later in (False, True):
+        scan = [
+            own
+            for own, one in zip(markers, listeners, strict=True)
+            if getattr(one, "scans_later", False) == is_later
+        ]
+        assert len(set().union(*scan)) <= 64
     hidden = [
         (short, long)
         for ours, theirs in permutations(markers, 2)

@@ -1,6 +1,7 @@
-"""Constructed logs of MLPerf and Automodel."""
+"""Constructed logs of MLPerf, Automodel, veRL and Hugging Face Trainer."""
 
 import json
+from datetime import timedelta
 
 
 def _event(key, at, value=None, **metadata):
@@ -47,3 +48,60 @@ def automodel_console(steps, planned=10, epochs=2):
         for n in range(steps)
     )
     return "".join([*(f"{info}{line}\n" for line in details), config, plan, *lines])
+
+
+RAY = "\x1b[36m(TaskRunner pid=7)\x1b[0m "
+VERL_CONFIG = {
+    "actor_rollout_ref": {
+        "actor": {"strategy": "megatron", "megatron": {"tensor_model_parallel_size": 2}, "use_kl_loss": True},
+        "model": {"path": "meta-llama/Llama-3.1-8B"},
+        "rollout": {"n": 4, "tensor_model_parallel_size": 4},
+    },
+    "algorithm": {"adv_estimator": "grpo"},
+    "data": {"train_batch_size": 16},
+    "trainer": {"n_gpus_per_node": 8, "nnodes": 1},
+}
+
+
+def verl_values(seconds=10.0, tokens=80_000):
+    """Of one step on 8 GPUs."""
+    return {
+        "actor/pg_loss": -0.01,
+        "actor/grad_norm": 0.5,
+        "timing_s/generate_sequences": 5.0,
+        "timing_s/gen": 5.0,
+        "timing_s/update_actor": 2.0,
+        "timing_s/step": seconds,
+        "perf/total_num_tokens": tokens,
+        "perf/throughput": tokens / seconds / 8,
+    }
+
+
+def verl_console(steps, opening=""):
+    """Each step as its values."""
+    lines = (
+        " - ".join(
+            f"{key}:{value}" for key, value in {"step": n, "training/global_step": n, **values}.items()
+        )
+        for n, values in enumerate(steps, 1)
+    )
+    return "".join(f"{RAY}{line}\n" for line in [*opening.splitlines(), *lines])
+
+
+def json_lines(entries):
+    return "".join(json.dumps(entry) + "\n" for entry in entries)
+
+
+def llama_factory_rows(count=12, every=10, seconds=30, planned=None):
+    """A row for each `every` steps, which take `seconds` together."""
+    return [
+        {
+            "current_steps": n * every,
+            "total_steps": planned or count * every,
+            "loss": 2.5,
+            "lr": 1e-5,
+            "epoch": 0.1,
+            "elapsed_time": str(timedelta(seconds=n * seconds)),
+        }
+        for n in range(1, count + 1)
+    ]

@@ -8,6 +8,8 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
+
 from perfdocs.frameworks.hf_trainer.clocks import ELAPSED, restarts, seconds_in, time_steps
 from perfdocs.frameworks.hf_trainer.output_folder import OutputFolder
 from perfdocs.logs.console import WALL_CLOCK, ConsoleReader
@@ -71,6 +73,13 @@ def _progress(entry: Mapping[str, Any]) -> tuple[int | None, int | None]:
     """The step, and the last planned one."""
     step, _, total = str(next((entry[key] for key in _STEP_KEYS if key in entry), "")).partition("/")
     return as_step(step), as_step(total or entry.get("total_steps"))
+
+
+def _mark_overflows(rows: Steps) -> None:
+    """FP16's loss scaler skips a step whose gradient overflows, and a later one is finite again."""
+    is_finite = np.isfinite(column(rows, "grad_norm"))
+    recovers = np.cumsum(is_finite) < is_finite.sum()
+    rows["skipped"] = (was_logged(rows, "grad_norm") & ~is_finite & recovers).astype(float)
 
 
 class HfTrainerReader(ConsoleReader):
@@ -146,7 +155,8 @@ class HfTrainerReader(ConsoleReader):
                 self._add(entry, number)
         launches = self.launches(StepLines(), Failures(self.file))
         last = launches[-1]
-        if (last.last_planned_step or 0) > column(last.rows, "step").max(initial=0):
+        reached = column(last.rows, "step").max(initial=as_step(state.get("global_step")) or 0)
+        if (last.last_planned_step or 0) > reached:
             cause = "There is no closing summary, so this may be a checkpoint's copy."
             last.findings.append(warning("no-summary", f"{cause} If so, give the last one.", self.file))
         return launches
@@ -194,6 +204,8 @@ class HfTrainerReader(ConsoleReader):
             launch.mark_finished()
         elif not launch.last_planned_step:
             launch.failure = failure("no closing summary", "it was killed, or is still running", self.file)
+        if launch.facts.get("precision") == "fp16":
+            _mark_overflows(rows)
         if "reward" in rows and any(name.startswith("train/completion") for name in rows):
             launch.facts, launch.is_task_guessed = launch.facts | clean_facts({"task": "grpo"}), True
 
@@ -203,6 +215,8 @@ class HfTrainerReader(ConsoleReader):
             cause = "no entry with a training loss, only a summary, an evaluation or a prediction"
             advice = "Give the training's own log, with logging_steps below its steps."
         elif any(name in launch.rows for name in ("step_time_s", WALL_CLOCK)):
+            if launch.failure:
+                return None
             cause, advice = "too few readings of its clock to give a step time", "Lower logging_steps."
         else:
             cause = f"no {'clock' if has_losses else 'step number'} on its entries, so it gives no step time"

@@ -36,7 +36,7 @@ class WandbRun:
     @property
     def console(self) -> LogFile:
         self.console_file.flush()
-        return LogFile(self.name, Path(self.console_file.name), self.console_file.tell())
+        return LogFile(f"{self.name} (console)", Path(self.console_file.name), self.console_file.tell())
 
     def add_row(self, values: dict[str, Any]) -> None:
         self.history.append(row := dict(_numbers(values)))
