@@ -78,7 +78,7 @@ class AutomodelReader(ConsoleReader):
 
     def _iteration(self, text: str, number: int) -> None:
         """The benchmark recipe prints a time for each iteration."""
-        if seconds := re.search(rf"Max iter time: ({NUMBER}) seconds", text):
+        if seconds := re.search(r"Max iter time: (\d{1,15}+\.?\d{0,30}+) seconds", text):
             self._iterations += 1
             self.add_record({"step": self._iterations, "step_time_s": float(seconds[1]), "_line": number})
 

@@ -135,5 +135,7 @@ def test_automodel_is_short_of_its_steps_unless_its_epochs_may_have_ended(nowher
 
 def test_automodels_benchmark_recipe_has_step_times(nowhere):
     head = automodel_console(0).replace("peft:", "dataset:\n  seq_len: 100")
-    run = parse(nowhere, head + "INFO:root:Max iter time: 2.000000 seconds\n" * 10)
+    run = parse(
+        nowhere, head + "INFO:root:Max iter time: 2.000000 seconds\n" * 10 + "Max iter time: 2,0 seconds\n"
+    )
     assert (run["step_time_s"], run["tokens_per_s_per_gpu"]) == (2, 32 * 100 / 2 / 8)
