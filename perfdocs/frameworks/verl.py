@@ -90,6 +90,7 @@ class VerlReader(ConsoleReader):
     tags = TAGS
     rounding = (0.00051, 0.0)
     has_fixed_length = False
+    memory = "allocated"
     scans_later = True
     telltale_tags = ("timing_s/*", "actor/pg_loss", "train/lr(1e-3)")
 

@@ -141,6 +141,10 @@ class ConsoleReader(BuiltinReader, Listener):
         """Of the configuration that the trainer gave to W&B."""
         return self.facts({key: str(value) for key, value in flatten(config).items()})
 
+    def config_doubts(self, config: Mapping[str, Any]) -> list[tuple[str, str]]:
+        """The warnings that such a configuration calls for, each as its code and message."""
+        return []
+
     def refusal(self, launch: Launch) -> str | None:
         """Why a launch without a report could not have had one, and what to turn on."""
         return None

@@ -18,7 +18,7 @@ from perfdocs.logs.launches import Launch, has_reports
 from perfdocs.logs.opening import CHUNK_BYTES, LogFile, LogStream, raw_blocks, read_ahead
 from perfdocs.logs.plain import PlainReader
 from perfdocs.logs.reader import Reader
-from perfdocs.logs.scanner import Scanner
+from perfdocs.logs.scanner import Listener, Scanner
 from perfdocs.logs.wandb.readers import is_run_file
 from perfdocs.model.steps import column_name, length
 from perfdocs.project.plugins import Plugins, blaming, built_in
@@ -144,14 +144,14 @@ def _by_builtin_readers(stream: LogStream, plugins: Plugins, wanted: str | None)
 
 
 def _scanned(
-    stream: LogStream, readers: list[ConsoleReader], failures: Failures
+    stream: LogStream, readers: list[ConsoleReader], common: list[Listener]
 ) -> Iterator[tuple[ConsoleReader, Scanner]]:
     """The readers share two scans, and the second is made only if it is asked for.
 
     A test holds that no marker of one reader hides another's.
     """
     first, later = ([one for one in readers if one.scans_later == is_later] for is_later in (False, True))
-    scanner, second = Scanner([*first, failures]), Scanner(later)
+    scanner, second = Scanner([*first, *common]), Scanner(later)
     # A pipe can be read only once.
     is_pipe = stream.source.size is None
     for chunk in read_ahead(stream.chunks()):

@@ -26,6 +26,16 @@ def test_history_configuration_and_hardware_are_joined_but_not_one_nodes_gpu_cou
     assert parse(nowhere, run_file(environment(), *ROWS, ended()))["config"]["gpus"] is None
 
 
+def test_the_console_may_name_the_gpu_and_the_configuration_may_cast_doubt_on_the_rate(project):
+    named = printed("GPU 0: NVIDIA H100 80GB HBM3 (UUID: GPU-1)\n")
+    data = run_file(config(ARGUMENTS | {"variable_seq_lengths": True}), named, *ROWS, ended())
+    run = parse(project, data)
+    (stored,) = project.json("import", "run.log", "--release", "v1")
+    (again,) = project.json("parse", f"{stored['path']}/log.gz")
+    assert (run["config"]["system"], len(run["findings"])) == ("h100", 1)
+    assert (again["config"], messages(again["findings"])) == (run["config"], messages(run["findings"]))
+
+
 def test_old_files_name_their_keys_otherwise(nowhere):
     rows = (history(n, TIMED, key_field=1) for n in range(1, 13))
     assert parse(nowhere, run_file(*rows, ended()))["step_time_s"] == 2

@@ -85,6 +85,14 @@ def _step_time_spans(text: str) -> list[Spans]:
     return [Spans({"step_time_s": m.span(1), "tflops_per_gpu": m.span(2)}) for m in _STEP_TIME.finditer(text)]
 
 
+def _arguments_in(config: Mapping[str, Any]) -> dict[str, Any]:
+    """Of the configuration that either trainer gives to W&B."""
+    if isinstance(config.get("model"), Mapping):
+        return arguments_from_bridge(config)
+    arguments = {key: str(value) for key, value in config.items()}
+    return arguments | {"trainer": "megatron-lm"} if "world_size" in config else arguments
+
+
 class MegatronReader(ConsoleReader):
     name = "megatron"
     tags = TAGS
@@ -159,9 +167,10 @@ class MegatronReader(ConsoleReader):
         return self.facts({**settings, "trainer": "megatron-lm"}) if "world_size" in settings else {}
 
     def config_facts(self, config: Mapping[str, Any]) -> Mapping[str, Any]:
-        if isinstance(config.get("model"), Mapping):
-            return self.facts(arguments_from_bridge(config))
-        return self.container_facts({key: str(value) for key, value in config.items()})
+        return self.facts(_arguments_in(config))
+
+    def config_doubts(self, config: Mapping[str, Any]) -> list[tuple[str, str]]:
+        return list(token_doubts(_arguments_in(config)))
 
     def interpret(self, launch: Launch) -> None:
         launch.default_to_column("gpus", "world-size")

@@ -36,7 +36,9 @@ def extract(stream: LogStream, plugins: Plugins, known_secrets: list[str]) -> It
 
 def _entries(run: WandbRun, reader: ConsoleReader, known_secrets: list[str]) -> Iterator[dict[str, Any]]:
     scrubber = RunScrubber(run.config, known_secrets)
-    config = _needed(run.config, lambda some: clean_facts(reader.config_facts(some)))
+    config = _needed(
+        run.config, lambda some: (clean_facts(reader.config_facts(some)), reader.config_doubts(some))
+    )
     yield scrubber.data({"config": config, "environment": run.environment, "started": run.started})
     harmless, scrubbed = cache(scrubber.text), LogScrubber(scrubber.known)
     for row in run.history:

@@ -9,6 +9,7 @@ import numpy as np
 
 from perfdocs.logs.console import WALL_CLOCK, ConsoleReader, one_row_a_step
 from perfdocs.logs.detect import read_file
+from perfdocs.logs.devices import Devices
 from perfdocs.logs.failures import Failures, failure
 from perfdocs.logs.launches import Launch, has_reports
 from perfdocs.logs.opening import LogStream
@@ -19,12 +20,24 @@ from perfdocs.logs.series import Point, is_keyed_by_step, launches_from_points, 
 from perfdocs.logs.wandb.contents import WandbRun, runs_in
 from perfdocs.logs.wandb.private import RunScrubber
 from perfdocs.model.facts import clean_facts, flatten
-from perfdocs.model.steps import Steps, column, concat, length, logged_names, set_column, usable, was_logged
+from perfdocs.model.steps import (
+    STEP_LENGTH,
+    Steps,
+    column,
+    concat,
+    length,
+    logged_names,
+    set_column,
+    usable,
+    was_logged,
+)
 from perfdocs.project.plugins import Plugins
 from perfdocs.util import limits
-from perfdocs.util.findings import Finding, PerfdocsError
+from perfdocs.util.findings import Finding, PerfdocsError, warning
 
 _OWN_AXIS = "ray/ray_step"
+# What a console says of itself where it has no times, which the history then supplies.
+_OF_UNTIMED = ("renamed-field", "approximate-rate")
 
 
 @dataclass
@@ -54,8 +67,8 @@ def join(run: WandbRun, plugins: Plugins) -> Joined:
     if reader.closing_tag in run.summary:
         launches[-1].mark_finished()
         launches[-1].failure = None
-    failures = Failures(run.name)
-    scanners = Scanner([reader]), Scanner([failures])
+    failures, devices = Failures(run.name), Devices()
+    scanners = Scanner([reader]), Scanner([failures, devices])
     for chunk in LogStream(run.console).chunks():
         for scanner in scanners:
             scanner.scan([chunk])
@@ -69,7 +82,9 @@ def join(run: WandbRun, plugins: Plugins) -> Joined:
     # Without step lines, nothing shows whether the run went on after an error.
     is_telling = run.exit_code != 0 or has_reports(printed) or (seen and seen.code == "cancelled")
     launches[-1].failure = (seen if is_telling else None) or _ending(run) or launches[-1].failure
-    for launch in launches:
+    for launch in launches if "device" in run.environment else devices.named_in(launches):
+        if not {STEP_LENGTH, "tokens_per_s_per_gpu"} & launch.rows.keys():
+            launch.findings += [warning(*doubt, run.name) for doubt in reader.config_doubts(run.config)]
         _finish(launch, run)
     return Joined(launches, reader)
 
@@ -111,7 +126,7 @@ def _adopt(launch: Launch, printed: list[Launch]) -> None:
     last, is_timed = printed[-1], has_reports([launch])
     # A console whose lines have no step numbers is no match for a history.
     if not (is_timed and any(finding.code == "coarse-step-time" for finding in last.findings)):
-        launch.findings += [] if is_timed else [one for one in last.findings if one not in launch.findings]
+        launch.findings += [one for one in last.findings if not (is_timed and one.code in _OF_UNTIMED)]
         if timed := [one.rows for one in printed if length(one.rows)]:
             launch.rows = _filled(launch.rows, one_row_a_step(concat(timed)))
     if "task" not in launch.facts:
