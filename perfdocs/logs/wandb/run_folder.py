@@ -6,7 +6,7 @@ from pathlib import Path
 from perfdocs.logs.folders import JobFolder, JobLogs, plain_name
 from perfdocs.logs.opening import LogFile
 
-_RUN = re.compile(r"(?:offline-)?run-(\d{8}_\d{6})-(.+)")
+_RUN = r"(?:offline-)?run-(\d{8}_\d{6})-(.+)"
 
 
 def _log_of(run: Path) -> Path | None:
@@ -20,11 +20,11 @@ class RunFolder(JobFolder):
     def jobs_in(self, folder: Path, children: list[Path], files: list[Path]) -> list[JobLogs]:
         """Folders with one id are launches of one run. `latest-run` is a link to one, or a copy."""
         has_own_file = any(plain_name(file).endswith(".wandb") for file in files)
-        is_run = (has_own_file and (folder / "files").is_dir()) or _RUN.fullmatch(folder.name)
+        is_run = (has_own_file and (folder / "files").is_dir()) or re.fullmatch(_RUN, folder.name)
         if is_run and (log := _log_of(folder)):
             return [JobLogs(str(folder), [[LogFile.of(log)]])]
         runs: dict[str, list[Path]] = {}
-        named = ((found, child) for child in children if (found := _RUN.fullmatch(child.name)))
+        named = ((found, child) for child in children if (found := re.fullmatch(_RUN, child.name)))
         for found, child in sorted(named, key=lambda pair: pair[0][1]):
             runs.setdefault(found[2], []).append(child)
         return [
