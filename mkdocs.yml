@@ -44,6 +44,7 @@ nav:
           - guides/megatron-bridge.md
           - guides/nemo-rl.md
           - guides/slurm.md
+          - guides/sweeps.md
           - guides/recipe-change.md
           - guides/release-build.md
           - guides/preview.md

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from perfdocs.cli.options import Build, Release, TableFormat, this_project
 from perfdocs.cli.output import fail, progress_line, say, say_findings
+from perfdocs.cli.recipes import say_left_out
 from perfdocs.util.findings import PerfdocsError, has_errors
 
 JobNames = Annotated[list[str] | None, Argument(help="Job ids, Slurm ids, recipes or suites.")]
@@ -30,7 +31,9 @@ def _seconds(flag: str, text: str) -> int:
 
 def run(
     release: Release,
-    names: Annotated[list[str] | None, Argument(help="Recipes or suites.")] = None,
+    names: Annotated[
+        list[str] | None, Argument(help="Recipes, suites, sweeps, or patterns with * and ?.")
+    ] = None,
     on: Annotated[str | None, Option(metavar="CLUSTER", help="A cluster of perfdocs.yml.")] = None,
     repeat: Annotated[int, Option(min=1, max=1000, help="How many runs each recipe should have.")] = 1,
     changed_since: Since = None,
@@ -60,6 +63,7 @@ def run(
         message = "Name a recipe or a suite, or give --changed-since REF. 'perfdocs recipes' lists them."
         raise PerfdocsError(message)
     agenda = plan_runs(project, book, names, target, repeat=repeat, force=force, dry_run=dry_run)
+    say_left_out(book, names)
     say_findings(agenda.findings)
     if has_errors(agenda.findings):
         fail("Nothing was run. Mend the recipes first.")

@@ -1,13 +1,14 @@
 """recipes, lint and diff."""
 
 import sys
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from perfdocs.cli.options import FindingsFormat, ReportFormat, TableFormat, this_project
-from perfdocs.cli.output import fail, print_json, print_records, report_findings, say_findings
+from perfdocs.cli.output import fail, print_json, print_records, report_findings, say, say_findings
 from perfdocs.util.text import printable
 
 if TYPE_CHECKING:
@@ -26,13 +27,20 @@ def recipes(
     from perfdocs.recipes.book import load_book
 
     book = load_book(this_project())
-    if name is not None and (name in book.entries or name not in book.suites):
+    if name is not None and name not in book.sweeps and (name in book.entries or name not in book.suites):
         _show(book.bases.get(name) or book.recipe(name), style)
         return
     _list(book, book.expand([name]) if name else list(book.recipes), style)
+    say_left_out(book, [name] if name else book.sweeps)
     lost = (problem for problem in book.unreadable.values() if problem not in book.problems)
     say_findings([*book.problems, *(replace(problem, severity="warning") for problem in dict.fromkeys(lost))])
     sys.exit(1 if book.problems else 0)
+
+
+def say_left_out(book: "Book", names: Iterable[str]) -> None:
+    for sweep in filter(None, map(book.sweeps.get, names)):
+        for name, reason in sweep.left_out.items():
+            say(f"Left out: {name}, as {reason}")
 
 
 def _list(book: "Book", names: list[str], style: str) -> None:

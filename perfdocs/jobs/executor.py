@@ -11,7 +11,7 @@ from perfdocs.recipes.trainer import Command, Placement
 from perfdocs.util.schema import seconds_of
 
 # A state, alone or with a detail.
-Answer = str | tuple[str, str]
+Polled = str | tuple[str, str]
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Executor(Plugin):
         plan.job.handle = str(handle)
         plan.job.save()
 
-    def _poll_all(self, jobs: Sequence[Job]) -> list[Answer]:
+    def _poll_all(self, jobs: Sequence[Job]) -> list[Polled]:
         """Of jobs on one cluster."""
         return [self.poll(job) for job in jobs]
 

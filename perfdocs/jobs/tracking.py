@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from fnmatch import fnmatchcase
 from typing import cast, get_args
 
 from pydantic import TypeAdapter
@@ -186,7 +187,7 @@ def named_jobs(project: Project, names: Sequence[str]) -> tuple[list[Job], list[
     wanted = {name: {name, *(suites[name].recipes if name in suites else ())} for name in names}
 
     def matches(job: Job, name: str) -> bool:
-        return not wanted[name].isdisjoint((job.id, job.handle, job.name))
+        return not wanted[name].isdisjoint((job.id, job.handle, job.name)) or fnmatchcase(job.name, name)
 
     jobs, problems = known_jobs(project, lambda job: not names or any(matches(job, name) for name in names))
     for name in names:

@@ -95,6 +95,14 @@ COLUMNS: dict[str, Column] = {
         False,
         _layout("parallel", "training[TP,CP,EP,PP,VPP]", ("tp", "cp", "ep", "pp", "vp")),
     ),
+    "scaling_efficiency": Column(
+        "Scaling efficiency",
+        "The token rate for each GPU, over that of the base: the best row with the fewest GPUs. "
+        "In weak scaling the batch grows with the GPUs, and in strong scaling it stays the same.",
+        write=lambda record: (
+            record.get("scaling") and f"{record['scaling_efficiency']:.0%} ({record['scaling']})"
+        ),
+    ),
     "source": Column(
         "Source",
         "A measured row links to its evidence; a cited row links to the page that published it.",

@@ -33,6 +33,9 @@ class Paths:
     def archive(self, page: str, release: str) -> str:
         return f"{self.output}/archive/{page}/{_segment(release)}.md"
 
+    def layouts(self, page: str, release: str) -> str:
+        return f"{self.output}/layouts/{page}/{_segment(release)}.md"
+
     def evidence(self, result: Described) -> str:
         return f"{self.output}/evidence/{_segment(result.release)}/{slug(result.name)}-{result.id}.md"
 

@@ -14,7 +14,7 @@ from perfdocs.pages.output import Files, Unit, renderer_version
 from perfdocs.pages.page_checks import check_page
 from perfdocs.pages.paths import ASSETS, Paths
 from perfdocs.pages.regions import fill_regions, has_markers, markers_for, unfit_markers
-from perfdocs.pages.summary import summary_context
+from perfdocs.pages.summary import layouts_context, summary_context
 from perfdocs.pages.survey import page_bytes
 from perfdocs.pages.templating import Templates
 from perfdocs.pages.wording import Wording
@@ -216,7 +216,13 @@ class Renderer:
             at = self._paths.archive(page.name, edition.release)
         context, files = summary_context(self._results, page, edition, at)
         template = (None if page.settings.into else page.settings.template) or "summary.md.j2"
-        return files | self._page(at, template, context)
+        files |= self._page(at, template, context)
+        if edition and page.settings.layouts == "best":
+            everything = self._paths.layouts(page.name, edition.release)
+            context, linked = layouts_context(self._results, page, edition, everything)
+            context["summary_page"] = relative(at, everything)
+            files |= linked | self._page(everything, "layouts.md.j2", context)
+        return files
 
     def _runs(self, row: Row) -> list[Measured]:
         """Every run of the row's recipe, under any name that it had, newest first."""

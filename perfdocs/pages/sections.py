@@ -59,6 +59,7 @@ def sections_of(
         own, results = frame.iloc[start : start + len(group.rows)], [row.result for row in group.rows]
         start += len(group.rows)
         added = [name for name in project.catalogue.added_metrics if own[name].notna().any()]
+        added += ["scaling_efficiency"] if settings.layouts == "best" and own.scaling.notna().any() else []
         columns = list(settings.columns) or [*_default_columns(results, settings), *added]
         columns = [key for key in columns if key not in unused] or columns
         told = zip(telling_notes(group.rows, own, columns, wording), own.notes, strict=True)

@@ -14,6 +14,7 @@ from perfdocs.pages.one_formula import by_one_formula, mixes_trainers
 from perfdocs.pages.output import Files, Link, chart_links, download_links
 from perfdocs.pages.paths import Paths, UniqueNames
 from perfdocs.pages.sections import Section, sections_of
+from perfdocs.pages.sweeps import best_layouts, failed_runs, scaling_charts, scalings
 from perfdocs.pages.wording import Wording
 from perfdocs.project.docs_tools import other_tool_of
 from perfdocs.project.settings import PageSettings
@@ -22,15 +23,24 @@ from perfdocs.results.editions import Edition, Page, Results
 from perfdocs.results.load import Result
 from perfdocs.results.measured import Measured
 from perfdocs.review.audit import audit_notes
+from perfdocs.util.text import first_sentence
 
 
 def summary_context(
-    results: Results, page: Page, edition: Edition | None, at: str, *, is_region: bool = False
+    results: Results,
+    page: Page,
+    edition: Edition | None,
+    at: str,
+    *,
+    is_region: bool = False,
+    has_all_layouts: bool = False,
 ) -> tuple[dict[str, Any], Files]:
     """What a template is given for the file `at`, and the files that it may link to."""
     project = results.project
     paths, catalogue = Paths(project.settings.output), project.catalogue
     rows, release = (edition.rows, edition.release) if edition else ([], "")
+    scaled, shows_best = scalings(rows), page.settings.layouts == "best" and not has_all_layouts
+    rows = best_layouts(rows) if shows_best else rows
     audited, names = audit_notes(results.of_release(release), catalogue), UniqueNames()
     files: Files = {}
     wording = Wording(settings := page.settings if is_region else _for_own_page(page.settings), catalogue)
@@ -42,16 +52,24 @@ def summary_context(
     frame = rows_frame(
         ordered, results, audited, lambda one: relative(paths.evidence(one), at) if can_link else ""
     )
+    frame["scaling"] = pd.Series(
+        [scaled[row].kind if row in scaled else None for row in ordered], dtype=object
+    )
+    if "scaling_efficiency" not in frame:
+        efficiencies = [scaled[row].efficiency if row in scaled else None for row in ordered]
+        frame["scaling_efficiency"] = pd.Series(efficiencies, dtype=float)
     is_mixed = mixes_trainers(rows)
     frame = by_one_formula(frame, ordered) if is_mixed else frame
     sections, keys = sections_of(groups, frame, wording, project), downloaded(catalogue)
     for section in sections if settings.downloads and can_link else ():
-        stem = paths.download(page.name, release, names(section.title))
+        stem = paths.download(page.name, release, names(section.title + " layouts" * has_all_layouts))
         section.csv, section.json = download_links(records_of(section.results[keys]), keys, stem, at, files)
     numbers = [one for section in sections for one in section.results.note_numbers]
     frame["note_numbers"] = pd.Series(numbers, dtype=object)
     is_archive = edition is not page.head
-    charts = () if is_archive else model_charts(rows, catalogue)
+    charts = () if is_archive or has_all_layouts else model_charts(rows, catalogue)
+    shows_scaling = not has_all_layouts and any("scaling_efficiency" in one.columns for one in sections)
+    scaling = scaling_charts(scaled, catalogue) if shows_scaling else ()
     archive = [] if is_archive else page.archive
     links = [Link(one.release, relative(paths.archive(page.name, one.release), at)) for one in archive]
     context = {
@@ -64,6 +82,8 @@ def summary_context(
         "results": frame,
         "sections": sections,
         "charts": chart_links(charts, ("models", page.name), paths, at, files),
+        "scaling_charts": chart_links(scaling, ("scaling", page.name, release), paths, at, files),
+        "layouts_page": relative(paths.layouts(page.name, release), at) if shows_best and can_link else None,
         "nomenclature": _nomenclature(sections, wording),
         "method": _method([row.result for row in rows], sections) | {"one_formula": is_mixed},
         "earlier_releases": [one for one in links if is_version(one.text)],
@@ -71,6 +91,27 @@ def summary_context(
         "_wording": wording,
     }
     return context, files
+
+
+def layouts_context(results: Results, page: Page, edition: Edition, at: str) -> tuple[dict[str, Any], Files]:
+    """Every layout of a page that shows only the best, with those that failed or cannot run."""
+    context, files = summary_context(results, page, edition, at, has_all_layouts=True)
+    names = set(edition.results.name)
+    sweeps = [one for one in results.book.sweeps.values() if edition.recipes and names & set(one.recipes)]
+    return context | {
+        "failed": [(run.name, _cause(run)) for run in failed_runs(edition)],
+        "left_out": [pair for sweep in sweeps for pair in sweep.left_out.items()],
+    }, files
+
+
+def _cause(run: Measured) -> str:
+    """Without the advice, which is for whoever ran it."""
+    cause = run.failure or ""
+    return (
+        "It ran out of memory."
+        if "out of memory" in cause or "out-of-memory" in cause
+        else first_sentence(cause)
+    )
 
 
 def _for_own_page(settings: PageSettings) -> PageSettings:

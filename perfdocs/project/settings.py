@@ -145,6 +145,7 @@ class PageSettings(Strict):
     numbers: NumberFormat = NumberFormat()
     as_published: list[Literal["order", "numbers"]] = Field(default_factory=list)
     setup: list[SetupLine] | None = None
+    layouts: Literal["all", "best"] = "all"
     source_column: bool = True
     downloads: bool = True
     into: ProjectPath | None = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from functools import cached_property, reduce
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
@@ -11,7 +12,9 @@ from perfdocs.model.facts import clean_facts, flatten, with_catalogue_names
 from perfdocs.project.plugins import built_in
 from perfdocs.project.project import Project
 from perfdocs.recipes.entries import Entry, read_entries
+from perfdocs.recipes.matrix import Sweep, add_combinations
 from perfdocs.recipes.recipe import ConfigFile, Origin, Recipe
+from perfdocs.recipes.rules import violations
 from perfdocs.recipes.schema import DERIVED
 from perfdocs.recipes.suites import Suite, read_suites
 from perfdocs.recipes.trainer import ConfiguredTrainer
@@ -32,6 +35,8 @@ class Book:
     recipes: dict[str, Recipe] = field(default_factory=dict)
     bases: dict[str, Recipe] = field(default_factory=dict)
     suites: dict[str, Suite] = field(default_factory=dict)
+    # Each is also a base of its combinations, and a suite of them.
+    sweeps: dict[str, Sweep] = field(default_factory=dict)
 
     @property
     def problems(self) -> list[Finding]:
@@ -63,6 +68,13 @@ class Book:
         return found
 
     def recipe(self, name: str) -> Recipe:
+        for sweep in self.sweeps.values():
+            if name in sweep.left_out:
+                raise PerfdocsError(f"{name} is left out of its sweep: {sweep.left_out[name]}")
+        if name in self.sweeps:
+            raise PerfdocsError(
+                f"{name} is a sweep. Name one of its recipes, which 'perfdocs recipes {name}' lists."
+            )
         if name in self.bases:
             raise PerfdocsError(f"{name} is a base, which never runs. Name a recipe that extends it.")
         for problem in self.problems_of(name) or ([] if name in self.recipes else self.file_problems):
@@ -73,11 +85,15 @@ class Book:
         return self.recipes[name]
 
     def expand(self, names: Iterable[str]) -> list[str]:
-        """Recipe names, with each suite replaced by its recipes."""
+        """Recipe names, with each suite, sweep and pattern replaced by its recipes."""
         expanded = []
         for name in names:
             if name in self.suites:
                 expanded += self.suites[name].recipes
+            elif name not in self.entries and (
+                matching := [one for one in self.recipes if fnmatchcase(one, name)]
+            ):
+                expanded += matching
             else:
                 is_runnable = name in self.entries and not name.startswith("_")
                 expanded.append(name if is_runnable else self.recipe(name).name)
@@ -87,6 +103,7 @@ class Book:
 def load_book(project: Project, tree: Tree | None = None) -> Book:
     tree = tree or Tree(project.root)
     book = Book(*read_entries(project, tree))
+    book.sweeps = add_combinations(book.entries)
     finisher = _Finisher(tree, project)
     traced: dict[str, Traced] = {}
     resolved: dict[str, Recipe] = {}
@@ -99,10 +116,25 @@ def load_book(project: Project, tree: Tree | None = None) -> Book:
             resolved[entry.name] = finisher.recipe(
                 entry, traced[entry.name], configs[-1] if configs else None
             )
+    for name in book.sweeps:
+        _leave_out(book, name, resolved, project)
     for name in (name for name in book.entries if name in resolved):
-        (book.bases if name.startswith("_") else book.recipes)[name] = resolved[name]
-    book.suites = read_suites(tree, project.settings.recipes, book.entries, book.recipes)
+        (book.bases if name.startswith("_") or name in book.sweeps else book.recipes)[name] = resolved[name]
+    book.suites = read_suites(tree, project.settings.recipes, book.entries, book.recipes, book.sweeps)
     return book
+
+
+def _leave_out(book: Book, name: str, resolved: dict[str, Recipe], project: Project) -> None:
+    """Combinations that cannot run are no error, unless all are such."""
+    sweep = book.sweeps[name]
+    for child in [] if book.problems_of(name) else list(sweep.recipes):
+        if child in resolved and (found := violations(resolved[child], project.catalogue)):
+            sweep.left_out[child] = found[0].message
+            sweep.recipes.remove(child)
+            del book.entries[child]
+    if sweep.left_out and not sweep.recipes:
+        child, reason = next(iter(sweep.left_out.items()))
+        book.entries[name].complain("bad-matrix", f"no combination can run. In {child}, {reason}", "matrix")
 
 
 def _parents_first(book: Book) -> list[Entry]:

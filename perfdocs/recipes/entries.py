@@ -32,16 +32,24 @@ class Entry:
     suites: list[str] = field(default_factory=list)
     # A mistake in a recipe that a source gave stops no other.
     source: Sourced | None = None
+    # None where it cancels an inherited one.
+    matrix: dict[str, Any] | None = field(default_factory=dict)
+    # The recipe of whose matrix it is one combination.
+    sweep: str | None = None
 
     def origin(self, *path: str) -> Origin:
         if self.source:
             places = self.source.config.places if self.source.config else {}
             return Origin(self.name, *places.get(".".join(path), (self.source.file, self.source.line)))
+        if self.sweep:
+            return Origin(
+                self.name, self.document.file, self.document.line_of((self.sweep, "matrix", ".".join(path)))
+            )
         return Origin(self.name, self.document.file, self.document.line_of((self.name, *path)))
 
     def complain(self, code: str, message: str, *path: str) -> None:
         origin = self.origin(*path)
-        self.problems.append(error(code, f"{self.name}: {message}", origin.file, origin.line))
+        self.problems.append(error(code, f"{self.sweep or self.name}: {message}", origin.file, origin.line))
 
 
 def read_entries(project: Project, tree: Tree) -> tuple[dict[str, Entry], list[Finding]]:
@@ -49,7 +57,9 @@ def read_entries(project: Project, tree: Tree) -> tuple[dict[str, Entry], list[F
     findings: list[Finding] = []
     found = list(_from_sources(project, tree, findings))
     for document in _documents(tree, project.settings.recipes, findings):
-        found += (in_file := [_entry(Entry(name, document), body) for name, body in document.data.items()])
+        found += (
+            in_file := [checked_entry(Entry(name, document), body) for name, body in document.data.items()]
+        )
         _assign_duplicates(document, in_file, findings)
     entries: dict[str, Entry] = {}
     for entry in found:
@@ -70,7 +80,7 @@ def _from_sources(project: Project, tree: Tree, findings: list[Finding]) -> Iter
 
 
 def _sourced_entry(recipe: Sourced) -> Entry:
-    entry = _entry(
+    entry = checked_entry(
         Entry(recipe.name, yamlio.Document(recipe.file), suites=recipe.suites, source=recipe), recipe.body
     )
     if recipe.problem:
@@ -102,7 +112,7 @@ def _assign_duplicates(document: yamlio.Document, entries: list[Entry], findings
         (owner.problems if owner else findings).append(duplicate)
 
 
-def _entry(entry: Entry, body: Any) -> Entry:
+def checked_entry(entry: Entry, body: Any) -> Entry:
     if not entry.name.strip() or re.search(r"[/\\\x00-\x1f]|^[-.]", entry.name):
         message = "a name cannot be empty, hold a slash, or start with '-' or '.'. Rename it."
         entry.complain("bad-name", message)
@@ -124,7 +134,10 @@ def _entry(entry: Entry, body: Any) -> Entry:
                 body = _without(body, path)
             body = {} if body == before else body
     entry.parents = valid.pop("extends", None) or []
-    entry.values = _with_nulls(valid, {key: value for key, value in body.items() if key != "extends"})
+    entry.matrix = body.get("matrix", {})
+    entry.values = _with_nulls(
+        valid, {key: one for key, one in body.items() if key not in ("extends", "matrix")}
+    )
     return entry
 
 

@@ -5,13 +5,12 @@ from difflib import get_close_matches
 
 from perfdocs.measure.checks import CheckError, parse_check
 from perfdocs.model.catalogue import Catalogue
-from perfdocs.model.facts import DEFAULTS, KNOWN_TASKS, SUPERVISED_TASKS, clean_facts, generation_batch
-from perfdocs.project.plugins import built_in
+from perfdocs.model.facts import KNOWN_TASKS
 from perfdocs.project.project import Project
 from perfdocs.recipes.book import Book
-from perfdocs.recipes.layout import Layout
-from perfdocs.recipes.recipe import Origin, Recipe, rope_scaling
-from perfdocs.recipes.trainer import ConfiguredTrainer, Trainer
+from perfdocs.recipes.recipe import Origin, Recipe
+from perfdocs.recipes.rules import violations
+from perfdocs.recipes.trainer import Trainer
 from perfdocs.util.findings import Finding, PerfdocsError, error, fault, has_errors, suggest, warning
 
 
@@ -32,7 +31,7 @@ def lint_book(book: Book, project: Project) -> list[Finding]:
         if name.startswith("_") and name not in used:
             message = "nothing extends this base. Point the recipes meant to use it at it, or remove it."
             findings.append(_warning(name, entry.origin(), "unused-base", message))
-        if name in book.suites:
+        if name in book.suites and name not in book.sweeps:
             message = "a suite has the same name, and 'run' takes the suite. Rename one."
             findings.append(_warning(name, entry.origin(), "name-clash", message))
     return sorted(dict.fromkeys(findings), key=lambda finding: (finding.file or "", finding.line or 0))
@@ -42,6 +41,7 @@ def lint_selected(book: Book, names: Iterable[str], project: Project) -> list[Fi
     """The problems of these recipes and suites alone."""
     names = list(names)
     findings = [problem for name in names if name in book.suites for problem in book.suites[name].problems]
+    findings += [problem for name in names if name in book.sweeps for problem in book.problems_of(name)]
     for name in book.expand(names):
         findings += book.problems_of(name)
         findings += _lint_recipe(book, book.recipes[name], project) if name in book.recipes else []
@@ -58,12 +58,11 @@ def upstream_mistakes(book: Book, names: Iterable[str], project: Project) -> dic
 
 def _lint_recipe(book: Book, recipe: Recipe, project: Project) -> Iterator[Finding]:
     catalogue = project.catalogue
-    violations = [*_layout(recipe), *_precision(recipe, catalogue), *_context(recipe), *_generation(recipe)]
-    violations += _checks(recipe, catalogue)
+    found = [*violations(recipe, catalogue), *_checks(recipe, catalogue)]
     # A field that was dropped as faulty is already reported.
     if not book.problems_of(recipe.name):
-        violations += _trainer(recipe, project)
-    for violation in violations:
+        found += _trainer(recipe, project)
+    for violation in found:
         origin = recipe.origin_of(*violation.keys)
         origin = origin if origin.line or recipe.config.launch else recipe.origin_of("config")
         yield error(violation.code, f"{recipe.name}: {violation.message}", origin.file, origin.line)
@@ -93,70 +92,6 @@ def _trainer(recipe: Recipe, project: Project) -> Iterator[Finding]:
             yield fault("missing-field", f"trainer {trainer} needs '{key}'. Add it.")
     if recipe.get("command") and trainer != "command":
         yield fault("unused-field", "'command' needs 'trainer: command'. Set it, or remove one.", "command")
-
-
-def _layout(recipe: Recipe) -> Iterator[Finding]:
-    for trainer in built_in(ConfiguredTrainer).values():
-        if recipe.get("config") or recipe.get("trainer") == trainer.name:
-            return trainer().layout_faults(recipe)
-    return Layout(
-        DEFAULTS | recipe.fields, recipe.model, recipe.section("options"), recipe.config.values
-    ).violations()
-
-
-def _precision(recipe: Recipe, catalogue: Catalogue) -> Iterator[Finding]:
-    system = catalogue.system(recipe.get("system"))
-    if recipe.get("fp8_scaling") and recipe.get("precision") != "fp8":
-        yield fault(
-            "unused-field", "'fp8_scaling' needs 'precision: fp8'. Set it, or remove one.", "fp8_scaling"
-        )
-    for key in ("precision", "generation.precision"):
-        precision = recipe.get(key)
-        if (
-            system
-            and system.peak_tflops
-            and precision not in (None, "fp32", *system.peak_tflops, *system.unrated)
-        ):
-            message = f"{system.label} has no {precision}. Use one of {', '.join(system.peak_tflops)}."
-            yield fault("precision", message, key, "system")
-
-
-def _context(recipe: Recipe) -> Iterator[Finding]:
-    rope, length = rope_scaling(recipe), recipe.get("seq_length")
-    keys = ("seq_length", "rope_scaling.factor")
-    factor = rope.get("factor", None if rope else 1)
-    if not isinstance(factor, int | float) or factor < 1:
-        yield fault("rope-scaling", "rope_scaling needs a 'factor' of 1 or more. Add it.", *keys[::-1])
-        return
-    # Fine-tuning is how a model's context is extended.
-    if not rope and recipe.get("task") in ("sft", "lora"):
-        return
-    context = recipe.model.context if recipe.model else None
-    original = rope.get("original_max_position_embeddings")
-    original = original if isinstance(original, int) and original > 0 else context
-    if length and original and length > max(original * factor, context or 0):
-        reach = f"{original} x rope factor {factor:g}" if rope else f"{context}"
-        cause = f"seq_length {length} is beyond the model's context of {reach}."
-        advice = f"Set rope_scaling with a factor of {-(-length * 100 // original) / 100:g} or more"
-        yield fault("context-length", f"{cause} {advice}, or shorten it.", *keys)
-
-
-def _generation(recipe: Recipe) -> Iterator[Finding]:
-    if recipe.section("generation") and recipe.get("task") in SUPERVISED_TASKS:
-        message = f"'generation' is for RL, and the task is {recipe.get('task')}. Set the task."
-        yield fault("unused-field", message, "task")
-    total, apart = recipe.get("gpus"), recipe.get("generation.gpus")
-    engine = recipe.get("generation.tp") * recipe.get("generation.pp")
-    if total and apart and apart >= total:
-        message = f"generation.gpus {apart} leaves none of {total} GPUs to train on. Lower it."
-        yield fault("generation-layout", message, "generation.gpus", "gpus")
-    elif total and (apart or total) % engine:
-        cause = f"{apart or total} generation GPUs are not a multiple of generation tp x pp = {engine}."
-        yield fault("generation-layout", f"{cause} Change one.", "generation.tp", "generation.pp", "gpus")
-    samples, batch = generation_batch(clean_facts(recipe.fields)), recipe.get("global_batch_size")
-    if samples and batch and samples % batch:
-        cause = f"the {samples} generated samples are not a multiple of global_batch_size {batch}."
-        yield fault("batch-size", f"{cause} Change one.", "global_batch_size", "generation.prompts")
 
 
 def _checks(recipe: Recipe, catalogue: Catalogue) -> Iterator[Finding]:

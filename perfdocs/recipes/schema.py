@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, create_model
 
 from perfdocs.measure.window import Window
-from perfdocs.model.facts import COUNT_KEYS, DEFAULTS, FACT_KEYS, precision_name
+from perfdocs.model.facts import COUNT_KEYS, DEFAULTS, FACT_KEYS, flatten, precision_name
 from perfdocs.util.findings import PerfdocsError
 from perfdocs.util.schema import AnyCase, Strict, Text, Texts, TimeLimit
 
@@ -39,6 +39,13 @@ def _variable(name: str) -> str:
     return name
 
 
+def _matrix(axes: dict[str, Any]) -> dict[str, Any]:
+    for key, values in flatten(axes).items():
+        if values == [] or key.partition(".")[0] in ("extends", "matrix"):
+            raise ValueError(f"'{key}' must be a field with a list of values, such as gpus: [8, 16]")
+    return axes
+
+
 Count = Annotated[int, BeforeValidator(_not_a_flag), Field(gt=0, lt=10**12)]
 Precision = Annotated[Literal["bf16", "fp8", "mxfp8", "nvfp4", "fp16", "fp32"], BeforeValidator(_precision)]
 Word = Annotated[Text, AnyCase, Field(min_length=1)]
@@ -67,6 +74,7 @@ _FactFields: Any = _facts_model("", parallel=_facts_model("parallel"), generatio
 
 class RecipeFields(_FactFields):  # type: ignore[misc]
     extends: Texts | None = None
+    matrix: Annotated[dict[str, Any], AfterValidator(_matrix)] | None = None
     rope_scaling: dict[str, Any] | None = None
     config: Text | None = None
     command: list[Text] | None = None

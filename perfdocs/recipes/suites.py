@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from perfdocs.recipes.entries import Entry
+from perfdocs.recipes.matrix import Sweep
 from perfdocs.recipes.recipe import Recipe
 from perfdocs.recipes.tree import Tree
 from perfdocs.util.findings import Finding, error, noting, suggest, warning
@@ -18,12 +19,16 @@ class Suite:
 
 
 def read_suites(
-    tree: Tree, folder: str, names: Mapping[str, Entry], recipes: Mapping[str, Recipe]
+    tree: Tree,
+    folder: str,
+    names: Mapping[str, Entry],
+    recipes: Mapping[str, Recipe],
+    sweeps: Mapping[str, Sweep],
 ) -> dict[str, Suite]:
     runnable = [name for name in names if not name.startswith("_")]
     configured = [recipe for recipe in recipes.values() if recipe.get("config")]
     by_config = {PurePosixPath(recipe.get("config")).stem: recipe.name for recipe in configured}
-    suites: dict[str, Suite] = {}
+    suites = {name: Suite(names[name].document.file, list(one.recipes)) for name, one in sweeps.items()}
     for name in runnable:
         for title in names[name].suites:
             suites.setdefault(title, Suite(names[name].document.file)).recipes.append(name)
@@ -42,6 +47,8 @@ def read_suites(
             if name in suite.recipes:
                 message = f"{name} is listed twice. Remove one."
                 suite.problems.append(warning("duplicate-entry", message, path, number))
+            elif name in sweeps:
+                suite.recipes += [one for one in sweeps[name].recipes if one not in suite.recipes]
             elif name in names and not name.startswith("_"):
                 suite.recipes.append(name)
             elif name:

@@ -1,6 +1,5 @@
 """The footnotes of a row: all that a reader should know before trusting its figures."""
 
-import re
 from collections.abc import Iterator
 
 from perfdocs.measure.doubts import FOOTNOTED
@@ -10,7 +9,7 @@ from perfdocs.recipes.recipe import StoredRecipe
 from perfdocs.results.cited import Cited
 from perfdocs.results.measured import Measured
 from perfdocs.results.standing import Row
-from perfdocs.util.text import counted
+from perfdocs.util.text import counted, first_sentence
 
 
 def notes_of(row: Row) -> list[str]:
@@ -54,7 +53,7 @@ def _overrides(run: Measured, recipe: StoredRecipe | None) -> Iterator[str]:
             yield f"Set against the log: {conflict}."
         # Under a recipe, another model shows as a departure from it.
         if finding.code in FOOTNOTED and not (recipe and finding.code == "other-model"):
-            yield re.split(r"(?<=\.) (?=[A-Z])", finding.message)[0]
+            yield first_sentence(finding.message)
     planned, used = recipe["fields"].get("window") or Window.spec if recipe else None, run.window
     if planned not in (None, used["spec"]):
         steps = f" (steps {used['first']} to {used['last']})" if used["reports"] else ""

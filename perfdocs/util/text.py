@@ -13,3 +13,8 @@ def counted(count: int, noun: str) -> str:
 def printable(text: str) -> str:
     """One line, without the characters that a terminal would obey or XML would refuse."""
     return _UNPRINTABLE.sub("\ufffd", LINE_BREAK.sub(" ", text).replace("\t", " "))
+
+
+def first_sentence(message: str) -> str:
+    """A finding's cause, without its advice."""
+    return re.split(r"(?<=\.) (?=[A-Z])", message)[0]

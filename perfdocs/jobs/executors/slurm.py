@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from perfdocs.jobs.executor import Answer, Executor, Plan
+from perfdocs.jobs.executor import Polled, Executor, Plan
 from perfdocs.jobs.executors import slurm_commands as slurm
 from perfdocs.jobs.executors.handover import launch, shown_launch
 from perfdocs.jobs.executors.processes import this_process
@@ -89,7 +89,7 @@ class SlurmExecutor(Executor):
             chain = [job.handle, *reversed(job.handed_over.earlier if job.handed_over else [])]
             slurm.answer("scancel", *slurm.reaching(job.slurm_cluster), *chain, unless="Invalid job id")
 
-    def _poll_all(self, jobs: Sequence[Job]) -> list[Answer]:
+    def _poll_all(self, jobs: Sequence[Job]) -> list[Polled]:
         return list(states_of(jobs, jobs[0].slurm_cluster))
 
     def logs(self, job: Job) -> Path:

@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from perfdocs.jobs.executor import Answer
+from perfdocs.jobs.executor import Polled
 from perfdocs.jobs.executors import slurm_commands as slurm
 from perfdocs.jobs.executors.handover import submitted_ids
 from perfdocs.jobs.executors.processes import runner_of
@@ -27,7 +27,7 @@ _ARRIVAL_SECONDS = 60
 _ENDINGS = {name: ending.state for ending in ENDINGS for name in ending.slurm_states}
 
 
-def states_of(jobs: Sequence[Job], cluster: str | None) -> Iterator[Answer]:
+def states_of(jobs: Sequence[Job], cluster: str | None) -> Iterator[Polled]:
     """For each job, with one call of squeue for all, and one of sacct for those that have left the queue."""
     for job in jobs:
         _recover_handle(job)

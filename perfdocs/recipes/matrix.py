@@ -1,0 +1,85 @@
+"""Sweeps: a recipe with a `matrix` stands for one recipe for each combination of its values."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import product
+from typing import Any
+
+from perfdocs.model.facts import FACT_KEYS, flatten
+from perfdocs.recipes.entries import Entry, checked_entry
+from perfdocs.util import limits
+from perfdocs.util.files import slug
+
+# Each axis has its choices, and each choice sets one field or several.
+Axes = dict[str, list[dict[str, Any]]]
+
+_SHORT = {"global_batch_size": "gbs", "micro_batch_size": "mbs", "seq_length": "seq"}
+_SHORT |= dict.fromkeys(("model", "task", "trainer", "system", "precision"), "")
+
+
+@dataclass
+class Sweep:
+    recipes: list[str] = field(default_factory=list)
+    # Each combination that cannot run, with the reason.
+    left_out: dict[str, str] = field(default_factory=dict)
+
+
+def add_combinations(entries: dict[str, Entry]) -> dict[str, Sweep]:
+    """Each becomes an entry that extends its sweep."""
+    sweeps: dict[str, Sweep] = {}
+    axes = {name: _axes(entry, entries, set()) for name, entry in entries.items() if not entry.source}
+    for name in (name for name, own in axes.items() if own and not name.startswith("_")):
+        entry, sweeps[name] = entries[name], Sweep()
+        if (count := math.prod(map(len, axes[name].values()))) > limits.COMBINATIONS:
+            cause = f"its matrix has {count:,} combinations, and the limit is {limits.COMBINATIONS:,}."
+            entry.complain("bad-matrix", f"{cause} Split it.", "matrix")
+            continue
+        for choices in product(*axes[name].values()):
+            fields = {key: value for choice in choices for key, value in choice.items()}
+            child = Entry("-".join([name, *_words(fields)]), entry.document, sweep=name)
+            if child.name in entries:
+                cause = f"its matrix gives the name {child.name} twice, or that of another recipe."
+                entry.complain("duplicate-name", f"{cause} Remove one.", "matrix")
+                continue
+            entries[child.name] = checked_entry(child, _nested(fields))
+            child.parents = [name]
+            sweeps[name].recipes.append(child.name)
+        # A faulty value is in many combinations, and is said once.
+        for child in map(entries.__getitem__, sweeps[name].recipes):
+            entry.problems += [one for one in child.problems if one not in entry.problems]
+            child.problems = []
+    return sweeps
+
+
+def _axes(entry: Entry, entries: Mapping[str, Entry], seen: set[str]) -> Axes:
+    """A matrix is inherited. A field that the recipe sets itself pins an inherited axis."""
+    axes: Axes = {}
+    if entry.name in seen or entry.matrix is None:
+        return axes
+    seen.add(entry.name)
+    for parent in filter(None, map(entries.get, entry.parents)):
+        axes |= _axes(parent, entries, seen)
+    pinned = flatten(entry.values).keys()
+    axes = {key: choices for key, choices in axes.items() if pinned.isdisjoint(choices[0])}
+    for key, values in flatten(entry.matrix).items():
+        values = values if isinstance(values, list) else [values]
+        axes[key] = [flatten(one) if isinstance(one, dict) else {key: one} for one in values]
+    return axes
+
+
+def _words(fields: Mapping[str, Any]) -> Iterator[str]:
+    """In one order, so that reordering a matrix renames nothing."""
+    for key in sorted(fields, key=lambda key: (FACT_KEYS.index(key) if key in FACT_KEYS else 99, key)):
+        word = _SHORT.get(key, key.removeprefix("parallel.").replace("generation.", "gen"))
+        word = word if key in FACT_KEYS else f"{key.rpartition('.')[2]}_"
+        yield slug(f"{word}{'none' if fields[key] is None else fields[key]}".lower())
+
+
+def _nested(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """An option's own name may hold dots."""
+    body: dict[str, Any] = {}
+    for key, value in fields.items():
+        section, dot, name = key.partition(".")
+        body |= {section: (body.get(section) or {}) | {name: value}} if dot else {key: value}
+    return body

@@ -1,0 +1,90 @@
+import pytest
+
+from support.sandbox import megatron_log, tables
+
+BASE = {"model": "llama3-8b", "system": "h100", "precision": "bf16", "seq_length": 4096}
+SWEEP = BASE | {"global_batch_size": 128, "matrix": {"gpus": [8, 16], "parallel.tp": [1, 2, 3]}}
+NAMES = ["s-gpus8-tp1", "s-gpus8-tp2", "s-gpus16-tp1", "s-gpus16-tp2"]
+
+
+def names(project, *which):
+    return [one["name"] for one in project.json("recipes", *which)]
+
+
+def test_each_combination_that_can_run_is_a_recipe(project):
+    project.recipes(s=SWEEP)
+    assert names(project, "s") == NAMES
+    assert project("recipes", "s").err.count("Left out: s-gpus") == 2
+    assert project.json("lint") == []
+    assert project.json("recipes", "s-gpus16-tp2")["fields"].items() >= {"gpus": 16, "parallel.tp": 2}.items()
+    assert "left out of its sweep" in project("recipes", "s-gpus8-tp3", status=2).err
+
+
+def test_names_do_not_depend_on_how_the_matrix_is_written(project):
+    project.recipes(s=SWEEP | {"matrix": {"parallel": {"tp": [2, 1]}, "gpus": [16, 8]}})
+    assert sorted(names(project, "s")) == sorted(NAMES)
+
+
+def test_a_matrix_is_inherited_pinned_dropped_and_listed_in_a_suite(project):
+    project.recipes(
+        s=SWEEP, a={"extends": "s", "gpus": 8}, b={"extends": "s", "matrix": None}, c="s-gpus8-tp2"
+    )
+    project.write("recipes/suites/all.txt", "a\nb\nc\n")
+    assert names(project, "all") == ["a-tp1", "a-tp2", "b", "c"]
+
+
+@pytest.mark.parametrize(
+    ("matrix", "words"),
+    [
+        ({"gpu": [8, 16]}, "Did you mean 'gpus'"),
+        ({"gpus": [8, "many"], "parallel.tp": [1, 2]}, "gpus"),
+        ({"gpus": []}, "a list of values"),
+        ({"gpus": [8, 8]}, "twice"),
+        ({"gpus": [8], "parallel.tp": [3, 5]}, "no combination can run"),
+        ({key: list(range(1, 12)) for key in ("gpus", "steps", "micro_batch_size")}, "1,331 combinations"),
+    ],
+)
+def test_a_faulty_matrix_is_one_error(project, matrix, words):
+    project.recipes(s=SWEEP | {"matrix": matrix})
+    (finding,) = project.json("lint", status=1)
+    assert words in finding["message"] and finding["line"]
+
+
+def test_run_takes_a_pattern(project):
+    project.recipes(s={"trainer": "command", "command": ["true"], "matrix": {"options.rate": [1, 2, 10]}})
+    planned = project.json("run", "s-rate_1*", "--release", "v1", "--dry-run")
+    assert [one["command"] for one in planned] == ["true --rate=1", "true --rate=10"]
+    assert "no recipe" in project("run", "t-*", "--release", "v1", status=2).err
+
+
+def store(project, recipe, seconds, ending="", **log):
+    text = megatron_log(seconds, seed=len(recipe) + seconds, **log)
+    path = project.write(f"{recipe}.log", text[:-900] + ending if ending else text)
+    project("import", path, "--recipe", recipe, "--release", "v1", status=1 if ending else 0)
+
+
+def test_a_page_shows_the_best_layout_and_links_to_the_rest(project):
+    project.write("perfdocs.yml", {"pages": {"best": {"layouts": "best"}}})
+    project.recipes(s=SWEEP)
+    store(project, "s-gpus8-tp1", 10)
+    store(project, "s-gpus8-tp2", 8)
+    store(project, "s-gpus16-tp2", 5, gpus=16)
+    store(project, "s-gpus16-tp1", 4, "\ntorch.OutOfMemoryError: CUDA out of memory.\n", gpus=16)
+    page = project.page("best")
+    rows = [(row["#-GPUs"], row["TP"], row["Scaling efficiency"]) for row in tables(page)["H100 BF16"]]
+    assert rows == [("8", "2", "100% (base)"), ("16", "2", "80% (strong)")]
+    assert "strong scaling" in page and "(layouts/best/v1.md)" in page
+    rest = project.read("docs/performance/layouts/best/v1.md")
+    assert len(tables(rest)["H100 BF16"]) == 3
+    assert "| s-gpus16-tp1 | It ran out of memory. |" in rest and "| s-gpus8-tp3 |" in rest
+    assert project.json("check") == []
+
+
+def test_weak_scaling_needs_a_batch_that_grows_with_the_gpus(project):
+    project.write("perfdocs.yml", {"pages": {"all": {"columns": ["gpus", "scaling_efficiency"]}}})
+    sizes = [(8, 128), (16, 256), (32, 256 + 128)]
+    project.recipes(s=BASE | {"matrix": {"size": [{"gpus": n, "global_batch_size": b} for n, b in sizes]}})
+    for seconds, (gpus, batch) in zip((9, 10, 11), sizes, strict=True):
+        store(project, f"s-gpus{gpus}-gbs{batch}", seconds, gpus=gpus, batch=batch)
+    cells = [row["Scaling efficiency"] for row in tables(project.page("all"))["H100 BF16"]]
+    assert cells == ["100% (base)", "90% (weak)", "n/a"]
