@@ -137,7 +137,7 @@ def _release(results: Results, release: str, suites: Sequence[str]) -> Iterator[
             yield warning("waived", f"{message} Waived: {waivers[name]}", file, line)
         else:
             remedy = (
-                f"Run `{run_command([name], release)}`"
+                f"Run `{run_command([name], release, bool(book.recipes[name].config.launch))}`"
                 if name in book.recipes
                 else "Withdraw its runs in notes.yml"
             )

@@ -3,7 +3,7 @@
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from perfdocs.model.metrics import METRICS, format_metric
@@ -31,8 +31,9 @@ class _Block:
     lines: list[str]
 
 
-def run_command(names: Sequence[str], release: str = "RELEASE") -> str:
-    return shlex.join(["perfdocs", "run", *names, "--release", release])
+def run_command(names: Sequence[str], release: str = "RELEASE", needs_cluster: bool = False) -> str:
+    cluster = ["--on", "CLUSTER"] if needs_cluster else []
+    return shlex.join(["perfdocs", "run", *names, "--release", release, *cluster])
 
 
 def _evidence(row: "Row | None") -> str:
@@ -48,11 +49,11 @@ def _evidence(row: "Row | None") -> str:
 
 
 def _evidence_lines(diff: RecipeDiff) -> list[str]:
-    if diff.problem:
-        return [str(diff.problem)]
     if not diff.affects_run:
         return ["This does not change what runs, so its results still count."]
     lines = [] if diff.kind == "added" else [f"Before: {_evidence(diff.before)}"]
+    if diff.other_name:
+        lines.insert(0, f"Renamed {'from' if diff.kind == 'added' else 'to'} {diff.other_name}, and no more.")
     if diff.kind != "removed":
         lines.append(f"After: {'no result; a run is needed' if diff.needs_run else _evidence(diff.after)}")
     if comparison := diff.comparison:
@@ -65,6 +66,9 @@ def _evidence_lines(diff: RecipeDiff) -> list[str]:
 def _cells(diff: RecipeDiff) -> Iterator[list[str]]:
     for key, (old, new) in diff.fields.items():
         reason = f"; harmless: {diff.harmless[key]}" if key in diff.harmless else ""
+        if key == "checks" and (gone_or_new := set(old or ()) ^ set(new or ())):
+            old, new = ("; ".join(one for one in side or () if one in gone_or_new) for side in (old, new))
+            old, new = old or None, new or None
         yield [key, shown(old), shown(new), diff.origins[key] + reason]
 
 
@@ -79,8 +83,25 @@ def _without_line(origin: str) -> str:
     return (file if line.isdigit() else place) + mark + reason
 
 
+def _faults(diffs: Sequence[RecipeDiff], most_names: int | None) -> Iterator[_Block]:
+    """Each fault once, with the recipes that have it."""
+    lost = [(diff.name, diff.problem) for diff in diffs if diff.problem]
+    mistakes = [(diff.name, mistake) for diff in diffs for mistake in diff.mistakes]
+    for title, found in (("unreadable", lost), ("new lint findings", mistakes)):
+        holders = defaultdict(list)
+        for name, finding in found:
+            holders[str(replace(finding, message=finding.message.removeprefix(f"{name}: ")))].append(name)
+        lines = [f"{text} In {_names(names, most_names)}." for text, names in holders.items()]
+        if most_names and len(lines) > most_names:
+            lines[most_names:] = [f"{len(lines) - most_names:,} more. 'perfdocs lint' prints all."]
+        if lines:
+            yield _Block(f"{counted(len(dict(found)), 'recipe')} ({title})", [], lines)
+
+
 def _sections(diffs: Sequence[RecipeDiff], most_names: int | None) -> Iterator[_Block]:
-    """First what many recipes share, and then each recipe of which there is more to say."""
+    """First what is broken, then what many recipes share, and then each recipe with more to say."""
+    yield from _faults(diffs, most_names)
+    diffs = [diff for diff in diffs if not diff.problem]
     holders = defaultdict(list)
     for diff in diffs:
         for *change, origin in _cells(diff):
@@ -92,7 +113,7 @@ def _sections(diffs: Sequence[RecipeDiff], most_names: int | None) -> Iterator[_
             shared[names].append([*change, origins[0] if len(set(origins)) == 1 else file])
     for names, cells in sorted(shared.items(), key=lambda group: -len(group[0])):
         yield _Block(f"{counted(len(names), 'recipe')} (changed alike)", cells, [_names(names, most_names)])
-    plain = [diff for diff in diffs if not (diff.fields or diff.before or diff.after or diff.problem)]
+    plain = [diff for diff in diffs if not (diff.fields or diff.before or diff.after)]
     grouped = set()
     for kind in ("added", "removed"):
         if len(alike := [diff.name for diff in plain if diff.kind == kind]) >= _MANY:
@@ -118,7 +139,9 @@ def _summary(diffs: Sequence[RecipeDiff], ref: str) -> str:
 
 def _command(diffs: Sequence[RecipeDiff], ref: str) -> str | None:
     needed = [diff.name for diff in diffs if diff.needs_run]
-    return run_command(needed if len(needed) <= _MOST_NAMES else ["--changed-since", ref]) if needed else None
+    names = needed if len(needed) <= _MOST_NAMES else ["--changed-since", ref]
+    needs_cluster = any(diff.needs_cluster for diff in diffs if diff.needs_run)
+    return run_command(names, needs_cluster=needs_cluster) if needed else None
 
 
 def _harmless_entries(diffs: Sequence[RecipeDiff]) -> list[str]:

@@ -88,7 +88,7 @@ def evidence_context(
         "memory_kind": result.memory_kind,
         "tflops_by_formula": tflops_by_formula(result),
         "details": [(name, value) for name, value in details.items() if value],
-        "run_command": _run_command(row.name, result),
+        "run_command": _run_command(row.name, result, bool(row.recipe and row.recipe.config.launch)),
         "parse_command": _parse_command(result),
         "files": [Link(name, f"{result.id}/{name}") for name in stored],
         "has_log": has_log,
@@ -124,11 +124,12 @@ def _harmless_changes(row: Row) -> str:
     )
 
 
-def _run_command(name: str, run: Measured) -> str | None:
+def _run_command(name: str, run: Measured, needs_cluster: bool) -> str | None:
     if not (run.recipe and run.recipe["fields"].get("trainer")):
         return None
     build = ["--build", run.build] if run.build else []
-    return shlex.join(["perfdocs", "run", name, "--release", run.release, *build, "--force"])
+    cluster = ["--on", "CLUSTER"] if needs_cluster else []
+    return shlex.join(["perfdocs", "run", name, "--release", run.release, *build, *cluster, "--force"])
 
 
 def _parse_command(record: Measured) -> str:

@@ -19,7 +19,7 @@ def lint_book(book: Book, project: Project) -> list[Finding]:
     findings += [problem for suite in book.suites.values() for problem in suite.problems]
     unknown_systems = set()
     for recipe in book.recipes.values():
-        for finding in _lint_recipe(book, recipe, project):
+        for finding in lint_recipe(book, recipe, project):
             # A source has dozens of recipes for a system, and once is enough.
             if finding.code == "unknown-system" and book.entries[recipe.name].source:
                 if recipe.get("system") in unknown_systems:
@@ -44,7 +44,7 @@ def lint_selected(book: Book, names: Iterable[str], project: Project) -> list[Fi
     findings += [problem for name in names if name in book.sweeps for problem in book.problems_of(name)]
     for name in book.expand(names):
         findings += book.problems_of(name)
-        findings += _lint_recipe(book, book.recipes[name], project) if name in book.recipes else []
+        findings += lint_recipe(book, book.recipes[name], project) if name in book.recipes else []
     return list(dict.fromkeys([*findings, *book.file_problems]))
 
 
@@ -56,7 +56,7 @@ def upstream_mistakes(book: Book, names: Iterable[str], project: Project) -> dic
     return {name: findings for name, findings in own.items() if has_errors(findings)}
 
 
-def _lint_recipe(book: Book, recipe: Recipe, project: Project) -> Iterator[Finding]:
+def lint_recipe(book: Book, recipe: Recipe, project: Project) -> Iterator[Finding]:
     catalogue = project.catalogue
     found = [*violations(recipe, catalogue), *_checks(recipe, catalogue)]
     # A field that was dropped as faulty is already reported.

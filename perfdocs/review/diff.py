@@ -7,6 +7,7 @@ from perfdocs.project.locate import SETTINGS_FILE
 from perfdocs.project.project import Project, project_from
 from perfdocs.project.settings import Cluster
 from perfdocs.recipes.book import Book, load_book
+from perfdocs.recipes.lint import lint_recipe
 from perfdocs.recipes.recipe import (
     Change,
     Recipe,
@@ -44,6 +45,12 @@ class RecipeDiff:
     # The most that a run of it takes: its GPUs for its whole time limit.
     gpu_hours: float = 0
     problem: Finding | None = None
+    # What lint finds in it now, and did not before.
+    mistakes: list[Finding] = field(default_factory=list)
+    # For an added or removed recipe, its name on the other side if only that changed.
+    other_name: str | None = None
+    # Whether its team's launcher starts it.
+    needs_cluster: bool = False
 
     @property
     def needs_run(self) -> bool:
@@ -80,8 +87,11 @@ def diff_recipes(project: Project, ref: str) -> list[RecipeDiff]:
         else:
             diff = RecipeDiff(name, "added" if after else "removed")
         if diff:
-            diff.gpu_hours = _gpu_hours(after) if after else 0
             diffs.append(diff)
+        if diff and after:
+            diff.gpu_hours, diff.needs_cluster = _gpu_hours(after), bool(after.config.launch)
+            diff.mistakes = _new_mistakes(name, old, new, project)
+    _pair_renames(diffs, old, new)
     if diffs and any(project.results.glob("*/*/*/run.json")):
         from perfdocs.review.diff_evidence import add_evidence
 
@@ -103,6 +113,20 @@ def _changed(before: Recipe, after: Recipe, origins: Origins) -> RecipeDiff | No
     fields = listed | listed_once({key: found[key] for key in harmless}, after.config, before.config)
     places = {key: origins.of(key, found, before, after) for key in fields}
     return RecipeDiff(after.name, "changed", fields, places, bool(counting), harmless=harmless)
+
+
+def _new_mistakes(name: str, old: Book, new: Book, project: Project) -> list[Finding]:
+    now = list(lint_recipe(new, new.recipes[name], project))
+    then = lint_recipe(old, old.recipes[name], project) if now and name in old.recipes else ()
+    known = {finding.message for finding in then}
+    return [finding for finding in now if finding.message not in known]
+
+
+def _pair_renames(diffs: list[RecipeDiff], old: Book, new: Book) -> None:
+    removed = {repr(old.recipes[one.name].parts): one for one in diffs if one.kind == "removed"}
+    for added in (one for one in diffs if one.kind == "added"):
+        if twin := removed.pop(repr(new.recipes[added.name].parts), None):
+            added.other_name, twin.other_name = twin.name, added.name
 
 
 def _gpu_hours(recipe: Recipe) -> float:

@@ -11,6 +11,8 @@ from urllib.request import ProxyHandler, build_opener
 import pytest
 import yaml
 
+from benchmarks.repositories import RL_BASE
+from support import teams
 from support.needs import REPOSITORY, program
 from support.sandbox import H100, Sandbox, eventually, tree_bytes
 from support.team_pages import RL_PAGE, TRAINING_PAGE, outline, with_markers
@@ -351,3 +353,15 @@ def test_the_gitlab_job_reports_and_checks(nowhere):
 def test_the_ci_service_can_be_chosen(nowhere, service, folders):
     nowhere("init", "--ci", service)
     assert [name for name in (".github", ".gitlab") if (nowhere.root / name).exists()] == folders
+
+
+def test_a_pull_request_that_only_breaks_a_recipe_counts_as_a_change(nowhere):
+    program("jq")
+    project = teams.nemo_rl(nowhere)
+    project("init")
+    steps = yaml.safe_load(project.read(WORKFLOW))["jobs"]["check"]["steps"]
+    report = next(step["run"] for step in steps if step.get("id") == "report")
+    teams.append(project, RL_BASE, "a: [")
+    files = {"RUNNER_TEMP": ".", "GITHUB_OUTPUT": "out.txt", "GITHUB_STEP_SUMMARY": "summary.md"}
+    assert _shell(project, report, BASE="HEAD", **files) == 0
+    assert project.read("out.txt") == "changes=2\n"

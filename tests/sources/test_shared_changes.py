@@ -4,7 +4,7 @@ import pytest
 
 import perfdocs
 from benchmarks import repositories
-from benchmarks.repositories import CONFIGS, LIBRARY, RL_BASE, function
+from benchmarks.repositories import CONFIGS, LIBRARY, RL_BASE, SCRIPTS, function
 from support import teams
 from support.plugins import configure
 from support.teams import append, rl_log
@@ -103,3 +103,48 @@ def test_a_comment_stays_short_however_much_changes(nowhere):
     report = nowhere("diff", "HEAD", "--format", "markdown").out
     assert (len(report) < 65_536, "more sections are left out" in report) == (True, True)
     assert nowhere("diff", "HEAD").out.count("(changed)") == 40
+
+
+def test_a_broken_shared_file_is_reported_once(rl):
+    append(rl, RL_BASE, "a: [")
+    report = rl("diff", "HEAD", "--format", "markdown").out
+    assert (report.count("not valid YAML"), report.count("###")) == (1, 1)
+    assert "### 10 recipes (unreadable)" in report
+    assert "grpo-7, and 2 more" in report
+
+
+def test_the_report_opens_with_a_new_mistake_and_leaves_out_an_old_one(rl):
+    rl.edit(RL_BASE, "train_global_batch_size: 32", "train_global_batch_size: 4")
+    report = rl("diff", "HEAD").out
+    assert report.startswith("10 recipes (new lint findings)")
+    assert report.count("global_batch_size 4 is not a multiple") == 1
+    rl.commit()
+    append(rl, RL_BASE, "seed: 3\n")
+    assert "not a multiple" not in rl("diff", "HEAD").out
+
+
+def test_each_suggested_run_command_asks_for_a_cluster(rl):
+    append(rl, RL_BASE, "seed: 3\n")
+    assert "--release RELEASE --on CLUSTER" in rl("diff", "HEAD").out
+    rl("render")
+    done = rl("check", "--release", "v1", status=1)
+    assert "perfdocs run grpo-0 --release v1 --on CLUSTER" in done.out + done.err
+    (evidence,) = (rl.root / "docs/performance/evidence").rglob("*.md")
+    assert "--on CLUSTER --force" in evidence.read_text()
+
+
+def test_a_renamed_recipe_is_told_from_a_new_one(rl):
+    rl.git("mv", f"{SCRIPTS}/grpo-3.sh", f"{SCRIPTS}/new.sh")
+    rl.git("mv", f"{CONFIGS}/grpo-3.yaml", f"{CONFIGS}/new.yaml")
+    rl.edit("tests/test_suites/performance.txt", "grpo-3", "new")
+    report = rl("diff", "HEAD").out
+    assert ("Renamed from grpo-3" in report, "Renamed to new" in report) == (True, True)
+    append(rl, f"{CONFIGS}/new.yaml", "seed: 3\n")
+    assert "Renamed" not in rl("diff", "HEAD").out
+
+
+def test_only_the_check_that_changed_is_shown(rl):
+    rl.edit(f"{SCRIPTS}/grpo-3.sh", "< 100", "< 90")
+    assert (
+        'checks: max(data["step_time_s"]) < 100 -> max(data["step_time_s"]) < 90, ' in rl("diff", "HEAD").out
+    )

@@ -34,7 +34,7 @@ jobs:
         env:
           BASE: ${{ github.event.pull_request.base.sha }}
         run: |
-          count=$(perfdocs diff "$BASE" --format json | jq '[.changed, .added, .removed] | map(length) | add')
+          count=$(perfdocs diff "$BASE" --format json | jq '[.changed, .added, .removed, .unreadable] | map(length) | add')
           echo "changes=$count" >> "$GITHUB_OUTPUT"
           status=0
           perfdocs diff "$BASE" --format markdown > "$RUNNER_TEMP/report.md" || status=$?
