@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from functools import cached_property, reduce
 from graphlib import CycleError, TopologicalSorter
@@ -9,6 +10,7 @@ from typing import Any
 
 from perfdocs.model.architecture import model_from_hf_config
 from perfdocs.model.facts import clean_facts, flatten, with_catalogue_names
+from perfdocs.project.locate import SETTINGS_FILE
 from perfdocs.project.plugins import built_in
 from perfdocs.project.project import Project
 from perfdocs.recipes.entries import Entry, read_entries
@@ -26,6 +28,7 @@ from perfdocs.util.findings import Finding, PerfdocsError, error, suggest
 Traced = dict[str, Any]
 # What a Hugging Face config says of itself, not of the model.
 _PROVENANCE = ("_name_or_path", "transformers_version")
+_MOST_NAMES = 8
 
 
 @dataclass
@@ -80,9 +83,18 @@ class Book:
         for problem in self.problems_of(name) or ([] if name in self.recipes else self.file_problems):
             raise PerfdocsError.of(problem)
         if name not in self.recipes:
-            advice = suggest(name, [*self.recipes, *self.suites])
-            raise PerfdocsError(f"There is no recipe or suite '{name}'. {advice}")
+            raise PerfdocsError(f"There is no recipe or suite '{name}'. {self._advice(name)}")
         return self.recipes[name]
+
+    def _advice(self, name: str) -> str:
+        """A source gives hundreds of long names, so a part of one is the likeliest thing to type."""
+        known = [*self.recipes, *self.suites]
+        if not any(entry.source for entry in self.entries.values()):
+            return suggest(name, known)
+        if holding := [one for one in known if fnmatchcase(one.lower(), f"*{name[:200].lower()}*")]:
+            return f"Give a whole name, such as {', '.join(sorted(holding, key=len)[:_MOST_NAMES])}."
+        guess = suggest(name, known if get_close_matches(name[:200].lower(), known) else self.suites or known)
+        return f"{guess} A source's other suites and recipes come with its 'select' in {SETTINGS_FILE}."
 
     def expand(self, names: Iterable[str]) -> list[str]:
         """Recipe names, with each suite, sweep and pattern replaced by its recipes."""

@@ -65,9 +65,12 @@ def lint_recipe(book: Book, recipe: Recipe, project: Project) -> Iterator[Findin
     for violation in found:
         origin = recipe.origin_of(*violation.keys)
         origin = origin if origin.line or recipe.config.launch else recipe.origin_of("config")
-        yield error(violation.code, f"{recipe.name}: {violation.message}", origin.file, origin.line)
+        found = warning if violation.severity == "warning" else error
+        yield found(violation.code, f"{recipe.name}: {violation.message}", origin.file, origin.line)
     if (system := recipe.get("system")) and not catalogue.system(system):
-        advice = f"{suggest(system, catalogue.systems)} perfdocs.yml can add it."
+        # A team's own name for a system is no misspelling.
+        guess = "" if recipe.config.launch else f"{suggest(system, catalogue.systems)} "
+        advice = f"{guess}perfdocs.yml can add it."
         message = f"system '{system}' is unknown and gets no MFU. {advice}"
         yield _warning(recipe.name, recipe.origin_of("system"), "unknown-system", message)
     task = recipe.get("task")

@@ -123,3 +123,13 @@ def test_a_recipe_or_a_name_that_is_given_wins(nowhere):
     folder = snapshot(project, GRPO, 40)
     assert project.json("import", folder, "--release", "v1", "--recipe", GRPO_GB200)[0]["name"] == GRPO_GB200
     assert project.json("import", folder, "--release", "v2", "--name", "ours")[0]["name"] == "ours"
+
+
+def test_a_snapshot_without_the_launchers_script_is_still_one_job(nowhere):
+    project = teams.nemo_rl(nowhere)
+    folder = snapshot(project, GRPO, 40, files=repositories.nemo_rl(performance=[GRPO]))
+    (project.root / folder / "continue.sh").unlink()
+    (project.root / folder / "7-logs/ray-driver.log").unlink()
+    (project.root / folder / "7-logs").rmdir()
+    done = project("import", "../code_snapshots", "--release", "v1", "--format", "json")
+    assert ([run["name"] for run in done.json], "Passed over" in done.err) == ([GRPO], False)

@@ -152,6 +152,7 @@ def test_a_teachers_nodes_do_not_train(rl):
         f"{{enabled: true, teacher_model_by_agent_name: {{a: m, b: m}}, non_colocated_teachers: {teachers}}}"
     )
     append(rl, YAML, "cluster: {num_nodes: 3}\n")
+    rl.edit(SCRIPT, "NUM_NODES=1", "NUM_NODES=3")
     assert rl.codes("lint") == ["batch-size"]
     append(rl, YAML, f"on_policy_distillation: {section}\n")
     assert rl.json("lint") == []
@@ -163,3 +164,50 @@ def test_other_training_loops_give_their_task_and_steps(rl, task):
     rl.edit(SCRIPT, "grpo.max", f"{task}.max")
     own = fields(rl)[GRPO]
     assert (own["task"], own["steps"], own["generation.prompts"]) == (task, 10, 8)
+
+
+@pytest.mark.parametrize("ending", ["if then", "if true; then", 'echo "open', "[[ a b ]]"])
+def test_a_syntax_error_after_the_training_is_found(rl, ending):
+    append(rl, SCRIPT, f"{ending}\n")
+    (finding,) = rl.json("lint", status=1)
+    assert (finding["code"], finding["file"], finding["line"] > 20) == ("unreadable-recipe", SCRIPT, True)
+
+
+def test_a_variable_is_placed_in_the_sourced_file_that_exports_it(rl):
+    append(rl, f"{SCRIPTS}/common.env", "export NVLS=0\n")
+    assert rl.json("diff", "HEAD")["origins"][GRPO] == {"env.NVLS": f"{SCRIPTS}/common.env:6"}
+
+
+def test_a_script_that_asks_for_other_nodes_than_its_config_uses_gets_a_warning(rl):
+    rl.edit(SCRIPT, "NUM_NODES=1", "NUM_NODES=4")
+    assert [(one["severity"], one["code"]) for one in rl.json("lint")] == [("warning", "nodes")]
+    assert "asks Slurm for 4 nodes" in rl("diff", "HEAD").out
+
+
+def test_the_performance_suite_decides_the_system_and_two_must_agree(rl):
+    rl.write("tests/test_suites/nightly_gb200.txt", SCRIPT)
+    assert fields(rl)[GRPO]["system"] == "h100"
+    append(rl, "tests/test_suites/performance_gb200.txt", SCRIPT)
+    (finding,) = rl.json("lint", status=1)
+    assert "performance and performance_gb200 list it for different systems" in finding["message"]
+
+
+def test_a_system_that_a_suite_names_is_not_taken_for_a_misspelling(rl):
+    rl.git("mv", "tests/test_suites/performance_gb200.txt", "tests/test_suites/performance_xh200.txt")
+    (finding,) = rl.json("lint")
+    assert finding["message"].endswith("'xh200' is unknown and gets no MFU. perfdocs.yml can add it.")
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        (
+            "nightly",
+            "performance, performance_gb200. A source's other suites and recipes come with its 'select'",
+        ),
+        ("2N4G", f"such as {GRPO_GB200}."),
+        ("qwen3*8g", f"such as {GRPO}."),
+    ],
+)
+def test_an_unknown_name_leads_to_the_right_one(rl, name, words):
+    assert words in rl("recipes", name, status=2).err

@@ -25,6 +25,14 @@ def _logs_of_snapshot(folder: Path, children: list[Path], files: list[Path]) -> 
     return below or [file for file in files if file.name.startswith("slurm-")] or ([] if tests else None)
 
 
+def _is_bare_snapshot(folder: Path) -> bool:
+    """The launcher stopped early, or a person made the snapshot and ran one test in it."""
+    tests = folder / "tests/test_suites"
+    if not (folder.resolve().parent.name.startswith("code_snapshots") and tests.is_dir()):
+        return False
+    return len({file.parent for file in all_files(tests) if plain_name(file) in _LOGS}) <= 1
+
+
 class RayFolder(JobFolder):
     source = "nemo-rl"
 
@@ -32,6 +40,9 @@ class RayFolder(JobFolder):
         """A snapshot has its script's name, and so has the folder that the script writes to."""
         folder = folder.resolve()
         snapshot = next((one for one in (folder, *folder.parents[:5]) if (one / _LAUNCH).is_file()), None)
+        if snapshot is None and _is_bare_snapshot(folder):
+            ran = (file for file in all_files(folder / "tests/test_suites") if plain_name(file) in _LOGS)
+            return Started([*{file.parent.name for file in ran}, folder.name], code=folder)
         if snapshot is None:
             return Started([folder.name, folder.parent.name])
         command = re.search(r'^COMMAND="(.*)"', read_text(snapshot / _LAUNCH, limits.YAML_BYTES), re.M)
@@ -42,7 +53,8 @@ class RayFolder(JobFolder):
 
     def logs_in(self, folder: Path, children: list[Path], files: list[Path]) -> list[Path] | None:
         names = set(map(plain_name, files))
-        if _LAUNCH in names and (own := _logs_of_snapshot(folder, children, files)) is not None:
+        is_snapshot = _LAUNCH in names or _is_bare_snapshot(folder)
+        if is_snapshot and (own := _logs_of_snapshot(folder, children, files)) is not None:
             return own
         has_logs = any(_RAY_LOGS.fullmatch(one.name) or _EXPERIMENT.fullmatch(one.name) for one in children)
         is_test = "run.log" in names and ("metrics.json" in names or any((folder / "logs").glob("exp_*")))

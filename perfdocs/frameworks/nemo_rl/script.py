@@ -1,5 +1,6 @@
 """What a test script of NeMo RL does. bash runs it in a scratch copy, with stand-ins for its programs."""
 
+import posixpath
 import re
 import shutil
 import tempfile
@@ -26,12 +27,18 @@ _TEXT_TOOLS = (
 _LAUNCH_VARIABLES = ("NUM_NODES", "GPUS_PER_NODE", "NUM_RUNS", "NUM_MINUTES", "SEGMENT_SIZE")
 _NO_SETTINGS = (
     *("PATH", "HOME", "TMPDIR", "LC_ALL", "PWD", "OLDPWD", "SHLVL", "_", "BASH_ENV", "PERFDOCS_CALLS"),
-    *("PYTHONPATH", "EXP_NAME", *_LAUNCH_VARIABLES),
+    *("PYTHONPATH", "EXP_NAME", "perfdocs_file", *_LAUNCH_VARIABLES),
 )
 # The launcher evaluates the block by itself, and then the job runs the script.
 _WRITE_BLOCK = f'for name in {" ".join(_LAUNCH_VARIABLES)}; do perfdocs_write block $name "${{!name}}"; done'
 _DRIVER = f'(eval "$1"; {_WRITE_BLOCK}); bash "$0"'
 _BLOCK = re.compile(r"^# =+ BEGIN CONFIG =+.*?^# =+ END CONFIG =+", re.M | re.S)
+_SYNTAX_ERROR = re.compile(
+    r"^(\S+): line (\d+): "
+    r"((?:syntax error(?: near unexpected|: unexpected end| in conditional)"
+    r"|unexpected EOF|conditional binary).*)",
+    re.M,
+)
 _MOST_VARIABLES = 12
 
 
@@ -54,6 +61,8 @@ class Call:
 @dataclass
 class Script:
     calls: list[Call] = field(default_factory=list)
+    # Those of the repository that bash read: the script, and what it sources or starts.
+    files: list[str] = field(default_factory=list)
     # The launcher's variables, from the CONFIG block.
     block: dict[str, str] = field(default_factory=dict)
     exported: dict[str, str] = field(default_factory=dict)
@@ -93,6 +102,9 @@ def read_script(copy: Path, path: str) -> Script:
     tested = re.findall(r"-z\s+\"?\$\{?(\w+)", text)
     while True:
         script, words = _run(copy, path, text, needs)
+        # bash meets it only when it gets there, which may be after the training and before the checks.
+        if broken := _SYNTAX_ERROR.search(words):
+            raise PerfdocsError(broken[3], posixpath.normpath(broken[1]), int(broken[2]))
         if script.training:
             return script
         stopped_on = re.findall(r"line \d+: (\w+): (?!command not found|No such file)", words)
@@ -119,6 +131,8 @@ def _run(copy: Path, path: str, text: str, needs: list[str]) -> tuple[Script, st
     for kind, name, value, *rest in (record.split("\0") for record in written.split("\0\n\0")[:-1]):
         if kind == "call":
             script.calls.append(Call(name, int(value), rest))
+        elif kind == "file" and not (file := posixpath.normpath(name)).startswith(("/", "..")):
+            script.files += [file] if file not in script.files and (copy / file).is_file() else []
         elif kind == "block" and value:
             script.block[name] = value
         elif kind == "env" and name not in (*_NO_SETTINGS, *needs):

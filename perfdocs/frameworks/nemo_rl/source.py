@@ -76,7 +76,7 @@ def _config(
         )
     overrides = overrides_in(words)
     config = files.load(path, read_text(copy / path, YAML_BYTES, path), overrides)
-    scripts = list(dict.fromkeys([training.file, recipe.file]))
+    scripts = list(dict.fromkeys([training.file, recipe.file, *script.files]))
     texts = {file: (copy / file).read_text(errors="replace") for file in scripts if (copy / file).is_file()}
 
     def place(*signs: str) -> tuple[str, int | None]:
@@ -93,8 +93,9 @@ def _config(
         config.places[f"config.{key}"] = place(*([f"{given[1]}="] if given else []), f"{key}=", key)
     for key, names in config.repeats.items():
         config.places.update({name: config.places[key] for name in names if _gives(key, name, config)})
+    system, suite = _system(recipe.suites, catalogue)
     own = {
-        "system": (_system(recipe.suites, catalogue), (f"{SUITES}/{recipe.suites[0]}.txt", None)),
+        "system": (system, (f"{SUITES}/{suite}.txt", None)),
         "checks": ([check for check, _ in script.checks], place("check_metrics.py")),
         "time_limit": (_time_limit(script), place("NUM_MINUTES=")),
         **{f"env.{name}": (value, place(f"{name}=")) for name, value in script.exported.items()},
@@ -133,12 +134,18 @@ def _time_limit(script: Script) -> str | None:
     return f"{minutes // 60}:{minutes % 60:02}:00" if minutes else None
 
 
-def _system(suites: list[str], catalogue: Catalogue) -> str:
-    """A suite's name ends in its system's, unless that is H100."""
-    endings = [suite.rpartition("_")[2] for suite in suites]
-    return next(
-        (one for one in endings if catalogue.system(one) or re.fullmatch(r"[a-z]{1,2}\d{3}", one)), "h100"
-    )
+def _system(suites: list[str], catalogue: Catalogue) -> tuple[str, str]:
+    """With the suite that gives it. A suite's name ends in its system's, unless that is H100."""
+    benchmarks = [suite for suite in suites if suite.startswith("performance")]
+    named: dict[str, str] = {}
+    for suite in benchmarks or suites:
+        ending = suite.rpartition("_")[2]
+        is_system = catalogue.system(ending) or re.fullmatch(r"[a-z]{1,2}\d{3}", ending)
+        named.setdefault(ending if is_system else "h100", suite)
+    if benchmarks and len(named) > 1:
+        cause = f"{' and '.join(named.values())} list it for different systems, and each needs its own script"
+        raise PerfdocsError(cause, f"{SUITES}/{benchmarks[-1]}.txt")
+    return min(named.items(), key=lambda pair: pair[0] == "h100")
 
 
 def _name_the_model(name: str, config: ConfigFile, script_text: str, catalogue: Catalogue) -> None:

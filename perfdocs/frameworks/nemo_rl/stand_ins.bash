@@ -20,5 +20,9 @@ jq() { if [[ -e $PERFDOCS_CALLS.trained ]]; then echo "${MAX_STEPS:-0}"; else ec
 
 # After training, a script examines a log that does not exist here, and must still reach its checks.
 exit() { [[ -e $PERFDOCS_CALLS.trained ]] || builtin exit "$@"; }
+
+# A setting may come from a file that the script sources.
+perfdocs_note() { perfdocs_file=$1; perfdocs_write file "$1" ""; }
 set -T
-trap 'set +e; [[ ! -e $PERFDOCS_CALLS.trained ]] || set +u' DEBUG
+trap 'set +e; [[ ${BASH_SOURCE-} == "${perfdocs_file-}" || ${FUNCNAME-} == perfdocs_* ]] || perfdocs_note "${BASH_SOURCE-}"
+  [[ ! -e $PERFDOCS_CALLS.trained ]] || set +u' DEBUG

@@ -1,6 +1,7 @@
 """NeMo RL's entry points: its config file, with the recipe's fields as overrides."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,7 +14,7 @@ from perfdocs.recipes.layout import Layout
 from perfdocs.recipes.recipe import ConfigFile, Recipe, rope_scaling
 from perfdocs.recipes.trainer import Command, ConfiguredTrainer, Placement, override_value, own_fields, refuse
 from perfdocs.recipes.tree import Tree
-from perfdocs.util.findings import Finding, PerfdocsError
+from perfdocs.util.findings import Finding, PerfdocsError, fault
 
 _BASE_CONFIGS = {"grpo": "grpo_math_1B.yaml", "sft": "sft.yaml", "dpo": "dpo.yaml"}
 _LOOPS = {"grpo": "grpo", "dapo": "grpo", "sft": "sft", "lora": "sft", "dpo": "dpo"}
@@ -56,6 +57,13 @@ class NemoRlTrainer(ConfiguredTrainer):
         return NemoRlFiles(tree).load
 
     def layout_faults(self, recipe: Recipe) -> Iterator[Finding]:
+        asked, used = (recipe.config.values.get(key) for key in ("script.nodes", keys.NODES))
+        if asked and used and asked != used:
+            cause = f"its script asks Slurm for {asked} nodes, and {keys.NODES} is {used}."
+            yield replace(fault("nodes", f"{cause} Change one.", "gpus"), severity="warning")
+        yield from self._parallel_faults(recipe)
+
+    def _parallel_faults(self, recipe: Recipe) -> Iterator[Finding]:
         facts = DEFAULTS | recipe.fields
         if teachers := keys.teacher_gpus(recipe.config.values):
             facts["generation.gpus"] = facts.get("generation.gpus", 0) + teachers
