@@ -182,6 +182,8 @@ def test_a_script_that_asks_for_other_nodes_than_its_config_uses_gets_a_warning(
     rl.edit(SCRIPT, "NUM_NODES=1", "NUM_NODES=4")
     assert [(one["severity"], one["code"]) for one in rl.json("lint")] == [("warning", "nodes")]
     assert "asks Slurm for 4 nodes" in rl("diff", "HEAD").out
+    append(rl, YAML, "env: {should_use_nemo_gym: true}\n")
+    assert rl.json("lint") == []
 
 
 def test_the_performance_suite_decides_the_system_and_two_must_agree(rl):

@@ -58,7 +58,9 @@ class NemoRlTrainer(ConfiguredTrainer):
 
     def layout_faults(self, recipe: Recipe) -> Iterator[Finding]:
         asked, used = (recipe.config.values.get(key) for key in ("script.nodes", keys.NODES))
-        if asked and used and asked != used:
+        # NeMo Gym's judges and reward models run on nodes beyond the cluster's.
+        has_gym = recipe.config.values.get("env.should_use_nemo_gym")
+        if isinstance(used, int) and asked and (asked < used or (asked > used and not has_gym)):
             cause = f"its script asks Slurm for {asked} nodes, and {keys.NODES} is {used}."
             yield replace(fault("nodes", f"{cause} Change one.", "gpus"), severity="warning")
         yield from self._parallel_faults(recipe)
