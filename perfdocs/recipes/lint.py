@@ -65,8 +65,8 @@ def lint_recipe(book: Book, recipe: Recipe, project: Project) -> Iterator[Findin
     for violation in found:
         origin = recipe.origin_of(*violation.keys)
         origin = origin if origin.line or recipe.config.launch else recipe.origin_of("config")
-        found = warning if violation.severity == "warning" else error
-        yield found(violation.code, f"{recipe.name}: {violation.message}", origin.file, origin.line)
+        finding_of = warning if violation.severity == "warning" else error
+        yield finding_of(violation.code, f"{recipe.name}: {violation.message}", origin.file, origin.line)
     if (system := recipe.get("system")) and not catalogue.system(system):
         # A team's own name for a system is no misspelling.
         guess = "" if recipe.config.launch else f"{suggest(system, catalogue.systems)} "
