@@ -140,8 +140,9 @@ def _leave_out(book: Book, name: str, resolved: dict[str, Recipe], project: Proj
     """Combinations that cannot run are no error, unless all are such."""
     sweep = book.sweeps[name]
     for child in [] if book.problems_of(name) else list(sweep.recipes):
-        if child in resolved and (found := violations(resolved[child], project.catalogue)):
-            sweep.left_out[child] = found[0].message
+        found = violations(resolved[child], project.catalogue) if child in resolved else []
+        if errors := [one for one in found if one.severity == "error"]:
+            sweep.left_out[child] = errors[0].message
             sweep.recipes.remove(child)
             del book.entries[child]
     if sweep.left_out and not sweep.recipes:

@@ -213,3 +213,9 @@ def test_a_system_that_a_suite_names_is_not_taken_for_a_misspelling(rl):
 )
 def test_an_unknown_name_leads_to_the_right_one(rl, name, words):
     assert words in rl("recipes", name, status=2).err
+
+
+def test_a_warning_leaves_no_combination_out_of_a_sweep(rl):
+    rl.edit(SCRIPT, "NUM_NODES=1", "NUM_NODES=4")
+    rl.recipes(sizes={"extends": GRPO, "matrix": {"micro_batch_size": [1, 2]}})
+    assert len(rl.json("recipes", "sizes")) == 2
