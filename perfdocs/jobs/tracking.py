@@ -4,8 +4,8 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import cast, get_args
 
 from pydantic import TypeAdapter

@@ -84,6 +84,8 @@ class Renderer:
         paths = set(map(self._paths.page, names))
         for page in self.pages:
             paths.update(self._paths.archive(page.name, edition.release) for edition in page.archive)
+            if page.settings.layouts == "best":
+                paths.update(self._paths.layouts(page.name, edition.release) for edition in page.editions)
             rows = (row for edition in page.editions for row in edition.rows if row.run)
             paths.update(self._paths.evidence(row.result) for row in rows)
         return paths

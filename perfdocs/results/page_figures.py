@@ -10,7 +10,7 @@ from perfdocs.model.metrics import METRICS
 from perfdocs.results.cited import Cited
 from perfdocs.results.headings import RATE, TABLE_COUNTS
 from perfdocs.results.page_columns import PageColumn
-from perfdocs.results.page_numbers import Written, written
+from perfdocs.results.page_numbers import TypedNumber, written
 from perfdocs.util import cells
 from perfdocs.util.findings import Finding, error, warning
 
@@ -81,7 +81,7 @@ class NumberReader:
             if name != "mfu" and (printed := _printed(name, number, value, mark, exponent)):
                 row.printed[name] = printed
 
-    def _exponent(self, column: PageColumn, number: Written, value: float) -> int | None:
+    def _exponent(self, column: PageColumn, number: TypedNumber, value: float) -> int | None:
         if number.unit:
             return number.exponent(column.field)
         if column.field != "mfu":
@@ -101,7 +101,7 @@ class NumberReader:
         self.findings.append(error("not-a-number", f"{cause} {advice}", self._file, row.line))
 
 
-def _printed(name: str, number: Written, value: float, mark: str, exponent: int) -> str:
+def _printed(name: str, number: TypedNumber, value: float, mark: str, exponent: int) -> str:
     """The figure with the digits that the source gave. Empty for a plain whole number."""
     if "e" in number.digits.lower():
         return ""

@@ -25,7 +25,7 @@ _UNITS = {
 
 
 @dataclass(frozen=True)
-class Written:
+class TypedNumber:
     digits: str
     unit: str
     is_approximate: bool
@@ -36,12 +36,12 @@ class Written:
         return next((one for unit, one in units.items() if re.fullmatch(unit, self.unit, re.I)), None)
 
 
-def written(cell: str) -> Written | None:
+def written(cell: str) -> TypedNumber | None:
     if not (found := _CELL.fullmatch(cell.strip("*_ "))):
         return None
     about, digits, unit, spread_unit = found.groups("")
     # The spread's own unit may be another, as in 310 +- 2%.
-    return Written(digits.strip(), unit.strip() or spread_unit.strip(" %"), bool(about))
+    return TypedNumber(digits.strip(), unit.strip() or spread_unit.strip(" %"), bool(about))
 
 
 def last_digit(printed: str) -> float:

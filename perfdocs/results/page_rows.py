@@ -38,7 +38,7 @@ def list_entries(cell: str) -> list[str]:
     return [entry.strip() for entry in re.split(r"[,;]", cell.strip("[]() "))]
 
 
-class TableReader:
+class RowsReader:
     def __init__(
         self,
         table: PageTable,

@@ -13,7 +13,7 @@ from perfdocs.results.headings import RATE, STEP_TIME, TFLOPS, meaning_of
 from perfdocs.results.page_columns import PageColumn, columns_of, given_columns, heading_key
 from perfdocs.results.page_context import read_context
 from perfdocs.results.page_numbers import written
-from perfdocs.results.page_rows import TableReader
+from perfdocs.results.page_rows import RowsReader
 from perfdocs.results.page_tables import PageTable, csv_tables, lines_of_other_tables, markdown_tables
 from perfdocs.util import limits
 from perfdocs.util.files import read_text
@@ -46,11 +46,11 @@ def read_published(path: Path, catalogue: Catalogue, assignments: Iterable[str] 
     tables = markdown_tables(text) or csv_tables(text, file, lambda row: _is_header(row, given))
     _require_headings(given, tables, file)
     page = Published([], [], [])
-    read: list[tuple[PageTable, TableReader]] = []
+    read: list[tuple[PageTable, RowsReader]] = []
     for table in tables:
         reader = _reader(table, given, file, catalogue)
-        page.findings += _guesses(table, reader.columns if isinstance(reader, TableReader) else reader, file)
-        if isinstance(reader, TableReader):
+        page.findings += _guesses(table, reader.columns if isinstance(reader, RowsReader) else reader, file)
+        if isinstance(reader, RowsReader):
             for row in reader.rows:
                 row.table = len(read)
             read.append((table, reader))
@@ -87,7 +87,7 @@ def _require_headings(given: Mapping[str, str], tables: list[PageTable], file: s
 
 def _reader(
     table: PageTable, given: Mapping[str, str], file: str, catalogue: Catalogue
-) -> TableReader | list[PageColumn]:
+) -> RowsReader | list[PageColumn]:
     """Only the columns, where none of them gives a speed."""
     context = read_context(table.context, catalogue)
     columns = columns_of(table, given, context, catalogue)
@@ -95,13 +95,13 @@ def _reader(
         about = [one for one in columns if one.about == field and (one.field or not one.variant)]
         if len(about) == 1 and about[0].doubt:
             trial = [replace(one, doubt="") if one is about[0] else one for one in columns]
-            if _is_shown_per_gpu(field, TableReader(table, trial, context, file, catalogue), catalogue):
+            if _is_shown_per_gpu(field, RowsReader(table, trial, context, file, catalogue), catalogue):
                 columns = trial
     has_speed = any(column.field in SPEEDS for column in columns)
-    return TableReader(table, columns, context, file, catalogue) if has_speed else columns
+    return RowsReader(table, columns, context, file, catalogue) if has_speed else columns
 
 
-def _is_shown_per_gpu(field: str, reader: TableReader, catalogue: Catalogue) -> bool:
+def _is_shown_per_gpu(field: str, reader: RowsReader, catalogue: Catalogue) -> bool:
     """Whether the other cells give that same rate for one GPU, in every row."""
 
     def agrees(row: Cited) -> bool:

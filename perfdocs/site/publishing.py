@@ -28,7 +28,7 @@ class Destination:
 
 
 @dataclass(frozen=True)
-class Published:
+class Deployed:
     versions: list[str]
     latest: str | None
     changed: bool
@@ -45,7 +45,7 @@ def require_destination(git: Git, release: str, to: Destination) -> None:
         raise PerfdocsError(f"'{to.branch}' cannot name a branch. Give another --branch.")
 
 
-def push_version(git: Git, site: Path, release: str, to: Destination, *, dry_run: bool) -> Published:
+def push_version(git: Git, site: Path, release: str, to: Destination, *, dry_run: bool) -> Deployed:
     _clear_abandoned(git)
     for attempt in range(_ATTEMPTS):
         time.sleep(random.uniform(0, 0.3 * attempt))
@@ -53,7 +53,7 @@ def push_version(git: Git, site: Path, release: str, to: Destination, *, dry_run
         with _holding(git, branch := f"{_PRIVATE}{os.urandom(6).hex()}"):
             base = _fetch(git, to, branch)
             versions, latest = _commit(git, site, release, branch)
-            published = Published(versions, latest, git.answer("rev-parse", f"refs/heads/{branch}") != base)
+            published = Deployed(versions, latest, git.answer("rev-parse", f"refs/heads/{branch}") != base)
             if dry_run or not published.changed:
                 return published
             pushed = git.attempt("push", "--quiet", to.remote, f"refs/heads/{branch}:refs/heads/{to.branch}")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from perfdocs.jobs.executor import Polled, Executor, Plan
+from perfdocs.jobs.executor import Executor, Plan, Polled
 from perfdocs.jobs.executors import slurm_commands as slurm
 from perfdocs.jobs.executors.handover import launch, shown_launch
 from perfdocs.jobs.executors.processes import this_process
