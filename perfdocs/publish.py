@@ -14,7 +14,7 @@ from perfdocs.util.git import Git
 
 def publish(
     project: Project, release: str, to: Destination, *, dry_run: bool
-) -> tuple[list[Finding], Published | None]:
+) -> tuple[list[Finding], Deployed | None]:
     git = Git(project.root)
     git.require_repository("Publishing")
     # The build renders afresh, so only pages that git holds can be out of date in a way that matters.
