@@ -7,7 +7,7 @@ from perfdocs.gate import check
 from perfdocs.model.releases import checked_release
 from perfdocs.project.project import Project
 from perfdocs.site.building import build_site
-from perfdocs.site.publishing import Destination, push_version, require_destination
+from perfdocs.site.publishing import Deployed, Destination, push_version, require_destination
 from perfdocs.util.findings import Finding, has_errors
 from perfdocs.util.git import Git
 
