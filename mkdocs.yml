@@ -45,6 +45,7 @@ nav:
           - guides/nemo-rl.md
           - guides/slurm.md
           - guides/sweeps.md
+          - guides/nightly.md
           - guides/recipe-change.md
           - guides/release-build.md
           - guides/preview.md

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import perfdocs
-from benchmarks import diffing, importing, parsing, scale, verdicts
+from benchmarks import diffing, history, importing, parsing, scale, verdicts
 from benchmarks.timing import Report
 
 BENCHMARKS = {
@@ -18,6 +18,8 @@ BENCHMARKS = {
     "verdicts": verdicts.run,
     "scale": scale.run,
     "diff": diffing.run,
+    "changes": history.run_simulation,
+    "history": history.run_scale,
 }
 
 if __name__ == "__main__":

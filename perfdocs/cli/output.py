@@ -76,7 +76,7 @@ def report_findings(findings: Sequence[Finding], style: str) -> NoReturn:
     findings = [replace(one, message=scrubbed(one.message)) for one in findings]
     if style in ("table", "github"):
         for one in findings:
-            print(_annotation(one) if style == "github" else printable(f"{one.severity}: {one} [{one.code}]"))
+            print(annotation(one) if style == "github" else printable(f"{one.severity}: {one} [{one.code}]"))
     else:
         rows = [(one.severity, one.code, one.file or "", one.line or "", one.message) for one in findings]
         headings = ("Severity", "Code", "File", "Line", "Message")
@@ -86,7 +86,7 @@ def report_findings(findings: Sequence[Finding], style: str) -> NoReturn:
     sys.exit(1 if errors else 0)
 
 
-def _annotation(finding: Finding) -> str:
+def annotation(finding: Finding) -> str:
     """A GitHub workflow command, escaped so that no text can start another."""
 
     def escaped(text: object, characters: str = "%:,\r\n") -> str:

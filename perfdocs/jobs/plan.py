@@ -12,6 +12,7 @@ from pathlib import Path
 from perfdocs.jobs.executor import Executor, Plan
 from perfdocs.jobs.job import Job, job_folder
 from perfdocs.jobs.tracking import Outcome, executor_of, gather, known_jobs, script_of
+from perfdocs.model.releases import is_version
 from perfdocs.project.plugins import blaming
 from perfdocs.project.project import Project
 from perfdocs.project.settings import Cluster
@@ -160,6 +161,9 @@ def plan_runs(
     jobs = [] if force else _open_jobs(project, target, recipes, agenda, dry_run)
     results = Results(project, book, load_store(project, target.release))
     of_build = results.frame[results.frame.build.isin([target.build])]
+    if target.build is None and not is_version(target.release):
+        today = f"{datetime.now(UTC):%Y-%m-%d}"
+        of_build = of_build.loc[[run for run in of_build.index if getattr(run, "day", None) == today]]
     for recipe in recipes:
         name, done = recipe.name, [] if force else results.evidence(recipe, of_build)
         live = [

@@ -6,12 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from perfdocs.pages import drawing
 from perfdocs.pages.charts import Chart
 from perfdocs.pages.output import Content, Files, renderer_version
 from perfdocs.pages.renderer import Renderer
 from perfdocs.project.project import Project
 from perfdocs.util.files import digest, unreadable, write_if_changed
-from perfdocs.util.parallel import parallel_map
 
 # Bytes, or a file to copy.
 Ready = dict[str, bytes | Path]
@@ -64,10 +64,7 @@ class RenderCache:
             key = digest([repr(content), renderer_version()])
             if not (self.is_untouched(file) and self.stamps[file][1] == key):
                 charts[file], self.chart_keys[file] = content, key
-        if charts:
-            from perfdocs.pages.drawing import draw
-
-            ready |= zip(charts, parallel_map(draw, [*charts.values()]), strict=True)
+        ready |= zip(charts, map(drawing.draw, charts.values()), strict=True)
         return ready
 
     def _stat(self, file: str) -> list[int] | None:

@@ -41,6 +41,9 @@ class Lines:
     x_names: tuple[str, ...] = ()
     shaded: tuple[tuple[float, float], ...] = ()
     from_zero: bool = True
+    # Upright lines, each with a word, and points to draw a ring around.
+    rules: tuple[tuple[float, str], ...] = ()
+    ringed: tuple[tuple[float, float], ...] = ()
 
 
 Chart = Bars | Lines

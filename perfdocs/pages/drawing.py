@@ -1,102 +1,169 @@
-"""Drawing a chart as SVG: the same bytes each time, and legible on a light or a dark page."""
+"""Drawing a chart as SVG: the same bytes each time, and legible on a phone, in light and in dark."""
 
-import io
+import math
 import textwrap
-import warnings
+from collections.abc import Callable
+from itertools import groupby
 from typing import Any
-
-import matplotlib.style
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from xml.etree import ElementTree
 
 from perfdocs.model.metrics import format_number
 from perfdocs.pages.charts import Bars, Chart, Lines
 from perfdocs.util.text import printable
 
-# The background is transparent, and this grey has a contrast of 4 to 1 with both white and slate.
-_INK = "#7b8089"
+# As wide as a phone's column, so that its text is not scaled down there.
+_WIDTH, _MARGIN, _LINE = 360, 10, 16
+_LARGEST_SCALE = 1.3
+_LETTER, _LETTERS = 7.2, 47
+_PLOT_HEIGHT = 150
 _COLOURS = ("#3b82d6", "#d9772b", "#2a9d76", "#b565c9", "#d65a6f", "#a08f22")
-_MARKERS = "osD^vP"
-_ROUND = (1, 2, 5, 10)
-_WIDTH_INCHES = 6.0
-_STYLE: dict[str, Any] = {
-    "svg.hashsalt": "perfdocs",
-    "svg.fonttype": "none",
-    "text.parse_math": False,
-    "font.size": 10,
-    "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.axisbelow": True,
-    "grid.alpha": 0.25,
-    "legend.frameon": False,
-    **dict.fromkeys(("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color"), _INK),
-    "grid.color": _INK,
-}
+_DASHES = ("none", "6 3", "2 2", "8 3 2 3", "10 4", "1 4")
+# It brings its own background, since not every browser tells an image which scheme its page has.
+_STYLE = (
+    "svg{--paper:#fff;--ink:#24292f;font:13px Helvetica,Arial,sans-serif}"
+    "@media(prefers-color-scheme:dark){svg{--paper:#1e2129;--ink:#e6e8ec}}"
+    "text{fill:var(--ink,#24292f)}.paper{fill:var(--paper,#fff)}"
+    ".ink{stroke:var(--ink,#24292f);fill:none}.grid{opacity:.15}"
+)
+Scale = Callable[[float], float]
+
+
+class _Canvas:
+    def __init__(self) -> None:
+        self.root = ElementTree.Element("svg", xmlns="http://www.w3.org/2000/svg")
+        self.add("style").text = _STYLE
+        self.add("rect", "paper", width="100%", height="100%")
+        # Where the next line of text goes.
+        self.y = 4.0
+
+    def add(self, tag: str, kind: str = "", **given: Any) -> ElementTree.Element:
+        values = {
+            key.replace("_", "-"): f"{one:.1f}" if isinstance(one, float) else str(one)
+            for key, one in given.items()
+        }
+        return ElementTree.SubElement(self.root, tag, values | ({"class": kind} if kind else {}))
+
+    def text(self, x: float, y: float, words: str, anchor: str = "start", **style: Any) -> None:
+        self.add("text", x=x, y=y, text_anchor=anchor, **style).text = printable(words)
+
+    def paragraph(self, words: str, indent: int = 0, **style: Any) -> None:
+        for line in textwrap.wrap(
+            words, _LETTERS - round(indent / _LETTER), max_lines=3, placeholder=" \u2026"
+        ):
+            self.y += _LINE
+            self.text(_MARGIN + indent, self.y, line, **style)
+
+    def svg(self) -> bytes:
+        height = round(self.y + _MARGIN)
+        sizes = {"width": _WIDTH * _LARGEST_SCALE, "height": height * _LARGEST_SCALE}
+        self.root.attrib |= {key: f"{one:.0f}" for key, one in sizes.items()} | {
+            "viewBox": f"0 0 {_WIDTH} {height}"
+        }
+        return ElementTree.tostring(self.root, "unicode").encode(errors="replace")
 
 
 def draw(chart: Chart) -> bytes:
-    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
-        # The reader's browser draws the text, so a glyph missing from the font here does not matter.
-        warnings.simplefilter("ignore")
-        figure = _bars(chart) if isinstance(chart, Bars) else _lines(chart)
-        figure.suptitle(_wrapped(chart.title, 56), x=0.015, ha="left", fontweight="bold", fontsize=11)
-        svg = io.BytesIO()
-        metadata = {"Date": None, "Creator": None, "Format": None, "Type": None}
-        figure.savefig(svg, format="svg", transparent=True, metadata=metadata)
-        return svg.getvalue()
+    canvas = _Canvas()
+    canvas.paragraph(chart.title, font_weight="bold")
+    _bars(canvas, chart) if isinstance(chart, Bars) else _lines(canvas, chart)
+    return canvas.svg()
 
 
-def _wrapped(text: str, width: int) -> str:
-    return textwrap.fill(printable(text), width, max_lines=3, placeholder=" \u2026", break_on_hyphens=False)
+def _bars(canvas: _Canvas, chart: Bars) -> None:
+    """Each label stands above its bar, which leaves the bar the whole width."""
+    canvas.paragraph(chart.unit)
+    longest = max(value for _, value, _ in chart.bars) or 1
+    for label, value, colour in chart.bars:
+        canvas.y += 4
+        canvas.paragraph(label)
+        length = (_WIDTH - 2 * _MARGIN - 70) * value / longest
+        canvas.add(
+            "rect", x=_MARGIN, y=canvas.y + 4, width=length, height=12, fill=_COLOURS[colour % len(_COLOURS)]
+        )
+        canvas.y += 15
+        canvas.text(_MARGIN + length + 5, canvas.y, format_number(value))
 
 
-def _canvas(height_inches: float) -> tuple[Figure, Axes]:
-    figure = Figure((_WIDTH_INCHES, height_inches), layout="constrained")
-    return figure, figure.add_subplot()
+def _ticks(low: float, high: float, most: int, least_step: float = 0) -> list[float]:
+    """Round numbers, from at or below `low` to at or above `high`."""
+    rough = max((high - low) / most, least_step) or abs(high) / 100 or 1
+    power = 10.0 ** math.floor(math.log10(rough))
+    step = next(factor * power for factor in (1, 2, 5, 10) if factor * power >= rough * (1 - 1e-9))
+    first = math.floor(low / step)
+    return [step * number for number in range(first, max(math.ceil(high / step), first + 1) + 1)]
 
 
-def _tick(value: float, position: int | None = None) -> str:
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+def _tick(value: float) -> str:
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.4g}"
 
 
-def _bars(chart: Bars) -> Figure:
-    labels = [_wrapped(label, 38) for label, _, _ in chart.bars]
-    values = [value for _, value, _ in chart.bars]
-    lines = max(label.count("\n") for label in labels) + 1
-    figure, axes = _canvas(0.95 + len(labels) * (0.12 + 0.15 * lines))
-    colours = [_COLOURS[number % len(_COLOURS)] for _, _, number in chart.bars]
-    bars = axes.barh(range(len(values)), values, 0.68, color=colours)
-    axes.bar_label(bars, [format_number(value) for value in values], padding=4)
-    axes.set_yticks(range(len(labels)), labels)
-    axes.set(xlim=(0, max(values) * 1.22), ylim=(len(values) - 0.4, -0.6), xlabel=chart.unit)
-    axes.tick_params(axis="y", length=0)
-    axes.xaxis.set(major_locator=MaxNLocator(4, steps=_ROUND), major_formatter=FuncFormatter(_tick))
-    return figure
+def _scale(low: float, high: float, start: float, end: float) -> Scale:
+    return lambda value: start + (end - start) * ((value - low) / (high - low) if high > low else 0.5)
 
 
-def _lines(chart: Lines) -> Figure:
-    named = [_wrapped(label, 64) for label, _, _ in chart.series if label]
-    figure, axes = _canvas(2.7 + 0.21 * sum(label.count("\n") + 1 for label in named))
-    lines = []
-    for number, (_, x, y) in enumerate(chart.series):
-        marker = _MARKERS[number % len(_MARKERS)] if len(x) <= 60 else None
-        lines += axes.plot(x, y, color=_COLOURS[number % len(_COLOURS)], marker=marker, markersize=4)
+def _lines(canvas: _Canvas, chart: Lines) -> None:
+    canvas.paragraph(chart.y_label)
+    xs = [x for _, own, _ in chart.series for x in own]
+    ys = [y for _, _, own in chart.series for y in own if not math.isnan(y)]
+    ticks = _ticks(min(0, *ys) if chart.from_zero else min(ys), max(ys), 4, max(map(abs, ys)) / 500)
+    left, right = _MARGIN + 6 + _LETTER * max(len(_tick(tick)) for tick in ticks), _WIDTH - _MARGIN
+    top = canvas.y + 12 + _LINE * bool(chart.rules)
+    bottom = top + _PLOT_HEIGHT
+    across, up = _scale(min(xs), max(xs), left + 6, right - 6), _scale(ticks[0], ticks[-1], bottom, top)
     for first, last in chart.shaded:
-        axes.axvspan(first, last, color=_COLOURS[2], alpha=0.2, linewidth=0)
-    if chart.x_names:
-        every = -(-len(chart.x_names) // 7)
-        places = range((len(chart.x_names) - 1) % every, len(chart.x_names), every)
-        axes.set_xticks(places, [_wrapped(chart.x_names[place], 12) for place in places])
-    else:
-        locator = MaxNLocator(6, steps=_ROUND, integer=True)
-        axes.xaxis.set(major_locator=locator, major_formatter=FuncFormatter(_tick))
-    if chart.from_zero:
-        axes.set_ylim(0, 1.1 * max(max(y) for _, _, y in chart.series) or 1)
-    axes.yaxis.set(major_locator=MaxNLocator(5, steps=_ROUND), major_formatter=FuncFormatter(_tick))
-    axes.set(xlabel=chart.x_label + (" (the window is shaded)" if chart.shaded else ""), ylabel=chart.y_label)
-    axes.grid(axis="y")
-    if named:
-        figure.legend(lines, named, loc="outside lower left")
-    return figure
+        start, end = max(across(first), left), min(across(last), right)
+        canvas.add(
+            "rect", x=start, y=top, width=end - start, height=_PLOT_HEIGHT, fill=_COLOURS[2], opacity="0.2"
+        )
+    for tick in ticks:
+        canvas.add("path", "ink grid", d=f"M{left:.1f} {up(tick):.1f}H{right}")
+        canvas.text(left - 5, up(tick) + 4, _tick(tick), "end")
+    for x, _ in chart.rules:
+        canvas.add("path", "ink", d=f"M{across(x):.1f} {top - 4:.1f}V{bottom:.1f}", stroke_dasharray="4 3")
+    _labels(canvas, [(across(x), words) for x, words in chart.rules], top - 8)
+    for number, (_, places, values) in enumerate(chart.series):
+        _series(canvas, list(zip(map(across, places), map(up, values), strict=True)), number)
+    for x, y in chart.ringed:
+        canvas.add("circle", "ink", cx=across(x), cy=up(y), r=6)
+    steps = (tick for tick in _ticks(min(xs), max(xs), 5, 1) if min(xs) <= tick <= max(xs))
+    named = [(float(x), name) for x, name in enumerate(chart.x_names)] or [
+        (tick, _tick(tick)) for tick in steps
+    ]
+    for x in _labels(canvas, [(across(x), name) for x, name in named], bottom + 18):
+        canvas.add("path", "ink", d=f"M{x:.1f} {bottom:.1f}v4")
+    canvas.y = bottom + 36
+    canvas.text(
+        (left + right) / 2, canvas.y, chart.x_label + " (the window is shaded)" * bool(chart.shaded), "middle"
+    )
+    for number, (label, _, _) in enumerate(chart.series):
+        if label:
+            _series(canvas, [(_MARGIN + 2.0, canvas.y + 12), (_MARGIN + 24.0, canvas.y + 12)], number)
+            canvas.paragraph(label, 32)
+
+
+def _series(canvas: _Canvas, points: list[tuple[float, float]], number: int) -> None:
+    """The line breaks where a value is missing."""
+    colour, dashes = _COLOURS[number % len(_COLOURS)], _DASHES[number % len(_DASHES)]
+    for is_gap, group in groupby(points, lambda point: math.isnan(point[1])):
+        if not is_gap:
+            stretch = list(group)
+            path = " ".join(f"{x:.1f},{y:.1f}" for x, y in stretch)
+            canvas.add(
+                "polyline", points=path, fill="none", stroke=colour, stroke_width=2, stroke_dasharray=dashes
+            )
+            for x, y in stretch if len(points) <= 60 or len(stretch) == 1 else ():
+                canvas.add("circle", cx=x, cy=y, r=2.5, fill=colour)
+
+
+def _labels(canvas: _Canvas, labels: list[tuple[float, str]], y: float) -> list[float]:
+    """As many as fit, from the last one back. Returns where those stand."""
+    free, places = math.inf, []
+    for x, words in reversed(labels):
+        words = words if len(words) <= 16 else f"{words[:5]}\u2026{words[-10:]}"
+        half = _LETTER * len(words) / 2
+        middle = min(max(x, half + 2), _WIDTH - half - 2)
+        if middle + half + 8 <= free:
+            canvas.text(middle, y, words, "middle")
+            free = middle - half
+            places.append(x)
+    return places

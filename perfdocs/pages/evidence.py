@@ -22,7 +22,7 @@ from perfdocs.pages.paths import Paths
 from perfdocs.project.plugins import built_in
 from perfdocs.project.project import Project
 from perfdocs.recipes.recipe import changes, harmless_reasons, shown
-from perfdocs.results.measured import LOG_FILE, RECORD_FILE, SERIES_FILE, STEPS_FILE, Measured
+from perfdocs.results.measured import LOG_FILE, RECORD_FILE, STEPS_FILE, Measured
 from perfdocs.results.old_secrets import record_to_publish
 from perfdocs.results.row_notes import notes_of
 from perfdocs.results.standing import Row
@@ -46,22 +46,22 @@ _ORIGINS = {
 
 
 def evidence_context(
-    project: Project, row: Row, runs: Sequence[Measured], history: History | None
+    project: Project, row: Row, runs: Sequence[Measured], history: History
 ) -> tuple[dict[str, Any], Files]:
-    """An archived row has no history, and gets neither charts nor an excerpt of its log."""
     result, paths = row.run, Paths(project.settings.output)
     assert result is not None
     at, folder = paths.evidence(result), project.root / result.path
-    names = [*(name for name in (LOG_FILE, STEPS_FILE, SERIES_FILE) if name in result.digests), RECORD_FILE]
-    has_log = LOG_FILE in result.digests
+    names = [*result.stored_files, RECORD_FILE]
+    has_log = LOG_FILE in result.stored_files
     stored = {name: paths.stored_file(result, name) for name in names}
     files: Files = {path: folder / name for name, path in stored.items()}
     files[stored[RECORD_FILE]] = record_to_publish(result, folder / RECORD_FILE)
-    charts: list[Chart | None] = []
-    if history is not None:
-        charts += run_charts(result, read_steps(folder / STEPS_FILE))
-        releases = [one.result.release for one in history]
-        charts.append(history_chart("Across releases", {row.name: history}, releases))
+    charts: list[Chart | None] = (
+        [] if result.is_pruned else [*run_charts(result, read_steps(folder / STEPS_FILE))]
+    )
+    charts.append(
+        history_chart("Across releases", {row.name: history}, [one.result.release for one in history])
+    )
     stated = {key.title(): result.provenance.get(key) for key in ("container", "commit", "date")}
     details = {"Build": result.build, **stated}
     details |= {**result.provenance["environment"], "Harmless recipe changes since": _harmless_changes(row)}
@@ -92,11 +92,10 @@ def evidence_context(
         "parse_command": _parse_command(result),
         "files": [Link(name, f"{result.id}/{name}") for name in stored],
         "has_log": has_log,
+        "is_pruned": result.is_pruned,
         "log_url": result.log.url,
         "log_is_trimmed": result.log.trimmed,
-        "log_tail": _tail(folder / LOG_FILE)
-        if has_log and history is not None and result.reader not in _NO_TEXT
-        else None,
+        "log_tail": _tail(folder / LOG_FILE) if has_log and result.reader not in _NO_TEXT else None,
         "runs": [_listed(run, result) for run in runs if row.is_about(run)],
         "index_page": relative(paths.page("index"), at),
     }
@@ -133,7 +132,7 @@ def _run_command(name: str, run: Measured, needs_cluster: bool) -> str | None:
 
 
 def _parse_command(record: Measured) -> str:
-    words = ["perfdocs", "parse", LOG_FILE if LOG_FILE in record.digests else record.source]
+    words = ["perfdocs", "parse", LOG_FILE if LOG_FILE in record.stored_files else record.source]
     words += ["--window", record.window["spec"]] if record.window["spec"] != Window.spec else []
     words += ["--statistic", "median"] if record.window["statistic"] == "median" else []
     for key in ("model", "task", "system", "precision", "gpus", "seq_length", "global_batch_size"):

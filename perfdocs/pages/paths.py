@@ -36,6 +36,9 @@ class Paths:
     def layouts(self, page: str, release: str) -> str:
         return f"{self.output}/layouts/{page}/{_segment(release)}.md"
 
+    def trends(self, release: str) -> str:
+        return f"{self.output}/trends/{_segment(release)}.md"
+
     def evidence(self, result: Described) -> str:
         return f"{self.output}/evidence/{_segment(result.release)}/{slug(result.name)}-{result.id}.md"
 

@@ -3,20 +3,21 @@
 from collections.abc import Iterator
 from functools import cached_property, partial
 
-from perfdocs.model.releases import release_key
+from perfdocs.model.releases import is_version, release_key
 from perfdocs.pages.changes import changes_of, histories
 from perfdocs.pages.evidence import evidence_context
 from perfdocs.pages.grouping import grouped
 from perfdocs.pages.labels import trainer_label
 from perfdocs.pages.markdown import relative
 from perfdocs.pages.marker import marked, marker_of
-from perfdocs.pages.output import Files, Unit, renderer_version
+from perfdocs.pages.output import Files, Link, Unit, renderer_version
 from perfdocs.pages.page_checks import check_page
 from perfdocs.pages.paths import ASSETS, Paths
 from perfdocs.pages.regions import fill_regions, has_markers, markers_for, unfit_markers
 from perfdocs.pages.summary import layouts_context, summary_context
 from perfdocs.pages.survey import page_bytes
 from perfdocs.pages.templating import Templates
+from perfdocs.pages.trends import evidence_points, trends_context
 from perfdocs.pages.wording import Wording
 from perfdocs.project.docs_tools import is_in_sphinx
 from perfdocs.project.locate import SETTINGS_FILE
@@ -25,16 +26,26 @@ from perfdocs.results.editions import Edition, Page, Results, sound_results
 from perfdocs.results.load import Result
 from perfdocs.results.measured import Measured
 from perfdocs.results.standing import Row
+from perfdocs.review.history import Trend, history_of
 from perfdocs.util import limits
 from perfdocs.util.files import digest, read_bytes
 from perfdocs.util.findings import Finding, warning
 from perfdocs.util.text import counted
 
 _ALWAYS = ""
+# A year of nights would bury the rest of an evidence page.
+_MOST_RUNS = 50
 
 
 def _stamp(result: Result) -> str:
-    notes = (result.superseded, result.withdrawn, result.admitted, result.note, result.is_passing)
+    notes = (
+        result.superseded,
+        result.withdrawn,
+        result.admitted,
+        result.note,
+        result.is_passing,
+        getattr(result, "is_pruned", None),
+    )
     return f"{result.path} {result.id} {result.checksum} {notes}"
 
 
@@ -88,6 +99,8 @@ class Renderer:
                 paths.update(self._paths.layouts(page.name, edition.release) for edition in page.editions)
             rows = (row for edition in page.editions for row in edition.rows if row.run)
             paths.update(self._paths.evidence(row.result) for row in rows)
+        paths.update(map(self._paths.trends, self._trends))
+        paths.update(self._paths.evidence(row.result) for row in self._rows_beside_changes())
         return paths
 
     def findings(self) -> Iterator[Finding]:
@@ -117,9 +130,18 @@ class Renderer:
             for edition in page.archive:
                 whole = self._results.of_release(edition.release).index
                 name = f"archive {page.name} {edition.release}"
-                key = digest([self._inputs, *(f"{_stamp(one)} {one in heads}" for one in whole)])
+                stale = [row.stale for row in edition.rows] if edition.recipes is not None else []
+                key = digest([self._inputs, stale, *(f"{_stamp(one)} {one in heads}" for one in whole)])
                 yield Unit(name, key, partial(self._summary, page, edition))
                 yield Unit(f"{name} evidence", key, partial(self._archived_evidence, edition, heads), False)
+        for release in self._trends:
+            yield Unit(f"trends {release}", _ALWAYS, partial(self._trends_page, release))
+        for row in self._rows_beside_changes():
+            runs, key = (
+                [run for run in row.repeats if isinstance(run, Measured)],
+                digest([self._inputs, *map(_stamp, row.repeats)]),
+            )
+            yield Unit(f"evidence {row.result.path}", key, partial(self._evidence, row, runs, [row]), False)
 
     def regions(self) -> dict[str, bytes]:
         """The hand-written pages that hold marked regions, whole and filled."""
@@ -178,6 +200,42 @@ class Renderer:
     def _histories(self) -> dict[str, list[list[Row]]]:
         return {page.name: histories(page) for page in self.pages}
 
+    @cached_property
+    def _trends(self) -> dict[str, tuple[list[Trend], list[str]]]:
+        """Of each release in which a row has several builds. In a version, days are no builds."""
+        taken: dict[str, set[Result]] = {}
+        for edition in (edition for page in self.pages for edition in page.editions):
+            taken.setdefault(edition.release, set()).update(edition.results.index)
+        found = {}
+        for release, own in taken.items():
+            builds = {
+                one.build if is_version(release) else one.point for one in own if isinstance(one, Measured)
+            }
+            if len(builds) > 1:
+                frame = self._results.of_release(release)
+                found[release] = history_of(self._results, frame[frame.index.isin(own)])
+        return {key: one for key, one in found.items() if any(len(trend.measured) > 1 for trend in one[0])}
+
+    def _rows_beside_changes(self) -> list[Row]:
+        """Those to whose evidence only a trends page links."""
+        shown = {
+            row.result
+            for page in self.pages
+            for one in page.editions
+            if one.release in self._trends
+            for row in one.rows
+        }
+        points = (
+            point for trends, _ in self._trends.values() for one in trends for point in evidence_points(one)
+        )
+        return [point.row for point in points if point.row and point.row.result not in shown]
+
+    def _trends_page(self, release: str) -> Files:
+        at = self._paths.trends(release)
+        context, files = trends_context(release, *self._trends[release], self.project.catalogue, self._paths)
+        context["index_page"] = relative(self.own_index or self._paths.page("index"), at)
+        return files | self._page(at, "trends.md.j2", context)
+
     def _page(self, at: str, template: str, context: dict[str, object]) -> Files:
         text = self._templates.render(template, **context)
         # Sphinx warns of a page that no toctree lists, and we do not edit theirs.
@@ -203,7 +261,16 @@ class Renderer:
                     "sections": ", ".join(group.title for group in groups),
                 }
             )
-        return self._page(at, "index.md.j2", {"pages": listed, "changes_page": "changes.md"})
+        series = [
+            Link(f"{page.title}: {one.release}", relative(self._paths.archive(page.name, one.release), at))
+            for page in self.pages
+            for one in page.archive
+            if not is_version(one.release)
+        ]
+        series += [Link(f"Trends: {name}", relative(self._paths.trends(name), at)) for name in self._trends]
+        return self._page(
+            at, "index.md.j2", {"pages": listed, "series": series, "changes_page": "changes.md"}
+        )
 
     def _changes(self) -> Files:
         files: Files = {}
@@ -217,6 +284,8 @@ class Renderer:
         if edition and is_archived:
             at = self._paths.archive(page.name, edition.release)
         context, files = summary_context(self._results, page, edition, at)
+        if edition and edition.release in self._trends:
+            context["trends_page"] = relative(self._paths.trends(edition.release), at)
         template = (None if page.settings.into else page.settings.template) or "summary.md.j2"
         files |= self._page(at, template, context)
         if edition and page.settings.layouts == "best":
@@ -244,10 +313,10 @@ class Renderer:
         for row in edition.rows:
             if row.run and row.result not in heads:
                 runs = [run for run in self._by_name[row.name] if run.release == edition.release]
-                files |= self._evidence(row, runs[::-1], None)
+                files |= self._evidence(row, runs[::-1][:_MOST_RUNS], [row])
         return files
 
-    def _evidence(self, row: Row, runs: list[Measured], history: list[Row] | None) -> Files:
+    def _evidence(self, row: Row, runs: list[Measured], history: list[Row]) -> Files:
         context, files = evidence_context(self.project, row, runs, history)
         at = self._paths.evidence(row.result)
         if self.own_index:

@@ -66,11 +66,11 @@ def summary_context(
         section.csv, section.json = download_links(records_of(section.results[keys]), keys, stem, at, files)
     numbers = [one for section in sections for one in section.results.note_numbers]
     frame["note_numbers"] = pd.Series(numbers, dtype=object)
-    is_archive = edition is not page.head
+    is_archive = edition is not page.head and is_version(release)
     charts = () if is_archive or has_all_layouts else model_charts(rows, catalogue)
     shows_scaling = not has_all_layouts and any("scaling_efficiency" in one.columns for one in sections)
     scaling = scaling_charts(scaled, catalogue) if shows_scaling else ()
-    archive = [] if is_archive else page.archive
+    archive = page.archive if edition is page.head else []
     links = [Link(one.release, relative(paths.archive(page.name, one.release), at)) for one in archive]
     context = {
         "title": page.title,
@@ -78,16 +78,20 @@ def summary_context(
         "release": release,
         "release_heading": _release_heading(settings, release),
         "is_archive": is_archive,
+        "is_series": edition is not None and not is_version(release),
         "current_page": relative(paths.page(page.name), at),
         "results": frame,
         "sections": sections,
-        "charts": chart_links(charts, ("models", page.name), paths, at, files),
+        "charts": chart_links(
+            charts, ("models", page.name, *[release] * (edition is not page.head)), paths, at, files
+        ),
         "scaling_charts": chart_links(scaling, ("scaling", page.name, release), paths, at, files),
         "layouts_page": relative(paths.layouts(page.name, release), at) if shows_best and can_link else None,
         "nomenclature": _nomenclature(sections, wording),
         "method": _method([row.result for row in rows], sections) | {"one_formula": is_mixed},
         "earlier_releases": [one for one in links if is_version(one.text)],
         "other_builds": [one for one in links if not is_version(one.text)],
+        "trends_page": None,
         "_wording": wording,
     }
     return context, files

@@ -48,7 +48,7 @@ def init(folder: Path, service: Service | None = None) -> NewProject:
         )
     if service == "github":
         # In a team's repository a tag is their release, and gh-pages may be their site.
-        parts = ("github.yml",) if is_guest else ("github.yml", "github-publish.yml")
+        parts = ("github.yml", "github-nightly.yml", *([] if is_guest else ["github-publish.yml"]))
         workflow = "".join(map(_starter, parts))
         contents[".github/workflows/perfdocs.yml"] = workflow.replace(_ON_TAGS, "") if is_guest else workflow
     elif service == "gitlab":

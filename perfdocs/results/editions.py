@@ -16,10 +16,11 @@ from perfdocs.project.settings import PageSettings, Selection
 from perfdocs.recipes.book import Book, load_book
 from perfdocs.recipes.recipe import Recipe
 from perfdocs.results.frame import results_frame, selected
-from perfdocs.results.load import Store, load_store
+from perfdocs.results.load import Store, load_store, release_folders
 from perfdocs.results.measured import SERIES_FILE, STEPS_FILE, Measured
 from perfdocs.results.standing import RecipeFinder, Row, standing
 from perfdocs.results.steps_file import read_series, read_steps
+from perfdocs.util.findings import PerfdocsError, suggest
 
 DEFAULT_PAGES = {
     "training": PageSettings(title="Training performance", select=Selection(family="training")),
@@ -33,7 +34,7 @@ class Edition:
 
     release: str
     results: pd.DataFrame
-    # Only a page's newest version is held to today's recipes.
+    # Archived versions are not held to today's recipes.
     recipes: Mapping[str, Recipe] | None
     # With the results that this page does not take.
     whole_release: pd.DataFrame
@@ -69,7 +70,7 @@ class Results:
 
     def __init__(self, project: Project, book: Book, store: Store) -> None:
         self.project, self.book, self.store = project, book, store
-        self._recipe_of = RecipeFinder(book.recipes)
+        self.recipe_of = RecipeFinder(book.recipes)
         self._pages = project.settings.pages or DEFAULT_PAGES
         self.frame = results_frame(store.results, project.catalogue)
         # A run of any age is freed of a check that its recipe has lost. Only history is spared a new one.
@@ -92,14 +93,18 @@ class Results:
 
     def _hold(self, results: Iterable[object]) -> None:
         for run in results:
-            if isinstance(run, Measured) and run.is_live and (recipe := self._recipe_of(run)):
+            if isinstance(run, Measured) and run.is_live and (recipe := self.recipe_of(run)):
                 run.failed_checks = self._failed_checks(run, recipe)
 
     def _failed_checks(self, run: Measured, recipe: Recipe) -> list[str]:
         if run.fingerprint != recipe.fingerprint:
             return run.failed_checks
         wanted = recipe.stored["fields"].get("checks") or []
-        if unseen := [expression for expression in wanted if expression not in run.outcomes]:
+        unseen = [expression for expression in wanted if expression not in run.outcomes]
+        if run.is_pruned:
+            # Without its steps, it cannot be held to a check that came later.
+            run.outcomes |= dict.fromkeys(unseen, True)
+        elif unseen:
             folder = self.project.root / run.path
             steps = read_steps(folder / STEPS_FILE)
             own_axes = read_series(folder / SERIES_FILE) if SERIES_FILE in run.digests else {}
@@ -138,11 +143,20 @@ class Results:
             editions = {}
             for release in sorted(releases, key=release_key, reverse=True):
                 if head == newest or release_key(release) <= release_key(head):
-                    recipes = self.book.recipes if release == newest else None
+                    recipes = self.book.recipes if release == newest or not is_version(release) else None
                     editions[release] = Edition(release, releases[release], recipes, self.of_release(release))
             if editions or self.project.settings.pages:
                 pages.append(Page(name, settings, editions.pop(head or "", None), list(editions.values())))
         return pages
+
+
+def release_results(project: Project, release: str) -> Results:
+    """Without loading the other releases."""
+    if release not in (names := release_folders(project)):
+        raise PerfdocsError(
+            f"{project.settings.results}/ has no release '{release}'. {suggest(release, names)}"
+        )
+    return Results(project, load_book(project).require_sound(), load_store(project, release).require_sound())
 
 
 def sound_results(project: Project) -> Results:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
+from typing_extensions import TypedDict
 
 from perfdocs.measure.figures import added_figures
 from perfdocs.measure.window import FEWEST_WINDOW_REPORTS
@@ -13,7 +14,7 @@ from perfdocs.model.releases import release_key
 from perfdocs.project.project import Project
 from perfdocs.results.cited import Cited, read_cited
 from perfdocs.results.identity import KnownJobs
-from perfdocs.results.measured import FORMAT, LOG_FILE, RECORD_FILE, STEPS_FILE, Measured
+from perfdocs.results.measured import FORMAT, LOG_FILE, PRUNED_FILE, RECORD_FILE, STEPS_FILE, Measured
 from perfdocs.results.newly_known import with_known_names
 from perfdocs.results.notes import NOTES_FILE, apply_notes
 from perfdocs.results.old_secrets import scrubbed_anew
@@ -27,6 +28,14 @@ from perfdocs.util.yamlio import require_format
 
 Result = Measured | Cited
 RECORD = TypeAdapter(Measured)
+
+
+class _Kept(TypedDict):
+    figures: dict[str, float | None]
+    checks: dict[str, bool]
+
+
+_PRUNED = TypeAdapter(_Kept)
 
 
 @dataclass
@@ -58,12 +67,16 @@ class Store:
 
 def load_store(project: Project, only_release: str | None = None) -> Store:
     store = Store(project.settings.results)
-    for release in sorted(_folders(str(project.results)), key=release_key):
+    for release in release_folders(project):
         if only_release in (None, release):
             _load_release(project, release, store)
     if only_release is None:
         store.problems += stray_notes(project)
     return store
+
+
+def release_folders(project: Project) -> list[str]:
+    return sorted(_folders(str(project.results)), key=release_key)
 
 
 def _folders(parent: str) -> list[str]:
@@ -129,10 +142,21 @@ def _measured(project: Project, folder: str) -> Measured:
     run = scrubbed_anew(run)
     run.path, run.checksum, run.harmless = folder, zlib.crc32(data), project.harmless
     run.figures = dict.fromkeys(project.catalogue.metrics) | run.figures
-    if project.catalogue.added_metrics and run.window["reports"] >= FEWEST_WINDOW_REPORTS:
+    if os.path.lexists(mark := f"{project.root}/{folder}/{PRUNED_FILE}"):
+        _take_pruned(run, Path(mark), f"{folder}/{PRUNED_FILE}", project)
+    elif project.catalogue.added_metrics and run.window["reports"] >= FEWEST_WINDOW_REPORTS:
         window = window_of(read_steps(project.root / folder / STEPS_FILE))
         run.figures |= added_figures(window, project.catalogue, project.plugins)
     return run
+
+
+def _take_pruned(run: Measured, path: Path, shown: str, project: Project) -> None:
+    try:
+        kept = _PRUNED.validate_json(read_bytes(path, limits.JSON_BYTES, shown))
+    except ValidationError as invalid:
+        raise _damaged(next(faults(invalid))[2], shown) from None
+    run.is_pruned, run.outcomes = True, kept["checks"] | run.outcomes
+    run.figures |= {name: kept["figures"].get(name) for name in project.catalogue.added_metrics}
 
 
 def _damaged(cause: str, shown: str) -> PerfdocsError:

@@ -25,7 +25,7 @@ from perfdocs.util.findings import Finding
 
 FORMAT = 2
 RECORD_FILE, STEPS_FILE, LOG_FILE = "run.json", "steps.csv", "log.gz"
-SERIES_FILE = "series.json.gz"
+SERIES_FILE, PRUNED_FILE = "series.json.gz", "pruned.json"
 _SINCE_FORMAT_2 = (
     "origins",
     "stored_for",
@@ -125,6 +125,10 @@ class Measured(Described):
     # As it was measured, until it is held to today's recipe.
     outcomes: dict[str, bool] = field(default_factory=dict, init=False)
     failed_checks: list[str] = field(default_factory=list, init=False)
+    # Whether its log and steps have been dropped.
+    is_pruned: bool = field(default=False, init=False)
+    # The reason, from notes.yml, for accepting a slowdown that it shows.
+    slowdown: str | None = field(default=None, init=False)
     # Of its submission's folder. Only `score_min` is stored.
     score: Any = field(default=None, init=False)
     # The project's, as it is today.
@@ -177,6 +181,21 @@ class Measured(Described):
             if self.figures.get("peak_memory_gib")
             else None
         )
+
+    @property
+    def day(self) -> str:
+        """On which it ran or, where its log does not say, was first stored."""
+        return (self.provenance["date"] or self.first_stored_at)[:10]
+
+    @property
+    def point(self) -> str:
+        """Its place in a history."""
+        return self.build or self.day
+
+    @property
+    def stored_files(self) -> list[str]:
+        names = () if self.is_pruned else (LOG_FILE, STEPS_FILE, SERIES_FILE)
+        return [name for name in names if name in self.digests]
 
     @property
     def first_stored_at(self) -> str:

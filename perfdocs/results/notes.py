@@ -42,6 +42,14 @@ def apply_notes(path: Path, shown: str, results: Sequence[Measured | Cited]) -> 
     ids = {result.id for result in results}
     has_other_ids = bool(unknown := notes.keys() - ids)
     for result in results:
+        if isinstance(result, Measured) and (about := notes.get(result.point)) and result.point not in ids:
+            if about.withdrawn or about.note or not about.accept:
+                message = (
+                    "A build's name takes only 'accept', for its slowdowns. Give other notes by a run's id."
+                )
+                raise PerfdocsError(message, shown, document.line_of((result.point,)), "bad-value")
+            result.slowdown = _reason(redact_data(about.accept))
+            unknown.discard(result.point)
         # A note follows the job, under whichever of its imports it was written. The later import's wins.
         own = [one.id for one in result.imports] if isinstance(result, Measured) else [result.id]
         if isinstance(result, Cited) and has_other_ids:
@@ -51,6 +59,8 @@ def apply_notes(path: Path, shown: str, results: Sequence[Measured | Cited]) -> 
             result.withdrawn = _reason(said.get("withdrawn", result.withdrawn))
             result.admitted = _reason(said.get("accept", result.admitted))
             result.note = said.get("note", result.note)
+            if isinstance(result, Measured) and result.status == "ok" and not result.failed_checks:
+                result.slowdown = _reason(said.get("accept", result.slowdown))
             unknown.discard(key)
     return [
         error("unknown-id", _no_such_id(key, results), shown, document.line_of((key,)))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from perfdocs.model.releases import natural_key
+from perfdocs.model.releases import is_version, natural_key
 from perfdocs.results.measured import Measured
 
 
@@ -46,4 +46,9 @@ def latest_build(runs: list[Measured]) -> list[Measured]:
         latest = max(
             runs, key=lambda run: (run.provenance["date"] if is_dated else "", run.first_stored_at)
         ).build
-    return [run for run in runs if run.build == latest]
+    runs = [run for run in runs if run.build == latest]
+    if latest is None and not is_version(runs[0].release):
+        # In a series such as nightly, each day tests other code.
+        today = max(run.day for run in runs)
+        return [run for run in runs if run.day == today]
+    return runs

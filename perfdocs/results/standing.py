@@ -54,7 +54,7 @@ def standing(results: pd.DataFrame, recipes: Mapping[str, Recipe] | None) -> lis
     recipe_of = RecipeFinder(recipes or {})
     names = [(recipe_of(run) or run).name for run in runs.index] if recipes else runs.name.tolist()
     groups = runs.index.to_series().groupby(names, sort=False).agg(list) if names else pd.Series()
-    rows = [row for name, group in groups.items() for row in _rows(str(name), group, recipes)]
+    rows = [row for name, group in groups.items() for row in rows_of(str(name), group, recipes)]
     measured = sorted(rows, key=lambda row: natural_key(row.name))
     return [*(Row(one.name, [one]) for one in cited), *measured]
 
@@ -84,7 +84,7 @@ def _slowness(result: Result) -> tuple[float, str]:
     ), result.id
 
 
-def _rows(name: str, group: list[Measured], recipes: Mapping[str, Recipe] | None) -> list[Row]:
+def rows_of(name: str, group: list[Measured], recipes: Mapping[str, Recipe] | None) -> list[Row]:
     if not (passing := [run for run in group if run.is_passing]):
         return []
     recipe, latest = recipes.get(name) if recipes else None, max(passing, key=lambda run: run.first_stored_at)

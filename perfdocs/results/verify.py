@@ -13,10 +13,19 @@ from perfdocs.measure.method import Method
 from perfdocs.measure.window import FEWEST_WINDOW_REPORTS, Window
 from perfdocs.model import to_target
 from perfdocs.model.catalogue import builtin_catalogue
+from perfdocs.model.releases import is_version
 from perfdocs.model.steps import length
 from perfdocs.project.plugins import Plugins, built_in
 from perfdocs.results.load import RECORD
-from perfdocs.results.measured import LOG_FILE, RECORD_FILE, SERIES_FILE, STEPS_FILE, Measured, run_id
+from perfdocs.results.measured import (
+    LOG_FILE,
+    PRUNED_FILE,
+    RECORD_FILE,
+    SERIES_FILE,
+    STEPS_FILE,
+    Measured,
+    run_id,
+)
 from perfdocs.results.measuring import measure
 from perfdocs.results.steps_file import read_series, read_steps, window_of
 from perfdocs.util.files import file_sha256, refuse_lfs_pointer
@@ -32,13 +41,16 @@ def verify_run(shown: str, root: Path, plugins: Plugins) -> list[Finding]:
     raw = json.loads((folder / RECORD_FILE).read_bytes())
     record = RECORD.validate_python(raw)
     findings: list[Finding] = []
-    for name in (name for name in (STEPS_FILE, SERIES_FILE, LOG_FILE) if name in record.digests):
+    # A version's runs are never pruned, so there a mark excuses nothing.
+    record.is_pruned = (folder / PRUNED_FILE).exists() and not is_version(folder.parents[1].name)
+    for name in record.stored_files:
         with noting(findings):
             _require_digest(folder / name, record.digests[name], f"{shown}/{name}")
     if findings:
         return findings
     is_renamed = record.id != folder.name or record.id not in (run_id(raw), run_id(record.record()))
-    if edits := list(_drift(folder, record)) or ["The record does not match its id."] * is_renamed:
+    drift = [] if record.is_pruned else list(_drift(folder, record))
+    if edits := drift or ["The record does not match its id."] * is_renamed:
         return [error("edited", f"{edit} {_RESTORE}", f"{shown}/{RECORD_FILE}") for edit in edits]
     if record.stored_for not in (None, release := folder.parents[1].name):
         message = f"The run was stored for {record.stored_for}, and is no measurement of {release}."
@@ -46,7 +58,7 @@ def verify_run(shown: str, root: Path, plugins: Plugins) -> list[Finding]:
     is_added = record.reader not in built_in(Reader)
     is_added = is_added and any(reader.name == record.reader for reader in plugins.added(Reader)[0])
     may_disagree = is_added or record.versions.get("perfdocs") != __version__
-    doubts = _reread(folder, record, plugins) if may_disagree and LOG_FILE in record.digests else ()
+    doubts = _reread(folder, record, plugins) if may_disagree and LOG_FILE in record.stored_files else ()
     return [warning("reader-disagrees", doubt, f"{shown}/{LOG_FILE}") for doubt in doubts]
 
 

@@ -126,7 +126,9 @@ class PerfdocsPlugin(BasePlugin[PluginConfig]):
                 continue
             file = kept[uri] = File(uri, config.docs_dir, config.site_dir, config.use_directory_urls)
             file.abs_src_path = str(overlay.root / path)
-            if uri.startswith((f"{inside}evidence/", f"{inside}archive/")):
+            if uri.startswith(
+                tuple(f"{inside}{name}/" for name in ("evidence", "archive", "layouts", "trends"))
+            ):
                 file.inclusion = InclusionLevel.NOT_IN_NAV
         for listed, name in zip((config.extra_css, config.extra_javascript), ASSETS, strict=True):
             if inside + name not in map(str, listed):

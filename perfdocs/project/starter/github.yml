@@ -4,6 +4,8 @@ name: perfdocs
 
 on:
   pull_request:
+  schedule:
+    - cron: "17 1 * * *"
   push:
     tags: ["*"]
 

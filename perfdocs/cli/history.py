@@ -1,0 +1,112 @@
+"""history and prune."""
+
+import sys
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from perfdocs.cli.options import FindingsFormat, TableFormat, this_project
+from perfdocs.cli.output import annotation, fail, print_json, print_records, say, say_findings
+from perfdocs.util.findings import Finding, error, warning
+from perfdocs.util.secrets import redact
+from perfdocs.util.text import counted, printable
+
+if TYPE_CHECKING:
+    from perfdocs.pages.trends import Event
+    from perfdocs.review.history import Trend
+
+_MOST_NAMED = 20
+
+
+def history(
+    release: Annotated[str, Argument(help="A release with several builds, such as nightly.")],
+    style: FindingsFormat = "table",
+) -> None:
+    """Find the builds at which a row's speed changed. Fails on a slowdown that holds and is not accepted."""
+    from perfdocs.pages.templating import Templates
+    from perfdocs.pages.trends import events_of, gaps_of
+    from perfdocs.results.editions import release_results
+    from perfdocs.review.causes import trend_record
+    from perfdocs.review.history import history_of
+
+    results = release_results(this_project(), release)
+    trends, order = history_of(results, results.of_release(release))
+    events = events_of(trends, order, results.project.catalogue)
+    missing = [
+        f"{one.name} has no figure in {list(gaps_of(one))[-1]}" for one in trends if one.points[-1].gap
+    ]
+    if style == "json":
+        print_json(list(map(trend_record, trends)))
+    elif style == "csv":
+        points = [{"name": one.name, **point} for one in trends for point in trend_record(one)["builds"]]
+        print_records(style, points, ("name", "build", "date", "value", "id", "outlier", "gap"))
+    elif style == "markdown":
+        context = {"release": release, "builds": order, "events": events, "missing": missing}
+        print(redact(Templates(results.project).render("history.md.j2", **context)))
+    elif style == "github":
+        for finding in (
+            *filter(None, map(_finding, events)),
+            *(warning("no-figure", one) for one in missing),
+        ):
+            print(redact(annotation(finding)))
+    else:
+        print(
+            redact("\n".join(map(printable, [*(line for one in events for line in _lines(one)), *missing])))
+        )
+    _sum_up(release, trends, order)
+
+
+def _lines(event: "Event") -> list[str]:
+    rows = [f"  {label}: {change}, {levels}. {own}".rstrip() for label, change, levels, own in event.rows]
+    return [event.heading, *rows, *(f"  {line}" for line in event.lines), ""]
+
+
+def _finding(event: "Event") -> Finding | None:
+    """Only of what is slower now."""
+    rows = [row for row, one in zip(event.rows, event.shifts, strict=True) if one.holds and not one.accepted]
+    named = ", ".join(f"{label} ({change})" for label, change, _, _ in rows[:_MOST_NAMED])
+    message = f"{event.heading}: {named}{' and more' * (len(rows) > _MOST_NAMED)}. {' '.join(event.lines)}"
+    return None if not rows else error("slower", message) if event.fails else warning("unconfirmed", message)
+
+
+def _sum_up(release: str, trends: list["Trend"], order: list[str]) -> None:
+    say(f"{counted(len(trends), 'row')} over {counted(len(order), 'build')}.")
+    if unknown := sum(not trend.latest.is_identified for trend in trends):
+        cause = (
+            f"The model, system or precision of {counted(unknown, 'run')} is unknown, so each stands alone."
+        )
+        say(f"warning: {cause} Import them with --name or --recipe.")
+    if failing := [shift for trend in trends for shift in trend.shifts if shift.fails]:
+        advice = (
+            f"Mend it, or accept it in the notes.yml of {release}, under the build {failing[0].after.build}."
+        )
+        fail(
+            f"error: {counted(len(failing), 'slowdown')} still {'hold' if failing[1:] else 'holds'}. {advice}"
+        )
+
+
+def prune(
+    releases: Annotated[list[str] | None, Argument(help="Default: every release that is no version.")] = None,
+    keep: Annotated[int, Option(min=1, help="How many of the latest builds keep everything.")] = 14,
+    dry_run: Annotated[bool, Option("--dry-run", help="Say what would go, and delete nothing.")] = False,
+    style: TableFormat = "table",
+) -> None:
+    """Drop the logs and steps of old builds. Their figures stay in the history."""
+    from perfdocs.model.releases import is_version
+    from perfdocs.results.editions import release_results
+    from perfdocs.results.load import release_folders
+    from perfdocs.review import pruning
+
+    project, records, findings = this_project(), [], list[Finding]()
+    for release in releases or ():
+        pruning.require_no_version(release)
+    for release in releases or [name for name in release_folders(project) if not is_version(name)]:
+        pruned, found = pruning.prune(release_results(project, release), release, keep, dry_run=dry_run)
+        records.append(asdict(pruned))
+        findings += found
+    print_records(style, records, ("release", "builds", "runs", "bytes"), numeric=[False, True, True, True])
+    runs = counted(sum(record["runs"] for record in records), "run")
+    say(f"{'It would drop' if dry_run else 'Dropped'} the logs and steps of {runs}.")
+    say_findings(findings)
+    sys.exit(1 if findings else 0)

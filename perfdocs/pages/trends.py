@@ -1,0 +1,165 @@
+"""A release's history in words and charts, for its trends page and for the terminal."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+from perfdocs.model.catalogue import Catalogue
+from perfdocs.model.metrics import METRICS, format_number
+from perfdocs.pages.charts import Lines
+from perfdocs.pages.labels import benchmark_label
+from perfdocs.pages.markdown import relative
+from perfdocs.pages.output import Files, Link, chart_links
+from perfdocs.pages.paths import Paths
+from perfdocs.recipes.recipe import Change, shown
+from perfdocs.review.causes import causes_of, run_at, together
+from perfdocs.review.history import UNCONFIRMED, Point, Shift, Trend
+from perfdocs.util.text import counted, first_sentence
+
+_MOST_LISTED = 6
+
+
+@dataclass
+class Event:
+    """All the rows that moved the same way at one build."""
+
+    heading: str
+    verdict: str
+    fails: bool
+    # What holds for all of its rows.
+    lines: list[str]
+    # Each with its label, its change, its levels, and what holds for it alone.
+    rows: list[tuple[str, str, str, str]]
+    shifts: list[Shift]
+
+
+def _listed(changes: dict[str, Change]) -> str:
+    words = [f"{key} {shown(old)} \u2192 {shown(new)}" for key, (old, new) in changes.items()]
+    more = f"; and {len(words) - _MOST_LISTED} more" if len(words) > _MOST_LISTED else ""
+    return "; ".join(words[:_MOST_LISTED]) + more
+
+
+def _build(point: Point) -> str:
+    provenance = run_at(point).provenance
+    known = [
+        point.day,
+        provenance["commit"] and f"commit {provenance['commit'][:12]}",
+        provenance["container"],
+    ]
+    details = ", ".join(one for one in known if one and one != point.build)
+    return f"{point.build} ({details})" if details else point.build
+
+
+def _sentences(shift: Shift) -> Iterator[str]:
+    causes, is_better = causes_of(shift), shift.verdict == "faster"
+    yield f"{'Last slow' if is_better else 'Last good'} build: {_build(shift.before)}."
+    yield f"{'First fast' if is_better else 'First bad'} build: {_build(shift.after)}."
+    if causes.recipe_edits:
+        yield f"It came with a recipe edit: {_listed(causes.recipe_edits)}."
+    if causes.differences:
+        yield f"Also different: {_listed(causes.differences)}."
+    if causes.stage:
+        name, old, new = causes.stage
+        way = "shrank" if is_better else "grew"
+        yield f"The stage that {way} most is {name}, from {format_number(old)} to {format_number(new)} s."
+    if shift.verdict == "slower" and not shift.holds:
+        yield "It has recovered since."
+    if shift.accepted and shift.verdict == "slower":
+        yield f"Accepted: {shift.accepted}"
+
+
+def events_of(trends: Sequence[Trend], order: Sequence[str], catalogue: Catalogue) -> list[Event]:
+    events = []
+    for group in together(trends, order):
+        shifts = [shift for _, shift in group]
+        said = [list(_sentences(shift)) for shift in shifts]
+        common = [line for line in said[0] if all(line in own for own in said)]
+        rows = [
+            (
+                benchmark_label(trend.latest, catalogue),
+                f"{shift.change:+.1%}",
+                f"{format_number(shift.old)} \u2192 {format_number(shift.new)} {METRICS[trend.metric].unit}",
+                " ".join(line for line in own if line not in common),
+            )
+            for (trend, shift), own in zip(group, said, strict=True)
+        ]
+        verdict = shifts[0].verdict
+        what = f"dropped, {UNCONFIRMED}" if verdict == UNCONFIRMED else f"got {verdict}"
+        heading = f"{shifts[0].after.build}: {counted(len(group), 'row')} {what}"
+        events.append(Event(heading, verdict, any(shift.fails for shift in shifts), common, rows, shifts))
+    return events
+
+
+def gaps_of(trend: Trend) -> Iterator[str]:
+    for cause, group in groupby(trend.points, lambda point: point.gap):
+        if cause:
+            first, *rest = group
+            reason = "It ran out of memory." if "out of memory" in cause else first_sentence(cause)
+            yield f"{first.build}{f' to {rest[-1].build}' if rest else ''}: {reason}"
+
+
+def trend_chart(title: str, trend: Trend) -> Lines:
+    places = {point: float(place) for place, point in enumerate(trend.points)}
+    unit, measured = METRICS[trend.metric].unit, trend.measured
+    moves = [f"{shift.change:+.1%} at {shift.after.build}" for shift in trend.shifts]
+    outliers = [point for point in measured if point.is_outlier]
+    description = (
+        f"{title}: {unit} in {counted(len(measured), 'build')}, with {counted(len(outliers), 'outlier')}. "
+        f"Changes: {', '.join(moves) or 'none'}."
+    )
+    return Lines(
+        title,
+        description,
+        "Build",
+        unit,
+        (("", tuple(places.values()), tuple(point.value or float("nan") for point in places)),),
+        tuple(point.build for point in places),
+        from_zero=False,
+        rules=tuple(
+            (places[shift.after] - 0.5, f"{shift.change:+.1%}{'?' * (shift.verdict == UNCONFIRMED)}")
+            for shift in trend.shifts
+        ),
+        ringed=tuple((places[point], point.value or 0) for point in outliers),
+    )
+
+
+def evidence_points(trend: Trend) -> list[Point]:
+    """Those whose runs get an evidence page: beside a change, and the latest."""
+    beside = [point for shift in trend.shifts for point in (shift.before, shift.after)]
+    return list(dict.fromkeys([*beside, *trend.measured[-1:]]))
+
+
+def trends_context(
+    release: str, trends: list[Trend], order: list[str], catalogue: Catalogue, paths: Paths
+) -> tuple[dict[str, Any], Files]:
+    at, files, rows = paths.trends(release), Files(), []
+    drawn = [trend for trend in trends if len(trend.points) > 1 and trend.measured]
+    labels = [benchmark_label(trend.latest, catalogue) for trend in drawn]
+    charts = chart_links(map(trend_chart, labels, drawn), ("trends", release), paths, at, files)
+    for label, trend, chart in zip(labels, drawn, charts, strict=True):
+        links = [Link(one.build, relative(paths.evidence(run_at(one)), at)) for one in evidence_points(trend)]
+        outliers = [point.build for point in trend.points if point.is_outlier]
+        rows.append(
+            {
+                "label": label,
+                "chart": chart,
+                "evidence": links,
+                "outliers": outliers,
+                "gaps": list(gaps_of(trend)),
+            }
+        )
+    slower = [
+        (label, f"{shift.change:+.1%}", shift.after.build, _standing(shift))
+        for label, trend in zip(labels, drawn, strict=True)
+        for shift in trend.shifts
+        if shift.holds
+    ]
+    events = events_of(trends, order, catalogue)
+    return {"release": release, "builds": order, "slower": slower, "events": events, "rows": rows}, files
+
+
+def _standing(shift: Shift) -> str:
+    if shift.verdict == UNCONFIRMED:
+        return UNCONFIRMED.capitalize()
+    return f"Accepted: {shift.accepted}" if shift.accepted else "Open"

@@ -1,0 +1,169 @@
+"""Each row of a release across its builds, and the builds at which its speed changed."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import date, timedelta
+from statistics import median
+from typing import Literal
+
+import pandas as pd
+
+from perfdocs.model.releases import natural_key
+from perfdocs.results.editions import Results
+from perfdocs.results.measured import Measured
+from perfdocs.results.repeats import alike_groups
+from perfdocs.results.standing import Row, rows_of
+from perfdocs.review.levels import SMALLEST_CHANGE, Levels, find_levels
+
+UNCONFIRMED: Literal["not yet confirmed"] = "not yet confirmed"
+# With whether more of it is better.
+_METRICS = {"tokens_per_s_per_gpu": True, "step_time_s": False, "time_to_train_min": False}
+
+
+@dataclass(eq=False)
+class Point:
+    build: str
+    day: str
+    row: Row | None = None
+    value: float | None = None
+    # Why it has no value.
+    gap: str | None = None
+    is_outlier: bool = False
+
+
+@dataclass(eq=False)
+class Shift:
+    """A change of level, between the last point of one and the first of the next."""
+
+    before: Point
+    after: Point
+    old: float
+    new: float
+    verdict: Literal["slower", "faster", "not yet confirmed"]
+    # Whether the row is still slower than it was before.
+    holds: bool = False
+    accepted: str | None = None
+
+    @property
+    def change(self) -> float:
+        return self.new / self.old - 1
+
+    @property
+    def fails(self) -> bool:
+        return self.verdict == "slower" and self.holds and not self.accepted
+
+
+@dataclass(eq=False)
+class Trend:
+    name: str
+    metric: str
+    # Its last run that has a figure, or else its last run.
+    latest: Measured
+    points: list[Point]
+    shifts: list[Shift] = field(default_factory=list)
+
+    @property
+    def measured(self) -> list[Point]:
+        return [point for point in self.points if point.value]
+
+
+def builds_in_order(runs: Sequence[Measured]) -> dict[str, str]:
+    """Each build with its first day: by day, then by number where they are named alike, then as stored."""
+    first: dict[str, tuple[str, str]] = {}
+    for run in runs:
+        times = (run.day, run.first_stored_at)
+        first[run.point] = min(first.get(run.point, times), times)
+    is_numbered = len({re.sub(r"\d+", "#", build) for build in first}) == 1
+    # The day on which a log was imported says less than its build's number does.
+    is_dated = not is_numbered or all(run.provenance["date"] for run in runs)
+
+    def order(build: str) -> tuple[object, ...]:
+        return first[build][0] if is_dated else "", natural_key(build) if is_numbered else (), first[build][1]
+
+    days = {build: first[build][0] for build in sorted(first, key=order)}
+    return days if any(run.build for run in runs) else _with_missed_nights(days)
+
+
+def _with_missed_nights(days: dict[str, str]) -> dict[str, str]:
+    try:
+        numbers = [date.fromisoformat(day).toordinal() for day in days]
+    except ValueError:
+        return days
+    span = numbers[-1] - numbers[0] + 1 if numbers else 0
+    # Only a series that runs on most days can be said to have missed one.
+    if 2 * len(numbers) <= span or len(numbers) < 3:
+        return days
+    return {(day := str(date.fromordinal(numbers[0]) + timedelta(later))): day for later in range(span)}
+
+
+def history_of(results: Results, own: pd.DataFrame) -> tuple[list[Trend], list[str]]:
+    """For results of one release: its rows, and its builds in order."""
+    runs = [one for one in own.index if isinstance(one, Measured) and not one.superseded]
+    builds, by_name = builds_in_order(runs), dict[str, list[Measured]]()
+    for run in runs:
+        by_name.setdefault((results.recipe_of(run) or run).name, []).append(run)
+    rows = (
+        (name, alike) for name in sorted(by_name, key=natural_key) for alike in _one_row_each(by_name[name])
+    )
+    return [_trend(name, alike, builds) for name, alike in rows], list(builds)
+
+
+def _one_row_each(runs: list[Measured]) -> list[list[Measured]]:
+    """A recipe stays one row through its edits. Other runs must be shown to be alike."""
+    return [runs] if any(run.recipe for run in runs) else alike_groups(runs)
+
+
+def _trend(name: str, runs: list[Measured], builds: dict[str, str]) -> Trend:
+    by_build: dict[str, list[Measured]] = {}
+    for run in runs:
+        by_build.setdefault(run.point, []).append(run)
+    points = list(_points(name, by_build, builds))
+    shown = [point.row.run for point in points if point.row and point.row.run]
+    metric = max(_METRICS, key=lambda metric: sum(bool(run.figures.get(metric)) for run in shown))
+    for point in points:
+        if point.row and not (value := point.row.result.figures.get(metric)):
+            point.gap = "The run has no such figure."
+        elif point.row:
+            point.value = value
+    trend = Trend(name, metric, (shown or runs)[-1], points)
+    if measured := trend.measured:
+        power = 1 if _METRICS[metric] else -1
+        levels = find_levels([(point.value or 1) ** power for point in measured])
+        trend.shifts = list(_shifts(measured, levels, power))
+        for at in levels.outliers:
+            measured[at].is_outlier = True
+    return trend
+
+
+def _points(name: str, by_build: dict[str, list[Measured]], builds: dict[str, str]) -> Iterator[Point]:
+    """From its first build on."""
+    has_begun = False
+    for build, day in builds.items():
+        own = by_build.get(build, [])
+        has_begun = has_begun or bool(own)
+        if len(own) == 1 and own[0].is_passing:
+            yield Point(build, own[0].day, Row(name, own))
+        elif rows := rows_of(name, own, None):
+            yield Point(build, own[0].day, rows[-1])
+        elif has_begun:
+            yield Point(build, day, gap=own[-1].failure if own else "It has no run.")
+
+
+def _shifts(points: list[Point], levels: Levels, power: int) -> Iterator[Shift]:
+    ends, speeds = [*levels.starts[1:], len(points)], levels.medians
+    for start, end, old, new in zip(levels.starts[1:], ends[1:], speeds, speeds[1:], strict=False):
+        before = next((at for at in range(start - 1, 0, -1) if at not in levels.outliers), 0)
+        shift = Shift(
+            points[before], points[start], old**power, new**power, "slower" if new < old else "faster"
+        )
+        # Once it has been as fast again, a later slowdown is another one.
+        shift.holds = new < old and max(speeds[levels.starts.index(start) :]) < old * (1 - SMALLEST_CHANGE)
+        runs = (run for point in points[start:end] if point.row for run in point.row.repeats)
+        shift.accepted = next(
+            (run.slowdown for run in runs if isinstance(run, Measured) and run.slowdown), None
+        )
+        yield shift
+    if (start := levels.unconfirmed or 0) > 0:
+        latest = median(point.value or 0 for point in points[start:])
+        yield Shift(points[start - 1], points[start], speeds[-1] ** power, latest, UNCONFIRMED, holds=True)

@@ -1,0 +1,154 @@
+import json
+import random
+
+import pytest
+
+from benchmarks.history import simulate
+from perfdocs.review.levels import find_levels
+from support.sandbox import H100, tables
+
+
+def noisy(*stretches):
+    chance = random.Random(1)
+    return [level * chance.gauss(1, 0.005) for level, count in stretches for _ in range(count)]
+
+
+@pytest.mark.parametrize(
+    ("stretches", "starts", "outliers", "unconfirmed"),
+    [
+        ([(100, 20), (93, 20)], [0, 20], [], None),
+        ([(100, 20), (98.5, 20)], [0], [], None),
+        ([(100, 10), (75, 2), (100, 10)], [0], [10, 11], None),
+        ([(100, 10), (75, 3), (100, 10)], [0, 10, 13], [], None),
+        ([(100, 10), (90, 2)], [0], [], 10),
+        ([(100, 10), (90, 3)], [0, 10], [], None),
+        ([(100, 10), (110, 1)], [0], [10], None),
+        ([(80, 2), (100, 10)], [0], [0, 1], None),
+        ([(100, 1)], [0], [], None),
+    ],
+)
+def test_changes_outliers_and_drops_that_are_not_yet_confirmed(stretches, starts, outliers, unconfirmed):
+    levels = find_levels(noisy(*stretches))
+    assert (levels.starts, levels.outliers, levels.unconfirmed) == (starts, outliers, unconfirmed)
+
+
+def test_seeded_nights_meet_the_methods_aim():
+    assert simulate(0.01, (0.96,), 400)[0] >= 0.95
+    assert simulate(0.01, (), 400)[1] <= 0.02
+
+
+def night(project, name, build, seconds, *flags, date=None, steps=12, status=0, release="nightly", **stages):
+    config = H100 | {"gpus": 8, "seq_length": 1000, "global_batch_size": 8, "steps": 12}
+    lines = [{"config": config | {"date": date, "commit": f"c0ffee{build}"}}]
+    timers = {f"timing/train/{stage}": value for stage, value in stages.items()}
+    loss = random.Random(f"{name} {build} {date}").random()
+    lines += [{"step": step, "step_time_s": seconds, "loss": loss, **timers} for step in range(1, steps + 1)]
+    log = project.write("night.jsonl", "".join(json.dumps(line) + "\n" for line in lines))
+    named = (*(flags or ("--name", name)), *(("--build", f"b{build}") if build else ()))
+    return project.json("import", log, "--release", release, *named, status=status)[0]["id"]
+
+
+@pytest.fixture
+def slowed(project):
+    """Two rows get slower at b6. One of them fails at b2, and misses b3."""
+    for build in range(1, 9):
+        seconds = 1.25 if build >= 6 else 1.0
+        night(
+            project,
+            "one",
+            build,
+            2.0 if build == 3 else seconds,
+            generation=seconds - 0.5,
+            policy_training=0.4,
+        )
+        if build != 3:
+            night(project, "two", build, seconds, steps=5 if build == 2 else 12, status=int(build == 2))
+    return project
+
+
+def test_a_slowdown_is_found_with_its_builds_outliers_and_gaps(slowed):
+    one, two = slowed.json("history", "nightly", status=1)
+    (change,) = one["changes"]
+    assert (change["build"], change["verdict"], change["change"]) == ("b6", "slower", pytest.approx(-0.2))
+    assert (change["before"]["commit"], change["stage"]["name"]) == ("c0ffee5", "generation")
+    assert [point["build"] for point in one["builds"] if point["outlier"]] == ["b3"]
+    assert [point["value"] for point in two["builds"][:4]] == [1000, None, None, 1000]
+    assert "stopped at step 5" in two["builds"][1]["gap"] and two["builds"][2]["gap"] == "It has no run."
+    for style in ("table", "markdown", "github"):
+        assert (
+            slowed("history", "nightly", "--format", style, status=1).out.count("b6: 2 rows got slower") == 1
+        )
+
+    slowed("render")
+    page = slowed.read("docs/performance/trends/nightly.md")
+    assert [row["Since"] for row in tables(page)["Slower now"]] == ["b6", "b6"]
+    assert "No figure in b3: It has no run." in page
+    assert "-20.0%" in slowed.read("docs/performance/charts/trends/nightly/one.svg")
+    current = slowed.read("docs/performance/archive/training/nightly.md")
+    assert "archived" not in current and "(../../trends/nightly.md)" in current
+    slowed("build")
+
+    slowed.write("results/nightly/notes.yml", {change["after"]["id"]: {"accept": "wanted"}})
+    assert [row["changes"][0]["accepted"] for row in slowed.json("history", "nightly", status=1)] == [
+        "wanted",
+        None,
+    ]
+    slowed.write("results/nightly/notes.yml", {"b6": {"accept": "wanted"}})
+    slowed("history", "nightly")
+    slowed.write("results/nightly/notes.yml", {})
+    for build in (9, 10, 11):
+        night(slowed, "one", build, 1.0), night(slowed, "two", build, 1.0)
+    assert [one["holds"] for one in slowed.json("history", "nightly")[0]["changes"]] == [False, False]
+
+
+def test_a_change_that_came_with_a_recipe_edit_says_so(project):
+    for build in range(1, 8):
+        project.recipes(job=H100 | {"env": {"FUSED": "1" if build < 5 else "0"}})
+        night(project, "job", build, 1.0 if build < 5 else 1.1, "--recipe", "job")
+    assert "It came with a recipe edit: env.FUSED 1 \u2192 0." in project("history", "nightly", status=1).out
+
+
+def test_days_without_a_build_are_points_in_the_order_in_which_they_ran(project):
+    for day, seconds in ((5, 2.0), (1, 1.0), (2, 1.0), (4, 1.0)):
+        night(project, "job", None, seconds, date=f"2026-03-0{day}")
+    (row,) = project.json("history", "nightly")
+    assert [point["value"] for point in row["builds"]] == [1000, 1000, None, 1000, 500]
+    assert [(one["build"], one["verdict"]) for one in row["changes"]] == [("2026-03-05", "not yet confirmed")]
+    page = project.page("archive/training/nightly")
+    assert "| 500 |" in page and "median of" not in page
+
+
+def test_pruning_keeps_the_history_and_what_is_shown(slowed):
+    night(slowed, "one", 1, 1.0, release="v1"), night(slowed, "one", 2, 1.0, release="v1")
+    slowed("render")
+    before = slowed.json("history", "nightly", status=1)
+
+    def with_steps(release):
+        records = (
+            path.with_name("run.json") for path in slowed.root.glob(f"results/{release}/*/*/steps.csv")
+        )
+        return sorted({json.loads(path.read_text())["build"] for path in records})
+
+    assert slowed.json("prune", "--keep", "1", "--dry-run")[0]["runs"] == 9
+    assert len(with_steps("nightly")) == 8
+    slowed("prune", "--keep", "1")
+    assert (with_steps("nightly"), with_steps("v1")) == (["b5", "b6", "b8"], ["b1", "b2"])
+    assert slowed.json("history", "nightly", status=1) == before
+    assert slowed.json("check") == []
+    assert "is a version" in slowed("prune", "v1", status=2).err
+    slowed("compare", "nightly@b1", "nightly@b4")
+
+    record = next(slowed.root.glob("results/nightly/one/*/pruned.json")).with_name("run.json")
+    slowed.edit(record, '"gpus": 8', '"gpus": 4')
+    assert "edited" in slowed("check", "--format", "json", status=1).codes
+
+
+def test_pruning_hides_no_edit_and_excuses_no_version(project):
+    first, _ = (night(project, "job", build, 1.0) for build in (1, 2))
+    project.edit(f"results/nightly/job/{first}/steps.csv", "12,", "13,")
+    assert "does not match its digest" in project("prune", "--keep", "1", status=1).err
+    assert project.root.joinpath(f"results/nightly/job/{first}/log.gz").exists()
+    folder = project.root / "results/v1/job" / night(project, "job", 1, 1.0, release="v1")
+    (folder / "steps.csv").unlink()
+    (folder / "pruned.json").write_text('{"figures": {}, "checks": {}}')
+    assert "missing-file" in project("check", "--format", "json", status=1).codes
