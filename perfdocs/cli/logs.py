@@ -23,6 +23,8 @@ StatisticName = Annotated[Literal["mean", "median"], Option(help="Of the window'
 ReaderName = Annotated[str | None, Option(help="A log format's name. Default: detected from the content.")]
 
 _ACCEPT = Option(metavar="REASON", help="Admit a failed run; the reason becomes a footnote.")
+_CREDIT = Option(metavar="WHO", help="Who ran it, for someone else's run; it becomes a footnote.")
+_KEEP = Option(help="What is kept of the log. Default: 'logs' in perfdocs.yml.")
 
 _NAMED_ON_PAGES = ("model", "system", "precision")
 _SHOWN = RATE_HEADINGS | {"tflops_per_gpu": "TFLOP/s/GPU", "mfu": "MFU"}
@@ -78,6 +80,8 @@ def import_(
         str | None, Option(help="A name for runs without a recipe, which makes them repeats.")
     ] = None,
     source: Annotated[str | None, Option(metavar="URL", help="Where the log is published.")] = None,
+    credit: Annotated[str | None, _CREDIT] = None,
+    keep: Annotated[Literal["full", "used", "none", "figures"] | None, _KEEP] = None,
     facts: Assignments = None,
     window: WindowSpec = None,
     statistic: StatisticName = "mean",
@@ -100,6 +104,8 @@ def import_(
         accept=accept,
         name=name,
         url=source,
+        credit=credit,
+        keep=keep,
     )
     jobs, unread = jobs_at(logs)
     imported = []

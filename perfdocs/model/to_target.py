@@ -23,6 +23,10 @@ def clock(start: float, reached: float | None) -> Series:
     return {_CLOCK: {0: start} | ({} if reached is None else {1: reached})}
 
 
+def own_series(series: Series) -> Series:
+    return {tag: points for tag, points in series.items() if tag in (_CLOCK, _RUNS, _RULES)}
+
+
 def started_at(series: Series) -> float | None:
     """None for a run that has no target."""
     return series.get(_CLOCK, {}).get(0)

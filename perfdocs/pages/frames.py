@@ -54,7 +54,7 @@ def rows_frame(
         stale=each(lambda row: row.stale).astype(bool),
         notes=each(lambda row: [*notes_of(row), *audited.get(row.result, ())]),
     )
-    return frame[[*downloaded(catalogue), "family"]].assign(
+    return frame[[*downloaded(catalogue), "family", "credit"]].assign(
         model_label=each(lambda row: model_label(row.result, catalogue)),
         system_label=each(lambda row: system_label(row.result, catalogue)),
         link=each(lambda row: evidence_link(row.result) if row.run else row.result.source),

@@ -93,7 +93,7 @@ ProjectPath = Annotated[Text, AfterValidator(_inside_project)]
 Folder = Annotated[Text, AfterValidator(lambda path: "." if path in (".", "./") else _inside_project(path))]
 Reason = Annotated[Shown, AfterValidator(_reason)]
 # What is kept of a log.
-Keep = Literal["full", "used", "none"]
+Keep = Literal["full", "used", "none", "figures"]
 
 
 class Selection(Strict):
@@ -101,6 +101,7 @@ class Selection(Strict):
 
     kind: Annotated[Literal["measured", "cited"], AnyCase] | None = None
     family: Annotated[Literal["training", "rl"], AnyCase] | None = None
+    credited: bool | None = None
     release: Texts = Field(default_factory=list)
     name: Texts = Field(default_factory=list)
     model: Texts = Field(default_factory=list)

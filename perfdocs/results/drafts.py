@@ -4,6 +4,7 @@ import tempfile
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from perfdocs.logs.folders import JobLogs
 from perfdocs.logs.launches import Reading
@@ -17,6 +18,7 @@ from perfdocs.model.to_target import started_at
 from perfdocs.project.plugins import Plugins
 from perfdocs.project.settings import Keep
 from perfdocs.recipes.recipe import StoredRecipe
+from perfdocs.results.few_columns import for_figures
 from perfdocs.results.identity import report_key, stated_by
 from perfdocs.results.load import RECORD
 from perfdocs.results.log_copy import copy_log, raw_sha256
@@ -54,7 +56,10 @@ class ImportOptions:
     known_secrets: list[str] = field(default_factory=list)
     name: str | None = None
     url: str | None = None
+    credit: str | None = None
+    # The project's setting, and this import's own, which comes first.
     keep: Keep = "full"
+    own_keep: Keep | None = None
     # Whether the window was given, and so comes before a recipe's.
     has_window: bool = False
 
@@ -62,7 +67,7 @@ class ImportOptions:
     def says_nothing(self) -> bool:
         """Whether the import adds nothing to what its log says."""
         stated = (self.recipe, self.build, self.accept, self.launched, self.name, self.url, self.has_window)
-        return not any(stated) and self.method == Method()
+        return not any((*stated, self.credit, self.own_keep)) and self.method == Method()
 
     def key(self) -> str:
         """Equal options and an equal log make an import a repeat that needs no reading."""
@@ -73,6 +78,7 @@ class ImportOptions:
         # Only where they are given, so that the keys of earlier imports still match.
         later: list[object] = [self.name, self.url] if self.name or self.url else []
         later += ["window"] if self.has_window and method.window.is_default else []
+        later += [[self.credit, self.own_keep]] if self.credit or self.own_keep else []
         return digest([choices, self.recipe, job, catalogue, *later])
 
 
@@ -139,10 +145,14 @@ def _draft(reading: Reading, options: ImportOptions, staging: Path) -> Draft:
         run.findings = _as_warnings(run.findings)
     folder = Path(tempfile.mkdtemp(dir=staging)) / "run"
     folder.mkdir()
-    write_steps(folder / STEPS_FILE, every_step(reading, steps))
-    if reading.own_axes:
-        write_series(folder / SERIES_FILE, reading.own_axes)
-    copy = _copied_log(reading, run, folder / LOG_FILE, options)
+    keep, rows, series = options.own_keep or options.keep, every_step(reading, steps), reading.own_axes
+    # A recipe's checks may read any field, also those that it gets later.
+    if keep == "figures" and not options.recipe:
+        rows, series = for_figures(rows, series, options.catalogue, options.plugins)
+    write_steps(folder / STEPS_FILE, rows)
+    if series:
+        write_series(folder / SERIES_FILE, series)
+    copy = _copied_log(reading, run, folder / LOG_FILE, options, keep)
     launched = options.launched
     run.log = replace(
         copy,
@@ -152,7 +162,9 @@ def _draft(reading: Reading, options: ImportOptions, staging: Path) -> Draft:
         # How an executor saw it end is no part of the log, so a copy of the log is as full without it.
         ends_in_error=reading.failure is not None and reading.failure.line is not None,
         job=launched.job_id if launched else None,
-        url=options.url,
+        url=options.url and _address_of(reading, options.url),
+        credit=options.credit,
+        keep=options.own_keep,
         started_at=started_at(reading.own_axes),
     )
     run.digests = {path.name: file_sha256(path) for path in sorted(folder.iterdir())}
@@ -174,10 +186,16 @@ def _draft(reading: Reading, options: ImportOptions, staging: Path) -> Draft:
     return Draft(stored, folder, reading.sources, run.findings)
 
 
-def _copied_log(reading: Reading, run: Measured, target: Path, options: ImportOptions) -> LogIdentity:
+def _address_of(reading: Reading, url: str) -> str:
+    return url.replace("{file}", quote(Path(reading.name).name, errors="replace"))
+
+
+def _copied_log(
+    reading: Reading, run: Measured, target: Path, options: ImportOptions, keep: Keep
+) -> LogIdentity:
     reader = None if run.reader == _NO_READER else options.plugins.get(Reader, run.reader)
     try:
-        return copy_log(reading.sources, target, options.known_secrets, reader, options.keep, options.plugins)
+        return copy_log(reading.sources, target, options.known_secrets, reader, keep, options.plugins)
     except (PerfdocsError, MemoryError, OSError) as problem:
         # An import can be repeated. A job's hours cannot.
         if options.launched is None:

@@ -18,6 +18,7 @@ def results_frame(results: Sequence[Result], catalogue: Catalogue) -> pd.DataFra
         return pd.Series(values, dtype=dtype)
 
     columns = {key: typed([getattr(one, key) for one in results], "object") for key in _OWN}
+    columns["credit"] = typed([one.credit for one in results], "object")
     columns["passing"] = typed([one.is_passing for one in results], "bool")
     columns["superseded"] = typed([one.superseded for one in results], "bool")
     columns["withdrawn"] = typed([bool(one.withdrawn) for one in results], "bool")
@@ -32,7 +33,9 @@ def results_frame(results: Sequence[Result], catalogue: Catalogue) -> pd.DataFra
 
 def selected(frame: pd.DataFrame, selection: Selection, catalogue: Catalogue) -> pd.DataFrame:
     canonical = {"model": catalogue.model_name, "system": catalogue.system_name}
-    for key, wanted in selection.model_dump(exclude_defaults=True).items():
+    if selection.credited is not None:
+        frame = frame[frame.credit.notna() == selection.credited]
+    for key, wanted in selection.model_dump(exclude_defaults=True, exclude={"credited"}).items():
         given = [wanted] if isinstance(wanted, str) else wanted
         patterns = [canonical.get(key, str)(pattern).lower() for pattern in given]
         values = frame[key].fillna("").str.lower()

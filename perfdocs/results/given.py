@@ -46,6 +46,8 @@ def carried_over(stored: Measured, fresh: Measured, options: ImportOptions) -> I
         build=_own_build(stored),
         name=stored.name if stored.is_named else None,
         url=stored.log.url,
+        credit=stored.log.credit,
+        own_keep=stored.log.keep,
     )
 
 
@@ -60,6 +62,8 @@ def dropped(stored: Measured, new: Measured, options: ImportOptions) -> list[str
         ("--build", not options.build and build != new.build and build),
         ("--accept", not new.accepted and stored.accepted),
         ("--source", not new.log.url and stored.log.url),
+        ("--credit", not new.log.credit and stored.log.credit),
+        ("--keep", not new.log.keep and stored.log.keep),
         ("--window", is_window_lost and not options.has_window and stored.window["spec"]),
         ("--statistic", new.window["statistic"] == "mean" != stored.window["statistic"] and "median"),
         *(

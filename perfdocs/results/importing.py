@@ -11,6 +11,7 @@ from perfdocs.logs.reader import Reader
 from perfdocs.measure.method import Method
 from perfdocs.model.releases import checked_release
 from perfdocs.project.project import Project
+from perfdocs.project.settings import Keep
 from perfdocs.recipes.book import load_book
 from perfdocs.recipes.recipe import Recipe, method_of
 from perfdocs.results.citing import checked_address
@@ -37,6 +38,8 @@ def import_options(
     accept: str | None,
     name: str | None,
     url: str | None,
+    credit: str | None,
+    keep: Keep | None,
 ) -> ImportOptions:
     if reader is not None:
         project.plugins.get(Reader, reader)
@@ -44,11 +47,14 @@ def import_options(
         raise PerfdocsError("--accept needs a reason, which becomes the row's footnote. Give one.")
     if name is not None:
         _require_usable_name(project, name, recipe_name)
+    if credit is not None and not _is_one_line(credit, 300):
+        raise PerfdocsError("--credit needs one line of at most 300 characters. Say who ran it.")
     known = (project.catalogue, project.plugins)
     options = ImportOptions(method, *known, reader, None, build, accept, known_secrets=secret_values())
     options = replace(
         options, name=name, url=None if url is None else checked_address(url), has_window=has_window
     )
+    options = replace(options, credit=credit and credit.strip(), own_keep=keep)
     return options if recipe_name is None else _under(load_book(project).recipe(recipe_name), options)
 
 
@@ -61,10 +67,14 @@ def _under(recipe: Recipe, options: ImportOptions) -> ImportOptions:
     )
 
 
+def _is_one_line(text: str, longest: int) -> bool:
+    return bool(text.strip()) and len(text) <= longest and not re.search(r"[\x00-\x1f]", text)
+
+
 def _require_usable_name(project: Project, name: str, recipe_name: str | None) -> None:
     if recipe_name is not None:
         raise PerfdocsError("A run of a recipe has the recipe's name. Give --name or --recipe, not both.")
-    if not name.strip() or len(name) > 200 or re.search(r"[\x00-\x1f]", name):
+    if not _is_one_line(name, 200):
         raise PerfdocsError(
             "--name needs one line of at most 200 characters. Give a name such as llama-8b-sft."
         )

@@ -55,7 +55,7 @@ def copy_log(
     plugins: Plugins,
 ) -> LogIdentity:
     sha256, size = text_sha256(sources)
-    if keep == "none":
+    if keep in ("none", "figures"):
         return LogIdentity(sha256, size)
     trimmed, appends = keep == "used" or size > limits.STORED_LOG_BYTES, len(sources) == 1
     with target.open("wb") as raw, gzip.GzipFile("", "wb", 6, raw, mtime=0) as packed:

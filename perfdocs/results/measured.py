@@ -18,6 +18,7 @@ from perfdocs.model.catalogue import spelling_free
 from perfdocs.model.facts import DEFINING_KEYS, TASK_VARIANTS, Facts, nested_facts
 from perfdocs.model.metrics import METRICS
 from perfdocs.project.harmless import Harmless
+from perfdocs.project.settings import Keep
 from perfdocs.recipes.recipe import StoredRecipe, facts_of, fingerprint
 from perfdocs.results.result import Described
 from perfdocs.util.files import digest
@@ -85,6 +86,9 @@ class LogIdentity:
     url: str | None = None
     # In Unix seconds, for a run that is timed to a target.
     started_at: float | None = None
+    # As given on import, with --credit and --keep.
+    credit: str | None = None
+    keep: Keep | None = None
 
 
 @dataclass(kw_only=True, eq=False)
@@ -145,7 +149,8 @@ class Measured(Described):
         findings = [{"severity": f.severity, "code": f.code, "message": f.message} for f in self.findings]
         stored = {key: getattr(self, key) for key in STORED_KEYS}
         later = _SINCE_FORMAT_2 if self.format == 1 else ()
-        log = {key: value for key, value in vars(self.log).items() if key not in later}
+        absent = {*later, *(key for key in ("credit", "keep") if getattr(self.log, key) is None)}
+        log = {key: value for key, value in vars(self.log).items() if key not in absent}
         stored |= {"figures": figures, "findings": findings, "log": log}
         return {
             key: value for key, value in stored.items() if key not in later and (value or key != "origins")
@@ -172,6 +177,10 @@ class Measured(Described):
     @property
     def source(self) -> str:
         return self.provenance["source"]
+
+    @property
+    def credit(self) -> str | None:
+        return self.log.credit
 
     @property
     def memory_kind(self) -> str | None:

@@ -35,6 +35,11 @@ class Described:
         return "rl" if is_rl(self.facts) else "training"
 
     @property
+    def credit(self) -> str | None:
+        """Who ran it, for a measured run of someone else's."""
+        return None
+
+    @property
     def is_live(self) -> bool:
         return not self.superseded and not self.withdrawn
 

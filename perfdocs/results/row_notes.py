@@ -19,6 +19,8 @@ def notes_of(row: Row) -> list[str]:
 def _notes(row: Row) -> Iterator[str]:
     result = row.result
     recipe = row.recipe.stored if row.recipe else row.run.recipe if row.run else None
+    credits = (one.credit for one in (result, *row.repeats))
+    yield from (f"Run by {credit.removesuffix('.')}." for credit in credits if credit)
     if row.stale:
         yield f"{row.name} is stale, as {row.stale}."
     if row.departure:

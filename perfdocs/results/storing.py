@@ -43,7 +43,7 @@ def _essence(run: Measured, stored_format: int) -> list[object]:
     """What an import can change about a job."""
     unknown = ("architecture", "fp8_scaling") if stored_format == 1 else ("architecture",)
     record = run.record() | {"facts": {key: one for key, one in run.facts.items() if key not in unknown}}
-    given = (run.is_named and run.name, run.log.url)
+    given = (run.is_named and run.name, run.log.url, run.log.credit, run.log.keep)
     return [*given, *map(run.provenance.get, PROVENANCE_KEYS), *map(record.get, _ESSENCE)]
 
 
