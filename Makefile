@@ -4,7 +4,7 @@ LOCK := requirements/lock.txt
 INSTALL := "$(BIN)/python" -m pip install --quiet --disable-pip-version-check --constraint $(LOCK)
 RELEASE := v$(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' perfdocs/version.py)
 
-.PHONY: demo site serve install test lint bench upstream lock
+.PHONY: demo site serve install test lint bench upstream public-logs lock
 
 # Runs the smoke suite in a copy of the project, whose committed smoke results make way for yours.
 demo: .venv/workload.stamp
@@ -36,6 +36,10 @@ bench: install
 
 upstream: install
 	"$(BIN)/python" tests/upstream.py "$(BRIDGE)" "$(RL)"
+
+public-logs: install
+	"$(BIN)/python" -m public_logs "$(FILES)"
+	"$(BIN)/perfdocs" render
 
 lock:
 	{ echo "# Every version that development and CI use. 'make lock' rewrites it from .venv."; \

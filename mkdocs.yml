@@ -32,6 +32,7 @@ nav:
   - Home: index.md
   - Performance:
       - performance/index.md
+      - Measured from public logs: performance/public.md
       - NeMo RL: performance/nemo-rl.md
       - Megatron-Bridge: performance/megatron-bridge.md
       - Measured by perfdocs: performance/measured.md
@@ -39,6 +40,7 @@ nav:
   - Manual:
       - quick-start.md
       - method.md
+      - public-logs.md
       - Guides:
           - guides/existing-repository.md
           - guides/megatron-bridge.md

@@ -65,7 +65,7 @@ def sections_of(
         told = zip(telling_notes(group.rows, own, columns, wording), own.notes, strict=True)
         own = own.assign(notes=pd.Series([first + rest for first, rest in told], own.index, dtype=object))
         own, notes = _footnoted(own, has_marks=settings.source_column or "source" in columns)
-        lines = _usual_setup(results, columns, project)
+        lines = _usual_setup(results, columns, wording, project)
         if settings.setup is not None:
             lines = (one for line in settings.setup for one in _stated_setup(line, results, own, wording))
         setup = [(label, text) for label, values in lines if (text := _listed(values))]
@@ -144,15 +144,17 @@ def _listed(values: Iterable[object]) -> str:
 
 
 def _usual_setup(
-    results: list[Result], columns: list[str], project: Project
+    results: list[Result], columns: list[str], wording: Wording, project: Project
 ) -> Iterator[tuple[str, Iterable[object]]]:
     catalogue = project.catalogue
     yield "System", (_system(result, catalogue) for result in results)
     yield "Precision", map(_precision, results)
     trainers = dict.fromkeys(result.facts["trainer"] for result in results if "trainer" in result.facts)
-    yield "Trainer", (trainer_label(name, project.plugins) for name in trainers)
+    labels = (wording.own_label("trainer", name) or trainer_label(name, project.plugins) for name in trainers)
+    yield "Trainer", labels
     yield "Training backend", (result.facts.get("backend") for result in results)
-    yield "Dataset", (result.facts.get("dataset") for result in results)
+    datasets = [result.facts.get("dataset") for result in results]
+    yield "Dataset", [*datasets, any(datasets) and not all(datasets) and "unknown for some rows"]
     yield "Build", (result.build for result in results)
     if "peak_memory_gib" in columns:
         runs = (one for one in results if not isinstance(one, Cited) and one.memory_kind)

@@ -66,12 +66,12 @@ class Wording:
     def words(self, key: str, result: Result) -> str | None:
         """A value as headings and set-up lines give it."""
         if key == "platform":
-            return platform_label(result, self.catalogue, self._label)
+            return platform_label(result, self.catalogue, self.own_label)
         if (value := value_of(key, result)) is None:
             return None
         if key == "model":
             return self._labelled(key, value, model_label(result, self.catalogue))
-        return self._label(key, value) or self._usual(key, value)
+        return self.own_label(key, value) or self._usual(key, value)
 
     def filled(self, pattern: str, result: Result, *, has_links: bool) -> str | None:
         """The pattern with a row's values, or None if it lacks one. Only `links` makes a link."""
@@ -96,11 +96,11 @@ class Wording:
             return policy_label(value)
         return str(value).upper() if key.endswith("precision") else cell(key, {key: value}, self.settings)
 
-    def _label(self, key: str, value: object) -> str | None:
+    def own_label(self, key: str, value: object) -> str | None:
         return self._labels.get((key, self.known_as(key, value)))
 
     def _labelled(self, key: str, value: object, usual: str) -> str:
-        if (label := self._label(key, value)) is None:
+        if (label := self.own_label(key, value)) is None:
             return usual
         # A remark in brackets names a variant of the model, and tells its rows apart.
         _, bracket, variant = usual.partition("(") if key == "model" else ("", "", "")

@@ -10,13 +10,8 @@ _NEEDED = {
     *("step", "launch", "covers", "excluded", "in_window", "skipped"),
     *("step_time_s", "global_batch_size", "loss", "grad_norm", "reward", "peak_memory_gib"),
     *(*steps.RATE_COLUMNS, "reported_tokens_per_s_per_gpu", "valid_tokens_per_s_per_gpu"),
-    *(
-        steps.STEP_LENGTH,
-        steps.SAMPLE_LENGTH,
-        steps.PROMPT_LENGTH,
-        steps.TRAINING_RATE,
-        steps.GENERATION_RATE,
-    ),
+    *(steps.STEP_LENGTH, steps.SAMPLE_LENGTH, steps.PROMPT_LENGTH),
+    *(steps.TRAINING_RATE, steps.GENERATION_RATE),
 }
 
 

@@ -1,8 +1,10 @@
 """`import --credit`, `--keep` and `{file}` in `--source`."""
 
 import hashlib
+from html import unescape
 
 import pytest
+from markdown import markdown
 
 from support.needs import shared, shared_cases
 from support.plugins import configure
@@ -39,7 +41,7 @@ def test_figures_keeps_only_the_columns_of_figures_and_of_the_projects_metrics(p
 
 
 def test_a_run_of_a_recipe_keeps_every_column_for_its_checks(project):
-    project.recipes(small={"trainer": "command", "command": "true", "model": "llama3-8b", "gpus": 1})
+    project.recipes(small={"trainer": "command", "command": ["true"], "model": "llama3-8b", "gpus": 1})
     flags = ("--release", "v1", "--recipe", "small", "--keep", "figures")
     (run,) = project.json("import", project.write("a.csv", STEPS), *flags)
     assert (stored(project, run), "bluebird" in header(project, run)) == (["run.json", "steps.csv"], True)
@@ -78,7 +80,16 @@ def test_a_credit_is_text_on_the_row_and_its_evidence_and_parts_the_pages(projec
     for name, gpus in (("ours", "8"), ("theirs", "16")):
         assert [row["#-GPUs"] for row in tables(project.page(name))["H100 BF16"]] == [gpus]
     (evidence,) = project.root.glob(f"docs/performance/evidence/v1/*{run['id']}.md")
-    assert all(r"Run by \*Acme\* Labs." in text for text in (project.page("theirs"), evidence.read_text()))
+    for html in map(markdown, (project.page("theirs"), evidence.read_text())):
+        assert "Run by *Acme* Labs." in unescape(html)
+
+
+def test_the_lines_above_a_table_hold_for_all_of_its_rows(project):
+    configure(project, pages={"training": {"value_labels": {"trainer": {"acme": "Acme Train"}}}})
+    project.add_run("v1", "--set", "dataset=c4", "--set", "trainer=acme", gpus=8)
+    assert "- Trainer: Acme Train\n- Dataset: c4\n" in project.page()
+    project.add_run("v1", gpus=16)
+    assert "- Dataset: c4; unknown for some rows\n" in project.page()
 
 
 @pytest.mark.parametrize("credit", [" ", "two\nlines", "x" * 301])
