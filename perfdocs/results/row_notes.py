@@ -67,5 +67,6 @@ def _repeat_range(row: Row) -> str:
         values = [value for result in row.repeats if (value := result.figures.get(metric))]
         if len(values) == len(row.repeats):
             low, high = format_number(min(values)), format_number(max(values))
-            return f", from {low} to {high} {METRICS[metric].unit}"
+            span = f"each at {low}" if low == high else f"from {low} to {high}"
+            return f", {span} {METRICS[metric].unit}"
     return ""

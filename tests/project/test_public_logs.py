@@ -39,6 +39,11 @@ def test_the_page_has_its_rows_and_each_is_in_the_manifest():
     assert {record["name"] for record in RECORDS.values() if record["log"].get("credit")} == set(ROWS)
 
 
+def test_no_footnote_gives_a_range_from_a_figure_to_itself():
+    page = (REPOSITORY / "docs/performance/public.md").read_text()
+    assert "runs, each at " in page and not re.search(r"from (\S+) to \1 ", page)
+
+
 def test_the_page_of_our_own_runs_has_none_of_them():
     assert names_on("measured") and not set(names_on("measured")) & set(ROWS)
 
