@@ -14,7 +14,10 @@ theme:
       scheme: slate
       toggle: {icon: material/weather-sunny, name: Switch to light}
 
-plugins: [search, perfdocs]
+plugins:
+  # With '_' as a separator, a search for Qwen3 30B finds Qwen3_30B.
+  - search: {separator: '[\s\-_,:!=\[\]()"/]+'}
+  - perfdocs
 
 markdown_extensions:
   - toc: {permalink: true, toc_depth: 2}
@@ -32,6 +35,7 @@ nav:
   - Home: index.md
   - Performance:
       - performance/index.md
+      - Explorer: performance/models/explorer.md
       - Measured from public logs: performance/public.md
       - NeMo RL: performance/nemo-rl.md
       - Megatron-Bridge: performance/megatron-bridge.md

@@ -43,33 +43,90 @@
     });
   }
 
-  function filterBox(table) {
+  // Qwen3_30B and "Qwen3 30B" both become qwen, 3, 30, b.
+  const pieces = (text) => text.toLowerCase().replace(/(?<=\d),(?=\d{3})/g, "").match(/\d+(?:\.\d+)?|\p{L}+/gu) ?? [];
+
+  // A word matches from the start of a piece, so B200 is not GB200. A number at its end must be whole.
+  function holds(cell, word) {
+    const wanted = word.join("");
+    return cell.some((_, start) => {
+      const rest = cell.slice(start);
+      if (!/\d$/.test(wanted)) return rest.join("").startsWith(wanted);
+      return rest.some((_, end) => rest.slice(0, end + 1).join("") === wanted);
+    });
+  }
+
+  function matcher(query, table, heading) {
+    const counted = /(?<![\w.,])([\d,]+)\s*gpus?\b/gi;
+    const counts = [...query.matchAll(counted)].map((found) => found[1].replaceAll(",", ""));
+    const words = query.replace(counted, " ").split(/\s+/).map(pieces).filter((word) => word.length);
+    const column = [...table.tHead.rows[0].cells].findIndex((cell) => /^#?[- ]?GPUs$/i.test(label(cell)));
+    return (row) => {
+      const texts = [...row.cells].map((cell) => label(cell.querySelector("sup") ? cell.firstChild : cell));
+      const cells = [heading, ...texts].map(pieces);
+      const gpus = column < 0 ? [...texts.join(" ").matchAll(counted)].map((found) => found[1]) : [texts[column]];
+      return (
+        counts.every((count) => gpus.some((own) => pieces(own)[0] === count)) &&
+        words.every((word) => cells.some((cell) => holds(cell, word)))
+      );
+    };
+  }
+
+  function headingAbove(element) {
+    while (element && !/^H[1-6]$/.test(element.tagName)) element = element.previousElementSibling;
+    return element ? label(element) : "";
+  }
+
+  function filterBox(table, heading, number) {
     const box = Object.assign(document.createElement("div"), { className: "perfdocs-filter" });
     const input = Object.assign(document.createElement("input"), { type: "search", placeholder: "Filter rows" });
     const count = document.createElement("span");
+    const key = `perfdocs filter ${location.pathname} ${number}`;
     input.setAttribute("aria-label", "Filter the rows of this table");
+    input.autocomplete = "off";
     count.setAttribute("role", "status");
+    const apply = () => {
+      const [rows, matches] = [[...table.tBodies[0].rows], matcher(input.value, table, heading)];
+      for (const row of rows) row.hidden = !matches(row);
+      count.textContent = input.value.trim() ? `${rows.filter((row) => !row.hidden).length} of ${rows.length} rows` : "";
+    };
     input.addEventListener("input", () => {
-      const words = input.value.toLowerCase().split(/\s+/).filter(Boolean);
-      const rows = [...table.tBodies[0].rows];
-      for (const row of rows) {
-        const text = [...row.cells].map(label).join(" ").toLowerCase();
-        row.hidden = !words.every((word) => text.includes(word) || text.replaceAll(",", "").includes(word));
-      }
-      count.textContent = words.length ? `${rows.filter((row) => !row.hidden).length} of ${rows.length} rows` : "";
+      apply();
+      sessionStorage.setItem(key, input.value);
     });
+    if (performance.getEntriesByType("navigation")[0]?.type === "back_forward") {
+      input.value = sessionStorage.getItem(key) ?? "";
+      apply();
+    }
     box.append(input, count);
     return box;
   }
 
+  // On a phone the name comes first and stays in view, and the speed comes next.
+  function leadWithSpeed(table) {
+    const labels = [...table.tHead.rows[0].cells].map(label);
+    const find = (...patterns) => patterns.map((one) => labels.findIndex((text) => one.test(text))).find((at) => at >= 0);
+    const name = find(/^Model$/, /^Set-up$/, /^Recipe$/, /^Benchmark$/, /^System$/) ?? 0;
+    const speed = find(/^Tokens ?\/ ?s/i, /^Change$/, /Step time/i);
+    for (const row of table.rows) row.prepend(...[name, speed].map((at) => row.cells[at]).filter(Boolean));
+  }
+
+  function scrollHint(frame) {
+    const hint = Object.assign(document.createElement("div"), { className: "perfdocs-hint" });
+    hint.textContent = "Scroll the table sideways for more columns \u2192";
+    new ResizeObserver(() => (hint.hidden = frame.scrollWidth <= frame.clientWidth)).observe(frame);
+    return hint;
+  }
+
   function enhance() {
     const explained = meanings();
-    for (const table of [...document.querySelectorAll("table:not(.perfdocs-table)")].filter(isOurs)) {
+    for (const [number, table] of [...document.querySelectorAll("table:not(.perfdocs-table)")].filter(isOurs).entries()) {
       table.classList.add("perfdocs-table");
+      if (matchMedia("(max-width: 45em)").matches) leadWithSpeed(table);
       for (const heading of table.tHead.rows[0].cells) makeSortable(table, heading, explained.get(label(heading)));
       const frame = Object.assign(document.createElement("div"), { className: "perfdocs-frame", tabIndex: 0 });
       const place = table.closest(".md-typeset__scrollwrap") || table;
-      place.before(...(table.tBodies[0].rows.length > 1 ? [filterBox(table)] : []), frame);
+      place.before(...(table.tBodies[0].rows.length > 1 ? [filterBox(table, headingAbove(place), number)] : []), scrollHint(frame), frame);
       frame.append(table);
       if (place !== table) place.remove();
     }

@@ -28,7 +28,9 @@ jobs:
         if: ${{ !cancelled() && github.event_name == 'pull_request' }}
         env:
           BASE: ${{ github.event.pull_request.base.sha }}
-        run: .venv/bin/perfdocs diff "$BASE" --format markdown >> "$GITHUB_STEP_SUMMARY"
+        run: |
+          .venv/bin/perfdocs diff "$BASE" --format markdown > "$RUNNER_TEMP/report.md"
+          head -c 1000000 "$RUNNER_TEMP/report.md" >> "$GITHUB_STEP_SUMMARY"
       - run: make lint test site
 
   publish:
@@ -43,3 +45,26 @@ jobs:
           python-version: "3.11"
       - run: make install
       - run: .venv/bin/perfdocs publish --release "$GITHUB_REF_NAME"
+
+  # A push made with the workflow's token starts no Pages build, so the branch is deployed here.
+  deploy:
+    needs: publish
+    runs-on: ubuntu-latest
+    concurrency: pages
+    environment:
+      name: github-pages
+      url: ${{ steps.pages.outputs.page_url }}
+    permissions:
+      contents: read
+      pages: write
+      id-token: write
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          ref: gh-pages
+          persist-credentials: false
+      - uses: actions/upload-pages-artifact@v4
+        with:
+          path: .
+      - uses: actions/deploy-pages@v4
+        id: pages

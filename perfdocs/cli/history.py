@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from perfdocs.cli.options import FindingsFormat, TableFormat, this_project
-from perfdocs.cli.output import annotation, fail, print_json, print_records, say, say_findings
+from perfdocs.cli.output import fail, print_annotations, print_json, print_records, say, say_findings
 from perfdocs.util.findings import Finding, error, warning
 from perfdocs.util.secrets import redact
 from perfdocs.util.text import counted, printable
@@ -45,11 +45,9 @@ def history(
         context = {"release": release, "builds": order, "events": events, "missing": missing}
         print(redact(Templates(results.project).render("history.md.j2", **context)))
     elif style == "github":
-        for finding in (
-            *filter(None, map(_finding, events)),
-            *(warning("no-figure", one) for one in missing),
-        ):
-            print(redact(annotation(finding)))
+        print_annotations(
+            [*filter(None, map(_finding, events)), *(warning("no-figure", one) for one in missing)]
+        )
     else:
         print(
             redact("\n".join(map(printable, [*(line for one in events for line in _lines(one)), *missing])))

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NoReturn
 
 from perfdocs.model.facts import flatten
@@ -74,9 +75,11 @@ def _table(style: str, headings: Sequence[str], rows: Rows, numeric: Sequence[bo
 def report_findings(findings: Sequence[Finding], style: str) -> NoReturn:
     scrubbed = Scrubber().text
     findings = [replace(one, message=scrubbed(one.message)) for one in findings]
-    if style in ("table", "github"):
+    if style == "github":
+        print_annotations(findings)
+    elif style == "table":
         for one in findings:
-            print(annotation(one) if style == "github" else printable(f"{one.severity}: {one} [{one.code}]"))
+            print(printable(f"{one.severity}: {one} [{one.code}]"))
     else:
         rows = [(one.severity, one.code, one.file or "", one.line or "", one.message) for one in findings]
         headings = ("Severity", "Code", "File", "Line", "Message")
@@ -86,7 +89,24 @@ def report_findings(findings: Sequence[Finding], style: str) -> NoReturn:
     sys.exit(1 if errors else 0)
 
 
-def annotation(finding: Finding) -> str:
+def print_annotations(findings: Iterable[Finding]) -> None:
+    """GitHub wants paths from the repository's root. Ours are from the project's, or as typed."""
+    from perfdocs.project.locate import find_root
+    from perfdocs.util.git import Git
+
+    project = find_root(Path.cwd()) or Path.cwd()
+    top = Git(project).answer("rev-parse", "--show-toplevel")
+    for finding in findings:
+        if top and (file := finding.file):
+            is_typed = Path(file).exists() and not (project / file).exists()
+            path = (Path(file) if is_typed else project / file).resolve()
+            finding = replace(
+                finding, file=path.relative_to(top).as_posix() if path.is_relative_to(top) else file
+            )
+        print(redact(_annotation(finding)))
+
+
+def _annotation(finding: Finding) -> str:
     """A GitHub workflow command, escaped so that no text can start another."""
 
     def escaped(text: object, characters: str = "%:,\r\n") -> str:

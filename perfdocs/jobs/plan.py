@@ -117,6 +117,21 @@ def _plan(project: Project, recipe: Recipe, target: Target) -> Plan:
     return plan
 
 
+def refusal_of(project: Project, recipe: Recipe) -> str | None:
+    """Why its trainer would not run it on any cluster, if it would not."""
+    if recipe.get("trainer") is None:
+        return "It names no trainer."
+    target = Target("", "", Cluster(image="any", gpus_per_node=recipe.config.gpus_per_node), None, None)
+    try:
+        trainer = project.plugins.get(Trainer, recipe.get("trainer"))
+        with blaming(f"trainer.{trainer.name}"):
+            refuse_unhonoured(recipe, trainer)
+            trainer().command(recipe, _place(project, recipe, project.root / trainer.checkout, target, ""))
+    except PerfdocsError as problem:
+        return problem.finding.message
+    return None
+
+
 def _place(project: Project, recipe: Recipe, checkout: Path, target: Target, job_id: str) -> Placement:
     gpus, cluster = recipe.get("gpus") or 1, target.cluster
     system = project.catalogue.system(recipe.get("system"))

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any
 
 from perfdocs.pages.charts import model_history_charts
-from perfdocs.pages.comparisons import comparison_table, noise_note
+from perfdocs.pages.comparisons import comparison_cells, comparison_table, noise_note
 from perfdocs.pages.markdown import relative
 from perfdocs.pages.output import Files, chart_links, download_links
 from perfdocs.pages.paths import Paths
@@ -14,7 +14,9 @@ from perfdocs.results.standing import Row
 from perfdocs.review.audit import audit_notes
 from perfdocs.review.compare import compare_releases, pair_rows
 from perfdocs.review.records import COMPARISON_COLUMNS, comparison_record
+from perfdocs.review.verdict import Comparison
 
+_IN_WORDS = ("benchmark", "generation.off_policy_steps", "what_else_differs")
 _VERDICT_ORDER = ("slower", "faster", "inconclusive", "same", "added", "removed")
 
 
@@ -29,6 +31,14 @@ def histories(page: Page) -> list[list[Row]]:
     return lines
 
 
+def _download(comparison: Comparison, project: Project) -> dict[str, Any]:
+    cells, policy = (
+        comparison_cells(comparison, project.catalogue),
+        comparison.row.result.facts.get(_IN_WORDS[1]),
+    )
+    return comparison_record(comparison) | dict(zip(_IN_WORDS, (cells[0], policy, cells[-1]), strict=True))
+
+
 def changes_of(project: Project, page: Page, lines: list[list[Row]], files: Files) -> dict[str, Any]:
     paths = Paths(project.settings.output)
     at, (new, old, *_) = paths.page("changes"), page.versions
@@ -39,8 +49,9 @@ def changes_of(project: Project, page: Page, lines: list[list[Row]], files: File
     comparisons.sort(key=lambda one: _VERDICT_ORDER.index(one.verdict))
     counts = Counter(comparison.verdict for comparison in comparisons)
     charts = model_history_charts(lines, [one.release for one in reversed(page.versions)], project.catalogue)
+    records = [_download(one, project) for one in comparisons]
     stem = paths.download("changes", new.release, page.name)
-    csv, json = download_links([*map(comparison_record, comparisons)], COMPARISON_COLUMNS, stem, at, files)
+    csv, json = download_links(records, (*COMPARISON_COLUMNS, *_IN_WORDS), stem, at, files)
     return {
         "csv": csv,
         "json": json,

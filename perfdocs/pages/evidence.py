@@ -8,10 +8,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from perfdocs.jobs.plan import refusal_of
 from perfdocs.logs.console import BuiltinReader
 from perfdocs.logs.lines import plain
 from perfdocs.measure.window import Window
-from perfdocs.model.facts import flatten
+from perfdocs.model.facts import DEFAULTS, flatten
 from perfdocs.model.metrics import format_metric
 from perfdocs.pages.charts import Chart, History, history_chart, run_charts
 from perfdocs.pages.labels import model_label, setup_label
@@ -21,7 +22,7 @@ from perfdocs.pages.output import Files, Link, chart_links
 from perfdocs.pages.paths import Paths
 from perfdocs.project.plugins import built_in
 from perfdocs.project.project import Project
-from perfdocs.recipes.recipe import changes, harmless_reasons, shown
+from perfdocs.recipes.recipe import Recipe, changes, harmless_reasons, shown
 from perfdocs.results.measured import LOG_FILE, RECORD_FILE, STEPS_FILE, Measured
 from perfdocs.results.old_secrets import record_to_publish
 from perfdocs.results.row_notes import notes_of
@@ -46,7 +47,7 @@ _ORIGINS = {
 
 
 def evidence_context(
-    project: Project, row: Row, runs: Sequence[Measured], history: History
+    project: Project, row: Row, runs: Sequence[Measured], history: History, recipe: Recipe | None
 ) -> tuple[dict[str, Any], Files]:
     result, paths = row.run, Paths(project.settings.output)
     assert result is not None
@@ -88,7 +89,10 @@ def evidence_context(
         "memory_kind": result.memory_kind,
         "tflops_by_formula": tflops_by_formula(result),
         "details": [(name, value) for name, value in details.items() if value],
-        "run_command": _run_command(row.name, result, bool(row.recipe and row.recipe.config.launch)),
+        "run_command": _run_command(project, result, recipe),
+        "why_no_command": _obstacle(project, result, recipe),
+        "title": f"{model_label(result, project.catalogue)} on {setup_label(result, project.catalogue)}",
+        "position": (result.log.index + 1, result.log.runs),
         "parse_command": _parse_command(result),
         "files": [Link(name, f"{result.id}/{name}") for name in stored],
         "has_log": has_log,
@@ -103,6 +107,9 @@ def evidence_context(
 
 
 def _origin(key: str, run: Measured) -> str:
+    is_default = key in DEFAULTS and run.recipe and key not in run.recipe["fields"]
+    if is_default and run.origins.get(key, "recipe") == "recipe" and key not in (run.log.stated or ()):
+        return "Nobody stated it; this is the default"
     origin = run.origins.get("architecture" if key.startswith("architecture.") else key, "Not recorded")
     return _ORIGINS.get(origin, origin)
 
@@ -123,12 +130,22 @@ def _harmless_changes(row: Row) -> str:
     )
 
 
-def _run_command(name: str, run: Measured, needs_cluster: bool) -> str | None:
-    if not (run.recipe and run.recipe["fields"].get("trainer")):
+def _obstacle(project: Project, run: Measured, recipe: Recipe | None) -> str | None:
+    """Why `perfdocs run` would not repeat this run of a recipe."""
+    if not run.recipe:
+        return None
+    if not recipe or recipe.fingerprint != run.fingerprint:
+        return "No recipe of that name runs the same thing today. Below is the one that it was stored with."
+    refusal = refusal_of(project, recipe)
+    return refusal and f"perfdocs cannot launch its recipe. {refusal}"
+
+
+def _run_command(project: Project, run: Measured, recipe: Recipe | None) -> str | None:
+    if not (run.recipe and recipe) or _obstacle(project, run, recipe):
         return None
     build = ["--build", run.build] if run.build else []
-    cluster = ["--on", "CLUSTER"] if needs_cluster else []
-    return shlex.join(["perfdocs", "run", name, "--release", run.release, *build, *cluster, "--force"])
+    cluster = ["--on", "CLUSTER"] if recipe.config.launch else []
+    return shlex.join(["perfdocs", "run", recipe.name, "--release", run.release, *build, *cluster, "--force"])
 
 
 def _parse_command(record: Measured) -> str:
@@ -162,7 +179,7 @@ def _listed(run: Measured, shown_run: Measured) -> dict[str, Any]:
     return {
         "release": run.release,
         "id": run.id,
-        "date": run.provenance["date"] or run.stored_at[:10],
+        "date": run.provenance["date"] or f"unknown; stored on {run.stored_at[:10]}",
         "build": run.build,
         "step_time_s": figures.get("step_time_s"),
         "tokens_per_s_per_gpu": figures.get("tokens_per_s_per_gpu"),

@@ -10,15 +10,18 @@ from pandas.api.types import is_integer_dtype, is_numeric_dtype
 from perfdocs.model.catalogue import Catalogue
 from perfdocs.model.facts import FACT_KEYS
 from perfdocs.pages import markdown
-from perfdocs.pages.columns import DEFAULT_COLUMNS
+from perfdocs.pages.columns import DEFAULT_COLUMNS, UNKNOWN, cell
 from perfdocs.pages.labels import model_label, system_label
 from perfdocs.pages.wording import Wording
 from perfdocs.results.cited import Cited
 from perfdocs.results.editions import Results
 from perfdocs.results.load import Result
-from perfdocs.results.row_notes import notes_of
+from perfdocs.results.row_notes import UNREAD_NOTE, notes_of
 from perfdocs.results.standing import Row
 from perfdocs.util.findings import PerfdocsError, suggest
+
+# A source has its own words for these.
+_WORDED = ("model", "system", "precision", "task", "generation.off_policy_steps")
 
 
 def downloaded(catalogue: Catalogue) -> list[str]:
@@ -52,7 +55,9 @@ def rows_frame(
     frame = frame.assign(
         name=each(lambda row: row.name),
         stale=each(lambda row: row.stale).astype(bool),
-        notes=each(lambda row: [*notes_of(row), *audited.get(row.result, ())]),
+        notes=each(
+            lambda row: [*(notes_of(row) if row.run else _linked_notes(row)), *audited.get(row.result, ())]
+        ),
     )
     return frame[[*downloaded(catalogue), "family", "credit"]].assign(
         model_label=each(lambda row: model_label(row.result, catalogue)),
@@ -64,11 +69,34 @@ def rows_frame(
     )
 
 
+def _linked_notes(row: Row) -> list[str]:
+    noted = Markup(f"{markdown.link('The source', row.result.source)} has a note on this row.")
+    return [noted if note == UNREAD_NOTE else note for note in notes_of(row)]
+
+
 def records_of(frame: pd.DataFrame) -> list[dict[str, Any]]:
     """With None for what is unknown."""
     cells = frame.to_numpy(object, copy=True)
     cells[pd.isna(cells)] = None
     return [dict(zip(frame.columns.tolist(), row, strict=True)) for row in cells.tolist()]
+
+
+def table_download(
+    frame: pd.DataFrame, columns: Sequence[str], wording: Wording
+) -> tuple[list[dict[str, Any]], list[str]]:
+    """Its records and their keys: every fact and figure, and all else that its cells show."""
+    keys, rows = downloaded(wording.catalogue), records_of(frame)
+    records = [{key: row[key] for key in keys} for row in rows]
+    for record, row in zip(records, rows, strict=True):
+        record["variant"] = "".join(row["printed"].get("model", "").partition("(")[1:]) or None
+        for key in (key for key in columns if key not in (*keys, "source")):
+            text = cell(key, row, wording.settings)
+            record[key] = row.get(key, None if text == UNKNOWN else text)
+        record |= {"scaling": row["scaling"]} if "scaling_efficiency" in columns else {}
+        record |= {f"printed.{key}": row["printed"][key] for key in _WORDED if key in row["printed"]}
+        record |= {f"bracketed.{key}": text for key, text in row["bracketed"].items()}
+    keys = list(dict.fromkeys(key for record in records for key in record))
+    return [{key: record.get(key) for key in keys} for record in records], keys
 
 
 def family_of(frame: pd.DataFrame) -> str:

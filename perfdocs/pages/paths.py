@@ -7,6 +7,7 @@ from perfdocs.util.files import slug
 
 # Below the output folder: where we put what is rebuilt on every machine, and so ignored by git.
 REBUILT_FOLDERS = ("evidence", "charts", "downloads")
+_MODELS = "models"
 ASSETS = ("perfdocs.css", "perfdocs.js")
 
 
@@ -25,6 +26,8 @@ class Paths:
         parts = file[len(self.output) + 1 :].split("/", 2)
         if len(parts) == 3 and parts[0] in REBUILT_FOLDERS:
             return f"{self.output}/{parts[0]}/{parts[1]}"
+        if len(parts) == 2 and parts[0] == _MODELS:
+            return f"{self.output}/{_MODELS}"
         return self.output if parts[0] in ASSETS else None
 
     def page(self, name: str) -> str:
@@ -38,6 +41,9 @@ class Paths:
 
     def trends(self, release: str) -> str:
         return f"{self.output}/trends/{_segment(release)}.md"
+
+    def model(self, file_name: str) -> str:
+        return f"{self.output}/{_MODELS}/{file_name}"
 
     def evidence(self, result: Described) -> str:
         return f"{self.output}/evidence/{_segment(result.release)}/{slug(result.name)}-{result.id}.md"

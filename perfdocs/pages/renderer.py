@@ -1,20 +1,22 @@
 """Every file of a project's performance pages, as units that are made only when needed."""
 
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 from perfdocs.model.releases import is_version, release_key
+from perfdocs.pages.by_model import ALL_ROWS, EXPLORER, ModelRows, by_model
 from perfdocs.pages.changes import changes_of, histories
 from perfdocs.pages.evidence import evidence_context
 from perfdocs.pages.grouping import grouped
 from perfdocs.pages.labels import trainer_label
 from perfdocs.pages.markdown import relative
 from perfdocs.pages.marker import marked, marker_of
+from perfdocs.pages.models import all_rows, model_context, overview
 from perfdocs.pages.output import Files, Link, Unit, renderer_version
 from perfdocs.pages.page_checks import check_page
 from perfdocs.pages.paths import ASSETS, Paths
 from perfdocs.pages.regions import fill_regions, has_markers, markers_for, unfit_markers
-from perfdocs.pages.summary import layouts_context, summary_context
+from perfdocs.pages.summary import layouts_context, neighbours, summary_context
 from perfdocs.pages.survey import page_bytes
 from perfdocs.pages.templating import Templates
 from perfdocs.pages.trends import evidence_points, trends_context
@@ -26,13 +28,15 @@ from perfdocs.results.editions import Edition, Page, Results, sound_results
 from perfdocs.results.load import Result
 from perfdocs.results.measured import Measured
 from perfdocs.results.standing import Row
+from perfdocs.review.audit import audit_notes
 from perfdocs.review.history import Trend, history_of
 from perfdocs.util import limits
-from perfdocs.util.files import digest, read_bytes
+from perfdocs.util.files import digest, read_bytes, read_text
 from perfdocs.util.findings import Finding, warning
 from perfdocs.util.text import counted
 
 _ALWAYS = ""
+_SCRIPTS = ("perfdocs.js", "explorer.js", "versions.js")
 # A year of nights would bury the rest of an evidence page.
 _MOST_RUNS = 50
 
@@ -59,16 +63,20 @@ def renderer_for(project: Project, release: str | None = None) -> "Renderer":
 class Renderer:
     def __init__(self, results: Results, release: str | None = None) -> None:
         self.project, self._results, self.pages = results.project, results, results.pages(release)
+        self._hides_later = bool(release and results.later_than(release))
         self._paths, self._templates = Paths(self.project.settings.output), Templates(self.project)
         runs = results.frame[results.frame.kind == "measured"]
         self._by_name = {name: list(own) for name, own in runs.groupby("name").groups.items()}
+        self._audit_of = cache(lambda name: audit_notes(results.of_release(name), self.project.catalogue))
         for page in self.pages:
             check_page(self.project, page.name, page.settings)
 
     @property
     def shows_newest(self) -> bool:
         """Whether these are the pages that a project commits, and not an earlier release's."""
-        return all(page.head is None or page.head.recipes is not None for page in self.pages)
+        return not self._hides_later and all(
+            page.head is None or page.head.recipes is not None for page in self.pages
+        )
 
     @property
     def has_results(self) -> bool:
@@ -99,6 +107,7 @@ class Renderer:
                 paths.update(self._paths.layouts(page.name, edition.release) for edition in page.editions)
             rows = (row for edition in page.editions for row in edition.rows if row.run)
             paths.update(self._paths.evidence(row.result) for row in rows)
+        paths.update([self._paths.model(f"{EXPLORER}.md"), *(model.file for model in self._models)])
         paths.update(map(self._paths.trends, self._trends))
         paths.update(self._paths.evidence(row.result) for row in self._rows_beside_changes())
         return paths
@@ -131,9 +140,23 @@ class Renderer:
                 whole = self._results.of_release(edition.release).index
                 name = f"archive {page.name} {edition.release}"
                 stale = [row.stale for row in edition.rows] if edition.recipes is not None else []
-                key = digest([self._inputs, stale, *(f"{_stamp(one)} {one in heads}" for one in whole)])
+                recipes = [self._recipe_stamp(row) for row in edition.rows if row.run]
+                key = digest(
+                    [
+                        self._inputs,
+                        stale,
+                        neighbours(page, edition),
+                        *(f"{_stamp(one)} {one in heads}" for one in whole),
+                    ]
+                )
                 yield Unit(name, key, partial(self._summary, page, edition))
-                yield Unit(f"{name} evidence", key, partial(self._archived_evidence, edition, heads), False)
+                yield Unit(
+                    f"{name} evidence",
+                    digest([key, recipes]),
+                    partial(self._archived_evidence, edition, heads),
+                    False,
+                )
+        yield from self._model_units()
         for release in self._trends:
             yield Unit(f"trends {release}", _ALWAYS, partial(self._trends_page, release))
         for row in self._rows_beside_changes():
@@ -169,7 +192,7 @@ class Renderer:
     def _region(self, page: Page, edition: Edition | None, file: str) -> str:
         context, _ = summary_context(self._results, page, edition, file, is_region=True)
         template = page.settings.template if page.settings.into else None
-        return self._templates.render(template or "region.md.j2", **context)
+        return self._templates.render(template or "region.md.j2", **context, **self._overview(file))
 
     def _region_findings(self, page: Page) -> Iterator[Finding]:
         for region, file in page.settings.regions(page.name).items():
@@ -244,7 +267,64 @@ class Renderer:
         return {at: marked(text, at)}
 
     def _support(self) -> Files:
-        return dict(zip(self._paths.assets, map(self._templates.file, ASSETS), strict=True))
+        # One script, since a mkdocs.yml names it.
+        script = "\n".join(read_text(self._templates.file(name), limits.PAGE_BYTES) for name in _SCRIPTS)
+        return dict(zip(self._paths.assets, (self._templates.file(ASSETS[0]), script), strict=True))
+
+    @cached_property
+    def _models(self) -> list[ModelRows]:
+        return by_model(self.pages, self.project.catalogue, self._paths)
+
+    def _audited(self, models: list[ModelRows]) -> dict[Result, list[str]]:
+        releases = {one.edition.release for model in models for one in model.rows if not one.row.run}
+        return {row: notes for release in releases for row, notes in self._audit_of(release).items()}
+
+    def _overview(self, at: str) -> dict[str, object]:
+        explorer = relative(self._paths.model(f"{EXPLORER}.md"), at)
+        return {
+            "models": overview(self._models, self.project.catalogue, self._paths, at),
+            "explorer_page": explorer,
+        }
+
+    def _model_units(self) -> Iterator[Unit]:
+        keys = []
+        for model in self._models:
+            shown = [
+                (
+                    one.page.name,
+                    one.page_path(self._paths),
+                    one.row.stale,
+                    len(one.row.later_failures),
+                    one.is_newest,
+                )
+                for one in model.rows
+            ]
+            stamps = [_stamp(run) for one in model.rows for run in one.row.repeats]
+            notes = [one.row.recipe.get("notes") for one in model.rows if one.row.recipe]
+            keys.append(digest([self._inputs, model.file, shown, stamps, notes, self._cited_stamp]))
+            yield Unit(f"model {model.file}", keys[-1], partial(self._model_page, model), False)
+        yield Unit("explorer", digest([self._inputs, keys]), self._explorer, False)
+
+    @cached_property
+    def _cited_stamp(self) -> str:
+        """A cited row's audit depends on the other rows of its release."""
+        frame = self._results.frame
+        return digest([*map(_stamp, frame.index[frame.kind == "cited"])])
+
+    def _recipe_stamp(self, row: Row) -> bool:
+        """Whether today's recipe would repeat the row, which its evidence says."""
+        recipe = self._results.book.recipes.get(row.name)
+        return bool(recipe and row.run and recipe.fingerprint == row.run.fingerprint)
+
+    def _model_page(self, model: ModelRows) -> Files:
+        context, files = model_context(self._results, model, self._audited([model]))
+        return files | self._page(model.file, "model.md.j2", context)
+
+    def _explorer(self) -> Files:
+        at = self._paths.model(f"{EXPLORER}.md")
+        rows = all_rows(self._models, self.project.catalogue, self._paths, self._audited(self._models))
+        page = self._page(at, "explorer.md.j2", self._overview(at) | {"rows_file": ALL_ROWS})
+        return {self._paths.model(ALL_ROWS): rows} | page
 
     def _index(self) -> Files:
         at, listed = self._paths.page("index"), []
@@ -269,7 +349,9 @@ class Renderer:
         ]
         series += [Link(f"Trends: {name}", relative(self._paths.trends(name), at)) for name in self._trends]
         return self._page(
-            at, "index.md.j2", {"pages": listed, "series": series, "changes_page": "changes.md"}
+            at,
+            "index.md.j2",
+            {"pages": listed, "series": series, "changes_page": "changes.md"} | self._overview(at),
         )
 
     def _changes(self) -> Files:
@@ -317,7 +399,9 @@ class Renderer:
         return files
 
     def _evidence(self, row: Row, runs: list[Measured], history: list[Row]) -> Files:
-        context, files = evidence_context(self.project, row, runs, history)
+        context, files = evidence_context(
+            self.project, row, runs, history, self._results.book.recipes.get(row.name)
+        )
         at = self._paths.evidence(row.result)
         if self.own_index:
             context["index_page"] = relative(self.own_index, at)

@@ -61,10 +61,11 @@ def sections_of(
         added = [name for name in project.catalogue.added_metrics if own[name].notna().any()]
         added += ["scaling_efficiency"] if settings.layouts == "best" and own.scaling.notna().any() else []
         columns = list(settings.columns) or [*_default_columns(results, settings), *added]
+        columns = columns if settings.columns else _telling(columns, own, wording)
         columns = [key for key in columns if key not in unused] or columns
         told = zip(telling_notes(group.rows, own, columns, wording), own.notes, strict=True)
         own = own.assign(notes=pd.Series([first + rest for first, rest in told], own.index, dtype=object))
-        own, notes = _footnoted(own, has_marks=settings.source_column or "source" in columns)
+        own, notes = footnoted(own, has_marks=settings.source_column or "source" in columns)
         lines = _usual_setup(results, columns, wording, project)
         if settings.setup is not None:
             lines = (one for line in settings.setup for one in _stated_setup(line, results, own, wording))
@@ -77,6 +78,19 @@ def sections_of(
         above = group.keys
         sections.append(Section(group.title, headings, setup, columns, own, notes))
     return sections
+
+
+def _telling(columns: list[str], frame: pd.DataFrame, wording: Wording) -> list[str]:
+    """Without those that are all n/a, or that only repeat the table's heading."""
+    records, stated = records_of(frame), fields_in_headings(wording.settings.group_by)
+
+    def tells(key: str) -> bool:
+        cells = {wording.cell(key, record) for record in records}
+        # A source's own word, such as FP8-CS, says more than the heading.
+        is_plain = key != "precision" or cells == {str(records[0][key]).upper()}
+        return cells != {UNKNOWN} and not (key in stated and len(cells) == 1 and is_plain)
+
+    return [key for key in columns if key == "model" or tells(key)]
 
 
 def _unused_columns(frame: pd.DataFrame, settings: PageSettings) -> set[str]:
@@ -92,7 +106,7 @@ def _unused_columns(frame: pd.DataFrame, settings: PageSettings) -> set[str]:
     return {key for key in settings.optional_columns if key in stated or not is_used(key)}
 
 
-def _footnoted(frame: pd.DataFrame, *, has_marks: bool) -> tuple[pd.DataFrame, list[str]]:
+def footnoted(frame: pd.DataFrame, *, has_marks: bool) -> tuple[pd.DataFrame, list[str]]:
     """The marks are in the source column. Without it, each note names its rows."""
     notes = list(dict.fromkeys(note for own in frame.notes for note in own))
     numbers = [sorted({notes.index(note) + 1 for note in own}) for own in frame.notes]

@@ -1,13 +1,15 @@
 """One release of a summary page: its tables, their downloads and its charts."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from perfdocs.measure.window import Window
+from perfdocs.model.catalogue import Catalogue
 from perfdocs.model.releases import is_version
 from perfdocs.pages.charts import model_charts
-from perfdocs.pages.frames import downloaded, family_of, records_of, rows_frame
+from perfdocs.pages.frames import family_of, rows_frame, table_download
 from perfdocs.pages.grouping import grouped
 from perfdocs.pages.markdown import relative
 from perfdocs.pages.one_formula import by_one_formula, mixes_trainers
@@ -24,6 +26,25 @@ from perfdocs.results.load import Result
 from perfdocs.results.measured import Measured
 from perfdocs.review.audit import audit_notes
 from perfdocs.util.text import first_sentence
+
+
+@dataclass(frozen=True)
+class ReleaseLink(Link):
+    systems: str
+
+
+def neighbours(page: Page, edition: Edition) -> dict[str, tuple[str, bool]]:
+    """The versions on either side, each with whether it heads the page."""
+    versions = page.versions
+    at = versions.index(edition) if edition in versions else None
+    sides = {} if at is None else {"Newer": versions[max(0, at - 1) : at], "Older": versions[at + 1 : at + 2]}
+    return {word: (one.release, one is page.head) for word, side in sides.items() for one in side}
+
+
+def _systems(edition: Edition, catalogue: Catalogue) -> str:
+    known, found = list(catalogue.systems), edition.results.system[edition.results.passing].dropna().unique()
+    ordered = sorted(found, key=lambda name: ((*known, name).index(name), name))
+    return ", ".join(map(catalogue.system_label, ordered))
 
 
 def summary_context(
@@ -60,10 +81,12 @@ def summary_context(
         frame["scaling_efficiency"] = pd.Series(efficiencies, dtype=float)
     is_mixed = mixes_trainers(rows)
     frame = by_one_formula(frame, ordered) if is_mixed else frame
-    sections, keys = sections_of(groups, frame, wording, project), downloaded(catalogue)
+    sections = sections_of(groups, frame, wording, project)
     for section in sections if settings.downloads and can_link else ():
         stem = paths.download(page.name, release, names(section.title + " layouts" * has_all_layouts))
-        section.csv, section.json = download_links(records_of(section.results[keys]), keys, stem, at, files)
+        section.csv, section.json = download_links(
+            *table_download(section.results, section.columns, wording), stem, at, files
+        )
     numbers = [one for section in sections for one in section.results.note_numbers]
     frame["note_numbers"] = pd.Series(numbers, dtype=object)
     is_archive = edition is not page.head and is_version(release)
@@ -71,7 +94,16 @@ def summary_context(
     shows_scaling = not has_all_layouts and any("scaling_efficiency" in one.columns for one in sections)
     scaling = scaling_charts(scaled, catalogue) if shows_scaling else ()
     archive = page.archive if edition is page.head else []
-    links = [Link(one.release, relative(paths.archive(page.name, one.release), at)) for one in archive]
+    links = [
+        ReleaseLink(
+            one.release, relative(paths.archive(page.name, one.release), at), _systems(one, catalogue)
+        )
+        for one in archive
+    ]
+    beside = {
+        word: Link(name, relative(paths.page(page.name) if is_head else paths.archive(page.name, name), at))
+        for word, (name, is_head) in (neighbours(page, edition) if edition and is_archive else {}).items()
+    }
     context = {
         "title": page.title,
         "intro": page.settings.intro,
@@ -91,6 +123,7 @@ def summary_context(
         "method": _method([row.result for row in rows], sections) | {"one_formula": is_mixed},
         "earlier_releases": [one for one in links if is_version(one.text)],
         "other_builds": [one for one in links if not is_version(one.text)],
+        "neighbours": beside,
         "trends_page": None,
         "_wording": wording,
     }

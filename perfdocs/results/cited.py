@@ -23,6 +23,8 @@ from perfdocs.util.yamlio import require_format
 
 FORMAT = 2
 _DETAILS = ("printed", "bracketed", "other_cells")
+# Stored for a footnote mark whose text was not in the file.
+UNKNOWN_NOTE = "The source attaches a note to this row."
 
 
 @dataclass(kw_only=True, eq=False)

@@ -131,11 +131,21 @@ class Results:
         found = [run for run in current if is_history or run.admitted or not self._failed_checks(run, recipe)]
         return [run for run in found if run.name == recipe.name] or found
 
+    def later_than(self, version: str) -> set[str]:
+        """The project's own later releases. Those that it only cites or credits may be another project's."""
+        if not is_version(version):
+            return set()
+        own = set(self.frame.release[(self.frame.kind == "measured") & self.frame.credit.isna()])
+        later = {name for name in own if release_key(name) > release_key(version)}
+        return later | {name for name in own if later and not is_version(name)}
+
     def pages(self, as_of: str | None = None) -> list[Page]:
         """With a release, each page that has it is shown as it stood then."""
-        pages = []
+        pages, hidden = [], self.later_than(as_of) if as_of else set()
         for name, settings in self._pages.items():
             taken = selected(self.frame, settings.select, self.project.catalogue)
+            is_cut = any(is_version(one) and one in hidden for one in set(taken.release[taken.passing]))
+            taken = taken[~taken.release.isin(hidden)] if hidden else taken
             # A release whose runs all failed has nothing to show, and does not displace the one before.
             releases = {str(release): own for release, own in taken.groupby("release") if own.passing.any()}
             newest = newest_version(releases)
@@ -143,7 +153,11 @@ class Results:
             editions = {}
             for release in sorted(releases, key=release_key, reverse=True):
                 if head == newest or release_key(release) <= release_key(head):
-                    recipes = self.book.recipes if release == newest or not is_version(release) else None
+                    recipes = (
+                        self.book.recipes
+                        if (release == newest and not is_cut) or not is_version(release)
+                        else None
+                    )
                     editions[release] = Edition(release, releases[release], recipes, self.of_release(release))
             if editions or self.project.settings.pages:
                 pages.append(Page(name, settings, editions.pop(head or "", None), list(editions.values())))

@@ -6,7 +6,7 @@ from typing import Any
 from perfdocs.model.catalogue import Catalogue, spelling_free
 from perfdocs.model.facts import clean_facts, with_catalogue_names
 from perfdocs.model.metrics import METRICS, SPEEDS
-from perfdocs.results.cited import Cited
+from perfdocs.results.cited import UNKNOWN_NOTE, Cited
 from perfdocs.results.page_columns import NUMBER_FIELDS, PageColumn
 from perfdocs.results.page_context import datasets_by_task, facts_in, precision_of, system_of, task_name
 from perfdocs.results.page_figures import NumberReader, is_failure
@@ -15,7 +15,6 @@ from perfdocs.util import cells
 from perfdocs.util.findings import Finding, error, warning
 from perfdocs.util.secrets import redact_data
 
-_UNKNOWN_NOTE = "The source attaches a note to this row."
 _SUMMARY_ROWS = ("total", "totals", "grandtotal", "sum", "average", "mean", "median")
 _BRACKETED = re.compile(r"([^()]++)\(([^()]++)\)")
 # The headings of columns that describe a row in words.
@@ -90,7 +89,7 @@ class RowsReader:
         own: dict[str, _Pair] = {}
         for column, cell in (pair for pair in pairs if pair[0].field):
             marks = [next(filter(None, groups), "") for groups in FOOTNOTE_MARK.findall(cell)]
-            notes += [self._table.footnotes.get(mark, _UNKNOWN_NOTE) for mark in marks]
+            notes += [self._table.footnotes.get(mark, UNKNOWN_NOTE) for mark in marks]
             if not cells.is_blank(cell := FOOTNOTE_MARK.sub("", cell).strip()):
                 own[column.field] = (column, cell)
         row.other_cells = _other_cells(pairs) | ({"Variant": variant} if len(self._variants) > 1 else {})

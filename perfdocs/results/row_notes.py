@@ -6,10 +6,12 @@ from perfdocs.measure.doubts import FOOTNOTED
 from perfdocs.measure.window import Window
 from perfdocs.model.metrics import METRICS, format_number
 from perfdocs.recipes.recipe import StoredRecipe
-from perfdocs.results.cited import Cited
+from perfdocs.results.cited import UNKNOWN_NOTE, Cited
 from perfdocs.results.measured import Measured
 from perfdocs.results.standing import Row
 from perfdocs.util.text import counted, first_sentence
+
+UNREAD_NOTE = "The source has a note on this row."
 
 
 def notes_of(row: Row) -> list[str]:
@@ -41,7 +43,11 @@ def _notes(row: Row) -> Iterator[str]:
     if result.note:
         yield result.note
     if isinstance(result, Cited) and result.footnote:
-        yield f"From the source: {result.footnote}"
+        if said := result.footnote.replace(UNKNOWN_NOTE, "").strip():
+            yield f"From the source: {said}"
+        # A note of the project's own gives its fact.
+        if UNKNOWN_NOTE in result.footnote and not result.note:
+            yield UNREAD_NOTE
 
 
 def _overrides(run: Measured, recipe: StoredRecipe | None) -> Iterator[str]:

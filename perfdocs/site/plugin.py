@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+from markupsafe import escape
 from mkdocs.config import base, config_options
 from mkdocs.config.defaults import MkDocsConfig
-from mkdocs.exceptions import PluginError
+from mkdocs.exceptions import MkDocsException, PluginError
 from mkdocs.livereload import LiveReloadServer
 from mkdocs.plugins import BasePlugin, get_plugin_logger
 from mkdocs.structure.files import File, Files, InclusionLevel
@@ -17,10 +18,12 @@ from perfdocs.pages.ownership import refusal
 from perfdocs.pages.paths import ASSETS
 from perfdocs.pages.renderer import renderer_for
 from perfdocs.pages.writer import write_pages
-from perfdocs.project.locate import SETTINGS_FILE, find_root
-from perfdocs.project.project import Project, open_project, settings_or_defaults
+from perfdocs.project.locate import find_root
+from perfdocs.project.project import Project, open_project
+from perfdocs.site.watching import watch_inputs
 from perfdocs.util.findings import Finding, PerfdocsError
 from perfdocs.util.git import Git
+from perfdocs.util.secrets import redact
 
 log = get_plugin_logger("perfdocs")
 
@@ -49,6 +52,8 @@ class PerfdocsPlugin(BasePlugin[PluginConfig]):
         self.warn: Callable[[list[Finding]], None] = _log_findings
         # The project and its last good render.
         self._rendered: tuple[Project, Overlay] | None = None
+        # What stopped the last render of a preview.
+        self._problem: str | None = None
 
     def on_startup(self, *, command: str, dirty: bool) -> None:
         # Having this hook also keeps the instance, and so its last good render, between rebuilds.
@@ -60,21 +65,42 @@ class PerfdocsPlugin(BasePlugin[PluginConfig]):
         os.environ.setdefault("SOURCE_DATE_EPOCH", committed if committed.isdecimal() else "0")
 
     def on_files(self, files: Files, /, *, config: MkDocsConfig) -> Files:
+        self._problem = None
         try:
             self._render(config)
         except PerfdocsError as problem:
             if not self._is_serving:
                 raise PluginError(str(problem)) from problem
+            self._problem = redact(str(problem))
             log.error(f"{problem} The preview keeps its last good pages.")
         return self._with_render(files, config, *self._rendered) if self._rendered else files
 
     def on_serve(self, server: LiveReloadServer, /, *, config: MkDocsConfig, **_: Any) -> None:
         if root := find_root(_folder(config)):
-            server.watch(str(root / SETTINGS_FILE))
-            settings = settings_or_defaults(root)
-            for name in (settings.results, settings.recipes, "templates"):
-                (root / name).mkdir(parents=True, exist_ok=True)
-                server.watch(str(root / name))
+            server.watch(str(watch_inputs(root)))
+        build, usual_page = server.builder, server.error_handler
+
+        def rebuild() -> None:
+            try:
+                build()
+            except MkDocsException as problem:
+                log.error(f"{' '.join(str(problem).split())} The preview keeps its last good pages.")
+
+        def error_page(status: int) -> bytes | None:
+            if not self._problem:
+                return usual_page(status)
+            head = '<!doctype html><meta charset="utf-8"><meta http-equiv="refresh" content="2">'
+            return (head + self._banner()).encode()
+
+        server.builder, server.error_handler = rebuild, error_page
+
+    def on_page_content(self, html: str, /, **_: Any) -> str:
+        return self._banner() + html if self._problem else html
+
+    def _banner(self) -> str:
+        return (
+            f'<pre class="perfdocs-old" style="white-space: pre-wrap">perfdocs: {escape(self._problem)}</pre>'
+        )
 
     def _render(self, config: MkDocsConfig) -> None:
         project = open_project(_folder(config))
@@ -127,7 +153,7 @@ class PerfdocsPlugin(BasePlugin[PluginConfig]):
             file = kept[uri] = File(uri, config.docs_dir, config.site_dir, config.use_directory_urls)
             file.abs_src_path = str(overlay.root / path)
             if uri.startswith(
-                tuple(f"{inside}{name}/" for name in ("evidence", "archive", "layouts", "trends"))
+                tuple(f"{inside}{name}/" for name in ("evidence", "archive", "layouts", "trends", "models"))
             ):
                 file.inclusion = InclusionLevel.NOT_IN_NAV
         for listed, name in zip((config.extra_css, config.extra_javascript), ASSETS, strict=True):

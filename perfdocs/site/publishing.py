@@ -17,6 +17,8 @@ from perfdocs.util.findings import PerfdocsError
 from perfdocs.util.git import Git, complaint
 
 LATEST = "latest"
+# GitHub Pages does not follow a symbolic link, which is what mike makes by default.
+_COPY = mike.AliasType.copy
 _ATTEMPTS = 8
 _PRIVATE = "perfdocs-publish-"
 
@@ -106,10 +108,26 @@ def _commit(git: Git, site: Path, release: str, branch: str) -> tuple[list[str],
             aliases = [LATEST] if latest == release else []
             message = f"Publish {release} from {(git.head() or 'an uncommitted tree')[:19]}"
             deploy = mike.deploy(
-                config, release, aliases=aliases, update_aliases=True, branch=branch, message=message
+                config,
+                release,
+                aliases=aliases,
+                update_aliases=True,
+                alias_type=_COPY,
+                branch=branch,
+                message=message,
             )
             with suppress(GitEmptyCommit), deploy:
                 pass
+            if latest and (git.answer("ls-tree", branch, "--full-tree", LATEST) or "").startswith("120000"):
+                mike.delete([LATEST], branch=branch, message=f"Remove the link {LATEST}")
+                mike.alias(
+                    config,
+                    latest,
+                    [LATEST],
+                    alias_type=_COPY,
+                    branch=branch,
+                    message=f"Copy {latest} to {LATEST}",
+                )
             default = LATEST if mike.list_versions(branch).find(LATEST) else release
             with suppress(GitEmptyCommit):
                 mike.set_default(default, branch=branch, message=f"Point the site's root at {default}")

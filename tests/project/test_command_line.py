@@ -56,6 +56,8 @@ def test_workflows_pass_actionlint_with_least_permissions_and_no_text_in_a_shell
         assert workflow["permissions"] == {}
         permissions = {name: job["permissions"] for name, job in workflow["jobs"].items()}
         assert permissions.pop("comment", {"pull-requests": "write"}) == {"pull-requests": "write"}
+        assert permissions.pop("nightly", {"contents": "write"}) == {"contents": "write"}
+        assert permissions.pop("deploy") == {"contents": "read", "pages": "write", "id-token": "write"}
         assert permissions == {"check": {"contents": "read"}, "publish": {"contents": "write"}}
         assert not [
             step for job in workflow["jobs"].values() for step in job["steps"] if "${{" in step.get("run", "")

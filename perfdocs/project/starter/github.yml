@@ -40,7 +40,8 @@ jobs:
           echo "changes=$count" >> "$GITHUB_OUTPUT"
           status=0
           perfdocs diff "$BASE" --format markdown > "$RUNNER_TEMP/report.md" || status=$?
-          cat "$RUNNER_TEMP/report.md" >> "$GITHUB_STEP_SUMMARY"
+          # GitHub drops a summary of more than 1 MiB. The artifact has the whole report.
+          head -c 1000000 "$RUNNER_TEMP/report.md" >> "$GITHUB_STEP_SUMMARY"
           exit "$status"
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() && steps.report.outputs.changes }}

@@ -12,7 +12,10 @@ theme:
       scheme: slate
       toggle: {icon: material/weather-sunny, name: Switch to light}
 
-plugins: [search, perfdocs]
+plugins:
+  # With '_' as a separator, a search for Qwen3 30B finds Qwen3_30B.
+  - search: {separator: '[\s\-_,:!=\[\]()"/]+'}
+  - perfdocs
 
 # The plugin adds these too, but Zensical runs no plugin.
 extra_css: [performance/perfdocs.css]

@@ -1,0 +1,213 @@
+"""A page for each model, the rows behind the explorer, and the overview that leads to both."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pandas as pd
+
+from perfdocs.model.catalogue import Catalogue
+from perfdocs.model.facts import KNOWN_TASKS
+from perfdocs.model.metrics import METRICS, format_number
+from perfdocs.model.releases import is_version, release_key
+from perfdocs.pages.by_model import ALL_ROWS, EXPLORER, ModelRows, Placed, task_of
+from perfdocs.pages.charts import Bars, Chart, history_chart
+from perfdocs.pages.frames import rows_frame
+from perfdocs.pages.labels import (
+    model_variant,
+    platform_label,
+    policy_label,
+    setup_label,
+    system_label,
+    task_label,
+)
+from perfdocs.pages.markdown import link, relative
+from perfdocs.pages.one_formula import by_one_formula, mixes_trainers
+from perfdocs.pages.output import Files, chart_links
+from perfdocs.pages.paths import Paths
+from perfdocs.pages.sections import footnoted, platform_order
+from perfdocs.results.editions import Results
+from perfdocs.results.load import Result
+from perfdocs.results.row_notes import notes_of
+from perfdocs.results.standing import Row
+
+_RATE = "tokens_per_s_per_gpu"
+_COLUMNS = (
+    _RATE,
+    "tflops_per_gpu",
+    "step_time_s",
+    "gpus",
+    "global_batch_size",
+    "seq_length",
+    "training_layout",
+)
+_LIKENESS = {
+    "gpus": "GPU count",
+    "global_batch_size": "batch size",
+    "seq_length": "sequence length",
+    "generation.off_policy_steps": "policy",
+    "trainer": "trainer",
+}
+_MOST_BARS, _MOST_LINES = 24, 6
+Audited = dict[Result, list[str]]
+
+
+def _set_up(result: Result, catalogue: Catalogue) -> str:
+    policy = result.facts.get("generation.off_policy_steps")
+    words = [f"{platform_label(result, catalogue)} {model_variant(result)}".strip()]
+    return ", ".join(words + ([] if policy is None else [policy_label(policy).lower()]))
+
+
+def differences(rows: Sequence[Placed]) -> list[str]:
+    """What keeps these rows from being like for like, beside their system and precision."""
+    found = [
+        word
+        for key, word in _LIKENESS.items()
+        if len({one.result.facts.get(key) for one in rows} - {None}) > 1
+    ]
+    found += ["release"] if len({one.edition.release for one in rows}) > 1 else []
+    return found + (["source"] if len({one.page.name for one in rows}) > 1 else [])
+
+
+def model_context(results: Results, model: ModelRows, audited: Audited) -> tuple[dict[str, Any], Files]:
+    catalogue, paths = results.project.catalogue, Paths(results.project.settings.output)
+    tasks = {task_of(one.result) for one in model.rows}
+    sections, files = [], Files()
+    for task in sorted(tasks, key=lambda task: ((*KNOWN_TASKS, task).index(task), task)):
+        own = [one for one in model.rows if task_of(one.result) == task]
+        newest = [one for one in own if one.is_newest]
+        newest.sort(key=lambda one: (platform_order(one.result, catalogue), one.result.facts.get("gpus", 0)))
+        if not newest:
+            continue
+        charts = [
+            *_bars(f"{model.label}, {task_label(task)}", newest, catalogue),
+            *_histories(own, catalogue),
+        ]
+        sections.append(
+            {
+                "title": task_label(task),
+                **_table(results, newest, audited, model.file),
+                "differences": differences(newest),
+                "charts": chart_links(
+                    charts, ("by-model", model.file.rpartition("/")[2], task), paths, model.file, files
+                ),
+                "releases": _releases(own, paths, model.file),
+            }
+        )
+    explorer = relative(paths.model(f"{EXPLORER}.md"), model.file)
+    return {"model": model.label, "sections": sections, "explorer_page": explorer}, files
+
+
+def _table(results: Results, placed: list[Placed], audited: Audited, at: str) -> dict[str, Any]:
+    catalogue, paths = results.project.catalogue, Paths(results.project.settings.output)
+    rows = [one.row for one in placed]
+    frame = rows_frame(rows, results, audited, lambda one: relative(paths.evidence(one), at))
+    frame = by_one_formula(frame, rows) if mixes_trainers(rows) else frame
+    releases = [
+        link(f"{one.page.title} {one.edition.release}", relative(one.page_path(paths), at)) for one in placed
+    ]
+    frame["Set-up"] = [_set_up(one.result, catalogue) for one in placed]
+    frame["Release"] = pd.Series(releases, dtype=object)
+    frame, notes = footnoted(frame, has_marks=True)
+    known = [key for key in _COLUMNS if key not in frame or frame[key].notna().any()]
+    return {
+        "results": frame,
+        "columns": ["Set-up", *known, "Release"],
+        "notes": notes,
+        "one_formula": mixes_trainers(rows),
+    }
+
+
+def _bars(title: str, rows: list[Placed], catalogue: Catalogue) -> Iterator[Chart]:
+    systems = list(dict.fromkeys(one.result.facts.get("system") for one in rows))
+    bars = [
+        (
+            f"{setup_label(one.result, catalogue)} {model_variant(one.result)}".strip()
+            + f" ({one.edition.release})",
+            one.rate,
+            systems.index(one.result.facts.get("system")),
+        )
+        for one in rows
+        if one.rate
+    ]
+    for start in range(0, len(bars), _MOST_BARS):
+        part = tuple(bars[start : start + _MOST_BARS])
+        values = "; ".join(f"{label}: {format_number(value)}" for label, value, _ in part)
+        yield Bars(title, f"Tokens/s/GPU of {title}. {values}.", METRICS[_RATE].unit, part)
+
+
+def _histories(rows: list[Placed], catalogue: Catalogue) -> Iterator[Chart]:
+    """For each page, the best row of each set-up in each version."""
+    for page in {one.page.name: one.page for one in rows}.values():
+        own = [one for one in rows if one.page is page and is_version(one.edition.release)]
+        best: dict[str, dict[str, Row]] = {}
+        for one in sorted(own, key=lambda one: (release_key(one.edition.release), one.rate)):
+            best.setdefault(_set_up(one.result, catalogue), {})[one.edition.release] = one.row
+        lines = [(label, list(line.values())) for label, line in sorted(best.items()) if len(line) > 1]
+        releases = sorted({one.edition.release for one in own}, key=release_key)
+        for start in range(0, len(lines), _MOST_LINES):
+            title = f"{page.title}: the fastest row of each release"
+            yield from filter(
+                None, [history_chart(title, dict(lines[start : start + _MOST_LINES]), releases)]
+            )
+
+
+def _releases(rows: list[Placed], paths: Paths, at: str) -> list[str]:
+    pages = {f"{one.page.title} {one.edition.release}": one.page_path(paths) for one in rows}
+    return [link(text, relative(path, at)) for text, path in pages.items()]
+
+
+def overview(
+    models: Sequence[ModelRows], catalogue: Catalogue, paths: Paths, at: str
+) -> list[dict[str, Any]]:
+    """A line for each model, with the fastest of its newest rows."""
+    lines = []
+    for model in models:
+        newest = sorted(model.newest or model.rows, key=lambda one: platform_order(one.result, catalogue))
+        best = max(newest, key=lambda one: one.rate)
+        source = relative(paths.evidence(best.result), at) if best.row.run else best.result.source
+        lines.append(
+            {
+                "label": model.label,
+                "link": relative(model.file, at),
+                "rows": len(model.rows),
+                "rate": best.rate or None,
+                "setup": setup_label(best.result, catalogue),
+                "source": link(best.result.kind, source) if source else best.result.kind,
+                "systems": ", ".join(
+                    dict.fromkeys(filter(None, (system_label(one.result, catalogue) for one in newest)))
+                ),
+            }
+        )
+    return lines
+
+
+def all_rows(models: Sequence[ModelRows], catalogue: Catalogue, paths: Paths, audited: Audited) -> str:
+    """The explorer's data. Its links lead from that file to Markdown pages."""
+    at = paths.model(ALL_ROWS)
+
+    def record(model: ModelRows, one: Placed) -> dict[str, Any]:
+        result = one.result
+        return {
+            "model": model.label,
+            "system": system_label(result, catalogue) or "Unknown",
+            "precision": result.facts.get("precision", "unknown").upper(),
+            "task": task_label(task_of(result)),
+            "release": f"{one.page.title} {one.edition.release}",
+            "setup": _set_up(result, catalogue),
+            "newest": one.is_newest,
+            "kind": result.kind,
+            "is_rl": result.family == "rl",
+            **{key: result.facts.get(key) for key in ("gpus", "global_batch_size", "seq_length")},
+            _RATE: one.rate or None,
+            "notes": [*notes_of(one.row), *audited.get(result, ())],
+            "model_page": relative(model.file, at),
+            "page": relative(one.page_path(paths), at),
+            "source": relative(paths.evidence(result), at) if one.row.run else result.source,
+        }
+
+    placed = sorted(
+        ((model, one) for model in models for one in model.rows),
+        key=lambda pair: platform_order(pair[1].result, catalogue),
+    )
+    return json.dumps([record(*pair) for pair in placed], separators=(",", ":")) + "\n"
