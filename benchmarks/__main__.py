@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import perfdocs
-from benchmarks import diffing, history, importing, parsing, scale, verdicts
+from benchmarks import building, diffing, history, importing, parsing, scale, verdicts
 from benchmarks.timing import Report
 
 BENCHMARKS = {
@@ -18,6 +18,7 @@ BENCHMARKS = {
     "verdicts": verdicts.run,
     "scale": scale.run,
     "diff": diffing.run,
+    "site": building.run,
     "changes": history.run_simulation,
     "history": history.run_scale,
 }

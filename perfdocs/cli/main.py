@@ -13,7 +13,7 @@ from perfdocs.util.findings import PerfdocsError, out_of_memory
 from perfdocs.version import __version__
 
 # In the order of docs/reference/commands.md.
-_LOGS = (site.init, site.plugins, logs.parse, logs.import_, logs.cite)
+_LOGS = (site.init, site.plugins, site.schema, logs.parse, logs.import_, logs.cite)
 _JOBS = (recipes.recipes, recipes.lint, jobs.run, jobs.jobs, jobs.collect, jobs.cancel)
 _REVIEW = (recipes.diff, review.compare, history.history, history.prune, review.audit, review.check)
 _SITE = (site.render, site.build, site.serve, site.publish)

@@ -55,6 +55,15 @@ def plugins(style: TableFormat = "table") -> None:
     sys.exit(1 if faults else 0)
 
 
+def schema(
+    kind: Annotated[Literal["settings", "recipes"], Argument(help="For perfdocs.yml, or for a recipe file.")],
+) -> None:
+    """Print a JSON Schema, with which an editor completes and checks a file."""
+    from perfdocs.recipes.json_schemas import schema_text
+
+    print(schema_text(kind), end="")
+
+
 def render(
     check: Annotated[bool, Option("--check", help="Write nothing; fail with a diff if out of date.")] = False,
     release: AsOf = None,

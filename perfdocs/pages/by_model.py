@@ -74,6 +74,11 @@ def by_model(pages: Sequence[Page], catalogue: Catalogue, paths: Paths) -> list[
                 # A series such as nightly stands beside the versions, and replaces none.
                 series = None if is_version(edition.release) else edition.release
                 release = newest.setdefault((key, series, _benchmark(row.result)), edition.release)
+                # A row whose precision is unknown gives way to any later one of its system.
+                coarse = newest.setdefault(
+                    (key, series, task_of(row.result), row.result.facts.get("system")), edition.release
+                )
+                release = release if "precision" in row.result.facts else coarse
                 if row.result not in seen:
                     seen.add(row.result)
                     label = catalogue.model_label(name) if catalogue.model(name) else labels.get(key, name)

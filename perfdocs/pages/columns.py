@@ -140,7 +140,7 @@ def cell(key: str, record: RowValues, page: PageSettings) -> str:
     if value is None or value != value:
         return UNKNOWN
     if isinstance(value, bool) or not isinstance(value, int | float):
-        return str(value)
+        return value if isinstance(value, Markup) else str(value)
     text = _number(key, value, record, page.numbers.decimals.get(key))
     is_bare = "numbers" in page.as_published and key in (record.get("ungrouped") or ())
     return text.replace(",", "" if is_bare else page.numbers.thousands)

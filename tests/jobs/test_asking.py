@@ -20,7 +20,7 @@ def words(project, recipe, status=0, **settings):
 
 def test_each_default_can_be_turned_off(project):
     defaults = {"--exclusive", "--mem=0", "--segment=2", "--no-container-mount-home", "--mpi=pmix"}
-    defaults |= {"--container-env=PYTHONUNBUFFERED,PERFDOCS_JOB_FOLDER,NVLS"}
+    defaults |= {"--container-env=PYTHONUNBUFFERED,NVLS,PERFDOCS_JOB_FOLDER"}
     recipe = {"system": "gb200", "gpus": 8}
     assert defaults <= set(words(project, recipe, image="a.sqsh"))
     assert not defaults & set(words(project, recipe, image="a.sqsh", **OFF))

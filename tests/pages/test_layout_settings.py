@@ -43,7 +43,8 @@ def _cells(project, *columns, **page):
 def test_the_manuals_example(project):
     project.add_run("v1", facts=H100 | {"task": "pretrain"})
     page = _region(project, **yaml.safe_load(BLOCKS[0])["pages"]["training"] | {"into": "hand.md"})
-    page = re.sub(r"<!-- Filled by perfdocs.*\n", "", page)
+    # The constructed log's TFLOP/s does not fit its model.
+    page = re.sub(r"<!-- Filled by perfdocs.*\n|1\. Row 1: The log states.*\n\n", "", page)
     assert page == f"<!-- perfdocs:begin mine -->\n\n{BLOCKS[1]}\n<!-- perfdocs:end -->\n"
 
 
@@ -110,7 +111,7 @@ def test_without_the_source_column_nothing_about_a_row_is_lost(project):
     project.recipes(job={"gpus": 32})
     assert _cells(project, "gpus", downloads=False) == ["#-GPUs", "8", "16 **stale**"]
     region, own = project.read("hand.md"), project.read("docs/performance/mine.md")
-    assert "1. Row 2: job is stale" in region
+    assert ". Row 2: job is stale" in region
     assert [(words in region, words in own) for words in ("[measured](", "[CSV](")] == [(False, True)] * 2
 
 

@@ -17,11 +17,8 @@ def test_the_training_table(project):
     run = project.add_run("v1")
     page = project.page()
     (row,) = tables(page)["H100 BF16"]
-    assert (
-        " ".join(list(row.values())[:-1])
-        == "Llama 3 8B H100 8 BF16 128 1 4,096 n/a n/a n/a n/a n/a 65,536 500 1.00 50.6%"
-    )
-    assert row["Source"] == f"[measured](evidence/v1/{run['name']}-{run['id']}.md)"
+    assert " ".join(list(row.values())[:-1]) == "Llama 3 8B 8 128 1 4,096 65,536 500 1.00 50.6%"
+    assert row["Source"].startswith(f"[measured](evidence/v1/{run['name']}-{run['id']}.md)")
     assert "Peak for MFU: 989 TFLOP/s" in page
     assert ("**GBS**" in page, "**G-GBS**" in page) == (True, False)
 

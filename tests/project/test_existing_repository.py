@@ -253,7 +253,7 @@ def test_regions_link_to_nothing_outside_sphinxs_docs(nowhere):
     regions = (f"<!-- perfdocs:begin {name} -->\n<!-- perfdocs:end -->\n" for name in pages)
     nowhere.write("docs/hand.md", "\n".join(["# Hand\n", *regions]))
     nowhere("render")
-    assert nowhere.read("docs/hand.md").count("| measured |") == 2
+    assert nowhere.read("docs/hand.md").count("| measured ") == 2
     _builds_under_sphinx(nowhere)
 
 

@@ -1,3 +1,5 @@
+import csv
+import re
 from html.parser import HTMLParser
 from urllib.parse import unquote, urljoin, urlsplit
 
@@ -53,7 +55,8 @@ def test_a_row_leads_to_its_evidence_and_log(browser, address):
         page.goto("/")
         page.get_by_role("article").get_by_role("link", name="Measured by perfdocs").click()
         row = page.get_by_role("row").filter(has_text="Toy Llama")
-        rate = row.locator("td").nth(12).text_content()
+        table = page.locator("table").filter(has=row)
+        rate = _column(table, "Tokens / sec / GPU")[_column(table, "Model").index("Toy Llama")]
         row.get_by_role("link", name="measured").click()
         expect(page.get_by_role("row").filter(has_text="Throughput")).to_contain_text(rate)
         page.wait_for_load_state()
@@ -66,7 +69,7 @@ def test_a_row_leads_to_its_evidence_and_log(browser, address):
 
 
 @pytest.mark.parametrize("scripts", [True, False])
-@pytest.mark.parametrize("path", ["nemo-rl", "megatron-bridge", "measured", "changes"])
+@pytest.mark.parametrize("path", ["nemo-rl", "megatron-bridge", "measured", "changes", "public"])
 def test_tables_fit_a_laptop_and_scroll_within_a_phone(browser, address, path, scripts):
     for width in (1280, 375):
         with tab(browser, address, width, java_script_enabled=scripts) as page:
@@ -110,7 +113,107 @@ def test_no_link_is_broken_and_nothing_loads_from_outside(site):
             assert target.is_file() or (target / "index.html").is_file(), f"{page}: {url}"
 
 
-def test_the_version_picker_switches(browser, project, tmp_path):
+@pytest.mark.parametrize("width", [1280, 375])
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_one_click_from_the_home_page_shows_a_model_on_two_systems(browser, address, width, scheme):
+    with tab(browser, address, width, color_scheme=scheme) as page:
+        page.goto("/")
+        page.get_by_role("article").get_by_role("link", name="Qwen3 30B-A3B").click()
+        table = page.locator(".perfdocs-table").first
+        for set_up in ("H100 FP8", "GB200 MXFP8"):
+            name, rate = (table.locator("tr", has_text=set_up).locator("td").nth(at) for at in (0, 1))
+            expect(rate).to_have_text(re.compile(r"^\d+,\d{3}$"))
+            assert (
+                0
+                <= name.bounding_box()["x"]
+                < rate.bounding_box()["x"] + rate.bounding_box()["width"]
+                <= width
+            )
+        expect(page.get_by_role("article")).to_contain_text("not like for like")
+
+
+def test_on_a_phone_a_name_stays_beside_its_speed_and_a_chart_is_legible(browser, address):
+    with tab(browser, address, 375) as page:
+        page.goto("/performance/megatron-bridge/")
+        frame = page.locator(".perfdocs-frame").first
+        assert frame.locator("th").all_text_contents()[:2] == ["Model", "Tokens / sec / GPU"]
+        expect(page.locator(".perfdocs-hint").first).to_be_visible()
+        frame.evaluate("one => (one.scrollLeft = 300)")
+        assert frame.locator("td").first.bounding_box()["x"] >= 0
+        # A chart is 360 units wide, and its text 13.
+        assert page.locator("img[src*='charts/']").first.bounding_box()["width"] / 360 * 13 >= 12
+
+
+def test_the_filter_knows_counts_and_spellings_and_survives_going_back(browser, address):
+    with tab(browser, address) as page:
+        page.goto("/performance/archive/megatron-bridge/26.06/")
+        table, box = page.locator(".perfdocs-table").first, page.get_by_placeholder("Filter rows").first
+        assert len(set(_column(table, "#-GPUs"))) > 1
+        box.fill("16 GPUs")
+        assert set(_column(table, "#-GPUs")) == {"16"}
+        box.fill("Qwen3 30B-A3B")
+        assert _column(table, "Model") == ["Qwen3_30B_a3B"]
+        page.goto("/")
+        page.go_back()
+        expect(box).to_have_value("Qwen3 30B-A3B")
+        assert _column(table, "Model") == ["Qwen3_30B_a3B"]
+
+
+def test_search_leads_to_the_models_page_first(browser, address):
+    with tab(browser, address) as page:
+        page.goto("/")
+        page.get_by_placeholder("Search").press_sequentially("Qwen3_30B_a3B")
+        first = page.locator(".md-search-result__link").first
+        expect(first).to_have_attribute("href", re.compile("models/qwen3-30b-a3b"), timeout=30_000)
+
+
+def test_the_explorer_compares_estimates_and_is_shared_by_its_address(browser, address):
+    with tab(browser, address) as page:
+        page.goto("/performance/models/explorer/")
+        for facet, values in (
+            ("Model", ["Qwen3 30B-A3B"]),
+            ("System", ["H100", "GB200"]),
+            ("Task", ["Pre-training"]),
+        ):
+            page.locator("summary", has_text=f"{facet}:").click()
+            for value in values:
+                page.get_by_label(value, exact=True).check()
+        page.get_by_label("Tokens to train").fill("1T")
+        page.get_by_label("GPUs", exact=True).fill("1,024")
+        page.goto(page.url)
+        expect(page.get_by_role("status").last).to_contain_text("2 rows. They are not like for like")
+        table = page.locator(".perfdocs-table")
+        rates = [float(text.replace(",", "")) for text in _column(table, "Tokens / sec / GPU")]
+        days = [float(text[2:]) for text in _column(table, "Days to train (estimate)")]
+        assert days == pytest.approx([1e12 / rate / 1024 / 86400 for rate in rates], rel=0.01)
+        table.get_by_role("link", name="Qwen3 30B-A3B").first.click()
+        expect(page.locator("h1")).to_contain_text("Qwen3 30B-A3B")
+    with tab(browser, address, java_script_enabled=False) as page:
+        page.goto("/performance/models/explorer/")
+        page.get_by_role("article").get_by_role("link", name="Qwen3 30B-A3B").click()
+        assert page.url.endswith("/models/qwen3-30b-a3b/")
+
+
+@pytest.mark.parametrize("path", ["archive/megatron-bridge/25.09", "nemo-rl", "changes", "public"])
+def test_a_download_holds_all_that_its_table_shows(browser, address, path):
+    with tab(browser, address) as page:
+        page.goto(f"/performance/{path}/")
+        with page.expect_download() as download:
+            page.get_by_role("link", name="CSV").first.click()
+        rows = list(csv.DictReader(download.value.path().read_text().splitlines()))
+        table = page.locator(".perfdocs-table").first
+        shown = table.locator("tbody tr").evaluate_all(
+            "all => all.map(one => [...one.cells].map(c => c.textContent))"
+        )
+        assert len(rows) == len(shown)
+        for row, cells in zip(rows, shown, strict=True):
+            held = " ".join(row.values()).replace(",", "")
+            # Brackets hold second values, variants and layouts.
+            assert all(one.replace(",", "") in held for one in re.findall(r"[(\[]([^)\]]+)", " ".join(cells)))
+            assert path != "changes" or cells[-1] == row["what_else_differs"]
+
+
+def test_switching_versions_keeps_the_page_and_an_old_one_says_so(browser, project, tmp_path):
     project.commit()
     project.git("init", "--bare", tmp_path / "remote.git")
     project.git("remote", "add", "origin", tmp_path / "remote.git")
@@ -121,12 +224,15 @@ def test_the_version_picker_switches(browser, project, tmp_path):
     with serving(tmp_path / "pages") as address, tab(browser, address) as page:
         page.goto("/")
         page.wait_for_url("**/latest/")
+        page.goto("/latest/performance/training/")
         for release in ("v2", "v1"):
             page.locator(".md-version__current").hover(force=True)
             page.locator(".md-version__link", has_text=release).click()
-            page.wait_for_url(f"**/{release}/**")
-            page.goto(f"/{release}/performance/training/")
+            page.wait_for_url(f"**/{release}/performance/training/", wait_until="networkidle")
             expect(page.get_by_role("article")).to_contain_text(f"Release {release}.")
+            expect(page.locator(".perfdocs-old")).to_have_count(int(release == "v1"))
+        page.get_by_role("link", name="Go to v2.").click()
+        page.wait_for_url("**/latest/performance/training/")
 
 
 def test_hostile_text_is_shown_and_never_run(browser, project):

@@ -40,6 +40,18 @@ def test_latest_is_the_newest_version_and_older_ones_are_untouched(project, remo
     assert (project.git("status", "--porcelain"), project.git("branch")) == ("", "* main")
 
 
+def test_no_link_is_published_and_one_from_before_is_replaced(project, remote, tmp_path):
+    project("publish", "--release", "v0.10")
+    assert "120000" not in remote.git("ls-tree", "-r", "gh-pages", "--format=%(objectmode)")
+    project.git("clone", "--branch=gh-pages", remote.root, tmp_path / "pages")
+    (pages := Sandbox(tmp_path / "pages")).git("rm", "-r", "latest")
+    (pages.root / "latest").symlink_to("v0.10")
+    pages.commit()
+    pages.git("push")
+    project("publish", "--release", "nightly")
+    assert remote.git("rev-parse", "gh-pages:latest") == remote.git("rev-parse", "gh-pages:v0.10")
+
+
 def test_two_at_once_both_survive(project, remote):
     remote.git("config", "receive.denyNonFastForwards", "true")
     # Holds each first push until both have arrived, so that one of them must lose.

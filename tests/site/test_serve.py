@@ -1,5 +1,6 @@
 import socket
 import time
+from urllib.error import HTTPError
 from urllib.request import ProxyHandler, build_opener
 
 import psutil
@@ -57,3 +58,41 @@ def test_a_preview_rebuilds_once_for_a_change_and_outlives_an_error(project, tmp
         server.wait(30)
     assert (server.returncode, "Traceback" in terminal.read_text()) == (0, False)
     assert tree_bytes(project.root / "docs") == docs
+
+
+def test_a_preview_shows_an_error_from_its_start_and_outlives_a_stash_and_a_slip(project, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    project.commit()
+    project.add_run("v1")
+    project.write("templates/summary.md.j2", "{{ titel }}")
+
+    def page():
+        try:
+            return (
+                build_opener(ProxyHandler({}))
+                .open(f"http://127.0.0.1:{port}/performance/training/")
+                .read()
+                .decode()
+            )
+        except HTTPError as answer:
+            return answer.read().decode()
+
+    with (terminal := tmp_path / "terminal").open("w") as stream:
+        server = project.start("serve", "--port", port, stdout=stream)
+    try:
+        eventually(lambda: "Serving on" in terminal.read_text())
+        assert "templates/summary.md.j2:1" in page()
+        project.git("stash", "-u")
+        eventually(lambda: "summary.md.j2" not in page())
+        project.git("stash", "pop")
+        eventually(lambda: "summary.md.j2" in page())
+        project.write("templates/summary.md.j2", "# Mended")
+        eventually(lambda: "Mended" in page())
+        project.write("mkdocs.yml", "site_name: [")
+        eventually(lambda: "parsing the configuration" in terminal.read_text())
+        assert "Mended" in page()
+    finally:
+        server.terminate()
+        server.wait(30)
+    assert "Traceback" not in terminal.read_text()
