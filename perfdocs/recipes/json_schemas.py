@@ -36,7 +36,7 @@ def schema_text(kind: str) -> str:
 
 
 def _as_typed(schema: Any) -> Any:
-    """Widened to all that our readers take: a number as text, one item for a list, capitals, and 5%."""
+    """Widened to all that our readers take: a number as text, one item for a list, capitals, 5%, null."""
     if isinstance(schema, list):
         return list(map(_as_typed, schema))
     if not isinstance(schema, dict):
@@ -55,4 +55,6 @@ def _as_typed(schema: Any) -> Any:
         schema["type"] = ["integer", "boolean"]
     elif kind == "array" and "$ref" not in schema.get("items", {}):
         return {"anyOf": [schema, schema["items"]]}
+    elif kind == "object":
+        schema["type"] = ["object", "null"]
     return schema
