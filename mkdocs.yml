@@ -35,8 +35,8 @@ nav:
   - Home: index.md
   - Performance:
       - performance/index.md
-      - Explorer: performance/models/explorer.md
       - Measured from public logs: performance/public.md
+      - Explorer: performance/models/explorer.md
       - NeMo RL: performance/nemo-rl.md
       - Megatron-Bridge: performance/megatron-bridge.md
       - Measured by perfdocs: performance/measured.md

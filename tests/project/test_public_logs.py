@@ -52,7 +52,8 @@ def test_the_page_of_our_own_runs_has_none_of_them():
 def test_the_page_leads_the_site(file):
     assert re.search(r"performance/(?!index)(\S+)\.md", (REPOSITORY / file).read_text())[1] == "public"
     assert (
-        re.search(r"\]\((\S+)\.md\)", (REPOSITORY / "docs/performance/index.md").read_text())[1] == "public"
+        re.search(r"\]\(([\w-]+)\.md\)", (REPOSITORY / "docs/performance/index.md").read_text())[1]
+        == "public"
     )
 
 
