@@ -24,7 +24,14 @@ RATE_TOLERANCE = 0.05
 # Trainers count attention in full or by half, and some count recomputation or leave out a gate.
 FLOPS_RANGE = (0.6, 1.5)
 # These bear on what a figure means, so their first sentence is a footnote on its row.
-FOOTNOTED = ("tokens-are-a-bound", "figures-disagree", "other-batch", "other-model", "partly-quantised")
+FOOTNOTED = (
+    "tokens-are-a-bound",
+    "figures-disagree",
+    "other-batch",
+    "other-model",
+    "partly-quantised",
+    "several-speeds",
+)
 
 
 @dataclass

@@ -28,6 +28,7 @@ from perfdocs.model.steps import (
     require_size,
     set_column,
     take,
+    usable,
     valid_steps,
     was_logged,
 )
@@ -35,6 +36,8 @@ from perfdocs.util.findings import PerfdocsError
 
 # A table may be headed by these trainers' own tags, and a check may use them on any log.
 TAGS: Tags = {**megatron.TAGS, **nemo_rl.TAGS, **nemo2.TAGS, **torchtitan.TAGS}
+# Ranks that log the same step agree to within this share.
+_SAME_SPEED = 0.05
 _VAGUE = ("throughput", "GPU utilization")
 _PLAIN_TAGS = {tag: name for tag, name in TAGS.items() if tag not in _VAGUE}
 _MEGATRONS_OWN = {"iteration-time", "elapsed time per iteration (ms)", "lm loss"}
@@ -86,11 +89,11 @@ class TableReader(ConsoleReader):
 
     def rows(self, step_lines: StepLines) -> Steps:
         rows, self._parts = concat([*self._parts, from_records(self.records)]), []
-        rows = valid_steps(_joined_by_step(rows, [banner.line for banner in self.banners]))
+        banners = [banner.line for banner in self.banners]
+        rows = valid_steps(self._joined_by_step(rows, banners))
         if not length(rows) or not any(name in rows for name in SPEEDS):
             return {}
-        if length(rows) > 2 and np.all(np.diff(rows["step"]) < 0):
-            rows = take(rows, slice(None, None, -1)) | {"_line": rows["_line"]}
+        rows = _in_step_order(rows, banners)
         if rows["step"].min() == 0:
             rows["step"] = rows["step"] + 1
         return rows
@@ -102,15 +105,50 @@ class TableReader(ConsoleReader):
             if key in launch.rows and key != "steps" and len(set(launch.rows[key].tolist())) == 1:
                 launch.facts = clean_facts({key: float(launch.rows[key][0])}) | launch.facts
 
+    def add_record(self, record: dict[str, float]) -> None:
+        """Rows for one step are joined later, so that they can be held against each other."""
+        self.used.setdefault(int(record["_line"]))
+        self.records.append(record)
 
-def _joined_by_step(rows: Steps, banners: list[int]) -> Steps:
-    """As `add_record` does it: a further row for the same step adds to the one above."""
-    repeats = np.diff(column(rows, "step")) == 0
-    if not repeats.any():
+    def _joined_by_step(self, rows: Steps, banners: list[int]) -> Steps:
+        """A further row for the same step adds to the one above."""
+        repeats = np.diff(column(rows, "step")) == 0
+        if not repeats.any():
+            return rows
+        for name in ("_rank", "_local_rank"):
+            repeats &= np.diff(np.nan_to_num(column(rows, name), nan=-1)) == 0
+        repeats &= np.diff(np.searchsorted(banners, rows["_line"])) == 0
+        if (line := _first_disagreement(rows, repeats)) is not None:
+            cause = "The table gives a step several speeds, and only the last counts."
+            advice = "If it holds several runs, give each its own table. If ranks, add a column 'rank'."
+            self.warn_once("several-speeds", f"{cause} {advice}", line)
+        return _joined(rows, repeats)
+
+
+def _in_step_order(rows: Steps, banners: list[int]) -> Steps:
+    """A resume repeats a step. Where none comes twice, the table was only sorted in another way."""
+    steps, lines = rows["step"], rows["_line"]
+    if len(steps) < 3 or np.all(np.diff(steps) >= 0):
         return rows
-    for name in ("_rank", "_local_rank"):
-        repeats &= np.diff(np.nan_to_num(column(rows, name), nan=-1)) == 0
-    repeats &= np.diff(np.searchsorted(banners, rows["_line"])) == 0
+    is_one_launch = not any(lines[0] < banner < lines[-1] for banner in banners)
+    order = np.argsort(steps)
+    if is_one_launch and np.all(np.diff(steps[order]) > 0):
+        return take(rows, order) | {"_line": lines}
+    return rows
+
+
+def _first_disagreement(rows: Steps, repeats: Mask) -> float | None:
+    """Its line, where the rows for one step often differ in a speed."""
+    for name in SPEEDS:
+        values = column(rows, name)
+        at = np.flatnonzero(repeats & usable(values[:-1]) & usable(values[1:]))
+        differs = ~np.isclose(values[at], values[at + 1], rtol=_SAME_SPEED, atol=0)
+        if differs.sum() >= max(3, len(at) / 4):
+            return float(rows["_line"][at[differs][0] + 1])
+    return None
+
+
+def _joined(rows: Steps, repeats: Mask) -> Steps:
     places = np.append(0, np.cumsum(~repeats))
     joined: Steps = {}
     for name in (name for name in rows if not name.startswith(NAN_FLAG)):
