@@ -16,7 +16,8 @@ from perfdocs.util.findings import PerfdocsError
 NOT_A_LOG = ("unknown-format", "empty", "no-steps", "no-speed", "plugin")
 _COMPRESSED = re.compile(r"\.(?:gz|zst|xz|bz2)$")
 _EVENT_FOLDERS = {"tensorboard", "tb", "tb_logs"}
-_SKIPPED_FOLDERS = {"ray", "ckpts", "checkpoints", "code", "golden_values", "__pycache__", "venv"}
+_GOLDEN = "golden_values"
+_SKIPPED_FOLDERS = {"ray", "ckpts", "checkpoints", "code", _GOLDEN, "__pycache__", "venv"}
 _SKIPPED_FILES = re.compile(r"(?:train|val)_data_step|ray-head|ray-worker|sbatch_|env_\d|[._]")
 _LOG_SUFFIXES = ("", ".log", ".out", ".err", ".txt", ".json", ".jsonl", ".csv", ".tsv", ".wandb")
 
@@ -99,7 +100,16 @@ def jobs_in(path: Path, launchers: Sequence[JobFolder]) -> list[JobLogs]:
         return [_alone(path, launchers)]
     if jobs := list(_jobs_below(path, launchers)):
         return jobs
-    raise PerfdocsError("The folder holds no log. Give the folder that the job wrote to.", path)
+    advice = "Give the folder that the job wrote to."
+    if skipped := _first_skipped(path):
+        advice = f"{skipped} was not searched. If the logs are there, give that folder."
+    raise PerfdocsError(f"The folder holds no log. {advice}", path)
+
+
+def _first_skipped(folder: Path) -> Path | None:
+    own = (folder / name for name in sorted(_SKIPPED_FOLDERS) if (folder / name).is_dir())
+    below = (_first_skipped(child) for child in _listing(folder)[0])
+    return next(own, None) or next(filter(None, below), None)
 
 
 def _alone(file: Path, launchers: Sequence[JobFolder]) -> JobLogs:
@@ -142,7 +152,8 @@ def _jobs_below(folder: Path, launchers: Sequence[JobFolder]) -> Iterator[JobLog
         return
     claims = ((launcher, launcher.logs_in(folder, folders, files)) for launcher in launchers)
     owner, logs = next((claim for claim in claims if claim[1] is not None), (None, None))
-    if logs is None and (any(one.name in _EVENT_FOLDERS for one in folders) or any(map(is_events, files))):
+    has_events = any(one.name in _EVENT_FOLDERS for one in folders) or any(map(is_events, files))
+    if logs is None and has_events and not _is_collection(folders):
         logs = list(filter(may_be_log, all_files(folder)))
     if logs is not None:
         yield replace(_job(folder, logs, launchers), launcher=owner)
@@ -150,8 +161,22 @@ def _jobs_below(folder: Path, launchers: Sequence[JobFolder]) -> Iterator[JobLog
     for file in filter(may_be_log, files):
         promised = plain_name(file).endswith((".log", ".out", ".wandb")) or plain_name(file) == "metrics.json"
         yield replace(_alone(file, launchers), optional=not promised)
-    for child in folders:
-        yield from _jobs_below(child, launchers)
+    below = [job for child in folders for job in _jobs_below(child, launchers)]
+    yield from below
+    # Beside a launcher's job, golden values only repeat its steps.
+    golden = folder / _GOLDEN
+    if golden.is_dir() and not golden.is_symlink() and not any(job.launcher for job in below):
+        yield from _jobs_below(golden, launchers)
+
+
+def _is_collection(children: list[Path]) -> bool:
+    """Console logs in several folders, which are not named for holding a job's logs."""
+    others = (one for one in children if not re.search(r"log|slurm|wandb|rank|node", one.name, re.I))
+    return sum(any(map(_is_console, all_files(one))) for one in others) > 1
+
+
+def _is_console(file: Path) -> bool:
+    return may_be_log(file) and plain_name(file).endswith((".log", ".out"))
 
 
 def _job(folder: Path, files: list[Path], launchers: Sequence[JobFolder]) -> JobLogs:

@@ -65,6 +65,8 @@ class Reading(Launch):
     run_name: str | None = None
     # The facts that a file beside the log gave, each with that file.
     stated_beside: dict[str, str] = field(default_factory=dict)
+    # Warnings about other files of its folder. They are shown once, and stored with no run.
+    about_folder: list[Finding] = field(default_factory=list)
 
     def state(self, facts: Facts, origin: str) -> None:
         """Add facts that the log itself lacks."""

@@ -47,8 +47,11 @@ def read_job(job: JobLogs, plugins: Plugins, reader: str | None = None) -> list[
     if job.launcher:
         job.launcher.finish(Path(job.name), runs)
     passed_over = [replace(one, severity="warning") for one in problems if one.code not in NOT_A_LOG]
+    passed_over = passed_over if reader is None else []
+    if not job.launcher and len({run.sources[0].name for run in runs}) > 1:
+        runs[0].about_folder, passed_over = passed_over, []
     for run in runs:
-        run.findings += passed_over if reader is None else []
+        run.findings += passed_over
         run.name = run.sources[0].name if len(runs) > 1 else job.name
     return runs
 

@@ -183,7 +183,7 @@ def _draft(reading: Reading, options: ImportOptions, staging: Path) -> Draft:
     )
     stored = RECORD.validate_python(record | scrubbed | {"figures": run.figures})
     stored.path = str(folder)
-    return Draft(stored, folder, reading.sources, run.findings)
+    return Draft(stored, folder, reading.sources, [*run.findings, *reading.about_folder])
 
 
 def _address_of(reading: Reading, url: str) -> str:

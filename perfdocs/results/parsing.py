@@ -69,7 +69,9 @@ def _measured(
     job: JobLogs, method: Method, reader: str | None, catalogue: Catalogue, plugins: Plugins
 ) -> list[Measured | Finding]:
     try:
-        return [measure(one, method, catalogue, plugins)[0] for one in read_job(job, plugins, reader)]
+        runs = read_job(job, plugins, reader)
+        measured = [measure(run, method, catalogue, plugins)[0] for run in runs]
+        return [*measured, *(finding for run in runs for finding in run.about_folder)]
     except PerfdocsError as problem:
         return [unread(job, problem)]
 
