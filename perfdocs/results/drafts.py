@@ -29,6 +29,7 @@ from perfdocs.results.steps_file import write_series, write_steps
 from perfdocs.util.files import digest, file_sha256
 from perfdocs.util.findings import Finding, PerfdocsError, error, out_of_memory, warning
 from perfdocs.util.secrets import Scrubber
+from perfdocs.util.secrets.addresses import without_addresses
 
 _NO_READER = "none"
 _WITH_USERS_TEXT = ("name", "build", "accepted", "checks", "findings", "facts", "provenance", "log")
@@ -172,6 +173,10 @@ def _draft(reading: Reading, options: ImportOptions, staging: Path) -> Draft:
     run.name = options.recipe["name"] if options.recipe else name or result_name(run.facts)
     run.is_named = name is not None and not options.recipe
     run.recipe, run.accepted = options.recipe, options.accept
+    run.findings = [replace(one, message=without_addresses(one.message)) for one in run.findings]
+    run.provenance["environment"] = {
+        key: without_addresses(text) for key, text in run.provenance["environment"].items()
+    }
     record = run.record()
     known = launched.provenance if launched else {}
     record["provenance"] |= {key: value for key, value in known.items() if not run.provenance.get(key)}

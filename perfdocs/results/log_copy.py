@@ -19,6 +19,7 @@ from perfdocs.project.settings import Keep
 from perfdocs.results.measured import LogIdentity
 from perfdocs.util import limits
 from perfdocs.util.secrets import Scrubber
+from perfdocs.util.secrets.addresses import without_addresses
 from perfdocs.util.secrets.log_lines import LogScrubber
 
 _TEXT = "/text_summary"
@@ -96,7 +97,7 @@ def _harmless_records(content: LogStream, scrubber: Scrubber, settings: set[str]
                     del values[index]
                     continue
                 texts = [text.decode(errors="replace") for text in value.tensor.string_val]
-                scrubbed = (scrubber.data(text, name.replace("/", ".")) for text in texts)
+                scrubbed = (without_addresses(scrubber.data(text, name.replace("/", "."))) for text in texts)
                 value.tensor.string_val[:] = [text.encode(errors="replace") for text in scrubbed]
             if (tag := scrubbed_tag(value.tag)) != value.tag:
                 value.tag, is_changed = tag, True

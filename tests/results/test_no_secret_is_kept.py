@@ -177,3 +177,18 @@ def test_the_texts_of_the_settings_are_shown_without_their_secrets(project):
     project("build")
     shown = kept_in(project, "docs", "site")
     assert ("Data at" in shown, SECRET in shown, "only-known-by-value" in shown) == (True, False, False)
+
+
+@pytest.mark.parametrize("keep", ["full", "used"])
+def test_no_log_is_kept_with_an_e_mail_address(project, keep):
+    configure(project, logs=keep)
+    address = "some.one@example.com"
+    console = f"Logged in as {address}\n{megatron_log()}ValueError: {address} may not write here\n"
+    project.write("in/wandb/run-20260102_100000-bb/files/output.log", console)
+    table = steps_log(warmed(1, 1, 1), JOB, {"owner": address}, by=f"Run by\n{address}")
+    project.write("in/steps.jsonl", table)
+    write_events(project.root / "in/a/b", {"iteration-time": 2.0, "lm loss": 3.0}, texts={"owner": address})
+    runs = project.json("import", "in", "--release", "v1")
+    assert (len(runs), "some.one" in kept_in(project, "results")) == (3, False)
+    for run in runs:
+        assert project.json("parse", f"{run['path']}/log.gz")[0]["step_time_s"] == run["step_time_s"]

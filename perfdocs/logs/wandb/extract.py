@@ -17,7 +17,7 @@ from perfdocs.logs.plain import PlainReader
 from perfdocs.logs.used import needed_keys, picked, scanned, used_lines
 from perfdocs.logs.wandb.contents import WandbRun, runs_in
 from perfdocs.logs.wandb.joining import join
-from perfdocs.logs.wandb.private import RunScrubber, without_addresses
+from perfdocs.logs.wandb.private import RunScrubber
 from perfdocs.logs.wandb.readers import EXTRACT_OPENING
 from perfdocs.model.facts import clean_facts
 from perfdocs.project.plugins import Plugins
@@ -45,7 +45,7 @@ def _entries(run: WandbRun, reader: ConsoleReader, known_secrets: list[str]) -> 
         yield {"history": {harmless(tag): value for tag, value in row.items()}}
     for chunk in _console(run, reader):
         for line in scrubbed(chunk).splitlines(keepends=True):
-            yield {"console": without_addresses(line.decode(errors="replace"))}
+            yield {"console": line.decode(errors="replace")}
     if reader.closing_tag in run.summary:
         yield {"summary": reader.closing_tag}
     if run.exit_code is not None:
