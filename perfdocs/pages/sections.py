@@ -15,7 +15,7 @@ from perfdocs.pages.grouping import Group, fields_in_headings
 from perfdocs.pages.labels import platform_label, system_label, trainer_label
 from perfdocs.pages.look_alikes import telling_notes
 from perfdocs.pages.markdown import escape, link
-from perfdocs.pages.wording import Wording
+from perfdocs.pages.wording import Wording, with_sources_link
 from perfdocs.project.project import Project
 from perfdocs.project.settings import PageSettings, SetupLine
 from perfdocs.results.cited import Cited
@@ -167,7 +167,7 @@ def _usual_setup(
     labels = (wording.own_label("trainer", name) or trainer_label(name, project.plugins) for name in trainers)
     yield "Trainer", labels
     yield "Training backend", (result.facts.get("backend") for result in results)
-    datasets = [result.facts.get("dataset") for result in results]
+    datasets = [with_sources_link(result.facts.get("dataset", ""), result) for result in results]
     yield "Dataset", [*datasets, any(datasets) and not all(datasets) and "unknown for some rows"]
     yield "Build", (result.build for result in results)
     if "peak_memory_gib" in columns:

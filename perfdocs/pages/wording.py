@@ -12,6 +12,7 @@ from perfdocs.pages.columns import RowValues, cell, columns_of
 from perfdocs.pages.labels import model_label, platform_label, policy_label, task_label
 from perfdocs.pages.markdown import escape, escape_inside, link
 from perfdocs.project.settings import PLACEHOLDER, PageSettings
+from perfdocs.results.cited import Cited
 from perfdocs.results.load import Result
 
 
@@ -22,6 +23,17 @@ def value_of(key: str, result: Result) -> Any:
     if key in ("name", "build", "release"):
         return getattr(result, key)
     return result.facts.get(key, result.figures.get(key))
+
+
+def with_sources_link(dataset: str, result: Result) -> str:
+    """Linked where the page that it was cited from links it."""
+    links = result.links if isinstance(result, Cited) else {}
+    if not (text := max((one for one in links if one in dataset), key=len, default="")):
+        return dataset
+    before, _, after = dataset.partition(text)
+    return Markup(
+        f"{escape_inside(before)}{link(text, links[text])}{escape_inside(after)}".replace("![", "&#33;[")
+    )
 
 
 class Wording:
@@ -74,13 +86,15 @@ class Wording:
         return self.own_label(key, value) or self._usual(key, value)
 
     def filled(self, pattern: str, result: Result, *, has_links: bool) -> str | None:
-        """The pattern with a row's values, or None if it lacks one. Only `links` makes a link."""
+        """The pattern with a row's values, or None if it lacks one. No value becomes Markdown."""
         parts: list[str] = PLACEHOLDER.split(pattern)
         is_linked = False
         for at, key in list(enumerate(parts))[1::2]:
             if (words := self.words(key, result)) is None:
                 return None
             parts[at] = self._linked(key, value_of(key, result), words) if has_links else words
+            if has_links and key == "dataset" and not isinstance(parts[at], Markup):
+                parts[at] = with_sources_link(words, result)
             is_linked |= isinstance(parts[at], Markup)
         if not is_linked:
             return "".join(parts)

@@ -22,7 +22,7 @@ from perfdocs.util.findings import PerfdocsError
 from perfdocs.util.yamlio import require_format
 
 FORMAT = 2
-_DETAILS = ("printed", "bracketed", "other_cells")
+_DETAILS = ("printed", "bracketed", "other_cells", "links")
 # Stored for a footnote mark whose text was not in the file.
 UNKNOWN_NOTE = "The source attaches a note to this row."
 
@@ -44,6 +44,8 @@ class Cited(Described):
     ungrouped: list[str] = field(default_factory=list)
     # The cells of columns that we do not know, by heading. They tell rows apart, and are no part of the id.
     other_cells: dict[str, str] = field(default_factory=dict)
+    # The addresses that the source gave to words of the dataset's name. They are no part of the id.
+    links: dict[str, str] = field(default_factory=dict)
     footnote: str = ""
     # What shows that the stored row or its file was edited, if anything does.
     edit: str | None = None
@@ -87,6 +89,7 @@ def content_of(rows: list[Cited]) -> list[object]:
             row.table,
             *sorted(row.other_cells.items()),
             *row.earlier_ids,
+            *sorted(row.links.items()),
         )
         for row in rows
     ]
@@ -159,7 +162,7 @@ def read_cited(path: Path, shown: str) -> list[Cited]:
 
 
 def _result(row: dict[str, str], above: Cited | None) -> Cited:
-    printed, bracketed, other_cells = (
+    printed, bracketed, other_cells, links = (
         {key: str(value) for key, value in json.loads(row.get(part) or "{}").items()} for part in _DETAILS
     )
     line = int(row["line"]) if row.get("line") else None
@@ -170,6 +173,7 @@ def _result(row: dict[str, str], above: Cited | None) -> Cited:
     cited = Cited(id=row["row_id"], name=row["name"], facts=facts, figures=figures, line=line)
     cited.source, cited.footnote = row["source"], row.get("footnote", "")
     cited.printed, cited.bracketed, cited.other_cells = printed, bracketed, other_cells
+    cited.links = links
     cited.ungrouped = row.get("ungrouped", "").split()
     cited.earlier_ids = row.get("earlier_ids", "").split()
     if row.get("table"):

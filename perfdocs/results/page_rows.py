@@ -111,6 +111,8 @@ class RowsReader:
             self._read_cell(row, raw, column, cell)
         row.footnote = " ".join(dict.fromkeys(notes))
         row.facts = with_catalogue_names(clean_facts(raw), self._catalogue)
+        dataset = row.facts.get("dataset", "")
+        row.links = {text: url for text, url in self._table.links.items() if text and text in dataset}
         return row
 
     def _described(self, pairs: list[_Pair], variant: str) -> dict[str, str]:

@@ -18,7 +18,7 @@ _HEADING = re.compile(r" {0,3}(#{1,6})[ \t]*+(.*)")
 _STATEMENT = re.compile(r"\s{0,8}(?:[-*+\u2022]\s{1,8})?([^:|]{2,40}):(.+)")
 _RULE_CELL = re.compile(r"\s*+:?[-\u2013\u2014]++:?\s*+")
 _FOOTNOTE = re.compile(r"\[\^([^\]\s]{1,80})\]:(.*)")
-_LINK = re.compile(r"\[([^\[\]]{0,300}+)\]\([^()\s]{0,2000}+\)")
+_LINK = re.compile(r"\[([^\[\]]{0,300}+)\]\(([^()\s]{0,2000}+)\)")
 _EMPHASIS = re.compile(
     r"(?<!\\)(?:\*\*\*|\*\*|__|`)|</?(?:b|strong|em|i|u|a|code|abbr|span|nobr)\b[^<>]{0,200}+>"
 )
@@ -44,6 +44,8 @@ class PageTable:
     context: list[tuple[str, str]] = field(default_factory=list)
     footnotes: dict[str, str] = field(default_factory=dict)
     delimiter: str = "|"
+    # The web addresses that the "Key: value" lines above it link to, by their text.
+    links: dict[str, str] = field(default_factory=dict)
 
     @property
     def title(self) -> str:
@@ -54,6 +56,11 @@ class PageTable:
 def plain_text(markdown: str) -> str:
     text = _EMPHASIS.sub("", _LINK.sub(r"\1", re.sub(r"<br ?/?>", " ", markdown)))
     return " ".join(html.unescape(re.sub(r"\\([^\w\s]|_)", r"\1", text)).split())
+
+
+def _web_links(line: str) -> dict[str, str]:
+    found = _LINK.findall(line)
+    return {plain_text(text): url for text, url in found if url.startswith(("https://", "http://"))}
 
 
 def _cells(line: str) -> list[str]:
@@ -114,6 +121,7 @@ def markdown_tables(text: str) -> list[PageTable]:
     # One entry for each open heading: its level, and what it and the lines under it say.
     sections: list[tuple[int, list[tuple[str, str]]]] = [(0, title)]
     table, previous, caption = None, (0, ""), ""
+    links: dict[tuple[str, str], dict[str, str]] = {}
     for number, line in lines:
         if start := _section_start(line):
             table, caption = None, ""
@@ -124,6 +132,7 @@ def markdown_tables(text: str) -> list[PageTable]:
             context = [statement for _, statements in sections for statement in statements]
             context += [("", caption)] if caption else []
             table = PageTable(previous[0], list(map(plain_text, _cells(previous[1]))), [], context, footnotes)
+            table.links = {text: url for one in context for text, url in links.get(one, {}).items()}
             _add(tables, table)
             caption = ""
         elif table and "|" in line and (line.lstrip().startswith("|") or previous[0] == number - 1):
@@ -135,6 +144,7 @@ def markdown_tables(text: str) -> list[PageTable]:
             table, caption = None, words if _CAPTION.match(words) and not is_below else ""
             if statement := _STATEMENT.match(words):
                 sections[-1][1].append((statement[1].strip(), statement[2].strip()))
+                links[sections[-1][1][-1]] = _web_links(line[:2000])
         previous = (number, line)
     return tables
 

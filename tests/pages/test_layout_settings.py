@@ -201,6 +201,16 @@ def test_each_task_has_its_own_dataset(project):
     assert "- DAPO Dataset: Sums\n- System: DGX-H100\n" in page
 
 
+@pytest.mark.parametrize("look", [{"look": "nemo-rl"}, {"select": {"family": "rl"}}])
+def test_a_dataset_keeps_the_link_that_its_source_gave_it(project, look):
+    linked = "see [the sums](https://example.com/sums#two) here"
+    _cite(project, RL_PAGE.replace("dataset: Sums", f"dataset: {linked}"), "--replace", name="hand.md")
+    assert linked in _region(project, **look)
+    (file,) = (one for one in project.root.glob("results/*/cited-*") if "/sums#two" in one.read_text())
+    file.write_text(file.read_text().replace("/sums#two", "/other"))
+    assert "not those that were cited" in project("check", "--format", "json", status=1).out
+
+
 def test_measured_rows_land_in_the_teams_tables(project):
     _cite(project, TRAINING_PAGE, "--replace", name="hand.md")
     for model, system in (("kimi_k2", "gb300"), ("Qwen/Qwen3-30B-A3B", "gb200")):
