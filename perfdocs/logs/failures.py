@@ -51,7 +51,8 @@ class Failures(Listener):
         text = without_prefix(text)
         for rank, pattern in enumerate(_PATTERNS):
             if match := pattern.search(text):
-                start = 0 if match.start() < 120 else match.start()
+                # A progress bar leaves its line open, so an error is glued to it.
+                start = 0 if match.start() < 120 and "%|" not in text[: match.start()] else match.start()
                 entry = (number, rank, text[start : start + 200].strip())
                 if len(self._seen) < _KEPT:
                     self._seen.append(entry)

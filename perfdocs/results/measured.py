@@ -211,6 +211,13 @@ class Measured(Described):
         """Importing a job again does not make it a later run."""
         return str(self.imports[0].stored_at) if self.imports else self.stored_at
 
+    @cached_property
+    def definition(self) -> dict[str, Any]:
+        """A precision for the experts alone is not that precision for the whole model."""
+        is_partial = any(finding.code == "partly-quantised" for finding in self.findings)
+        scope = {"precision for": "the experts only" if is_partial else "more than the experts"}
+        return super().definition | (scope if "precision" in self.facts else {})
+
     @property
     def is_identified(self) -> bool:
         """Whether enough is known of it to say that another run is like it."""

@@ -12,6 +12,8 @@ from perfdocs.results.standing import Row
 from perfdocs.util.text import counted, first_sentence
 
 UNREAD_NOTE = "The source has a note on this row."
+# With step times that vary by more than this share, a stall or two decide the mean.
+_UNEVEN = 0.5
 
 
 def notes_of(row: Row) -> list[str]:
@@ -62,6 +64,10 @@ def _overrides(run: Measured, recipe: StoredRecipe | None) -> Iterator[str]:
         # Under a recipe, another model shows as a departure from it.
         if finding.code in FOOTNOTED and not (recipe and finding.code == "other-model"):
             yield first_sentence(finding.message)
+    shortest, longest = (run.spread.get(f"{end}_step_time_s") for end in ("min", "max"))
+    if run.window["statistic"] == "mean" and (run.spread.get("cv") or 0) > _UNEVEN and shortest and longest:
+        span = f"{format_number(shortest)} to {format_number(longest)} s"
+        yield f"Its figures are means over very uneven steps, which took from {span}."
     planned, used = recipe["fields"].get("window") or Window.spec if recipe else None, run.window
     if planned not in (None, used["spec"]):
         steps = f" (steps {used['first']} to {used['last']})" if used["reports"] else ""

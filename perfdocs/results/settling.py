@@ -1,5 +1,6 @@
 """A run's facts and its model, from what a person gave, what the log states and what the recipe plans."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,8 @@ from perfdocs.util.findings import Finding, warning
 
 # A log names these in its own way, so a difference from the recipe proves nothing.
 _FREE_FORM = ("trainer", "dataset", "backend", *PROVENANCE_KEYS)
+_IN_HUB_CACHE = re.compile(r"(?:^|/)models--([^/]+)/snapshots/\w+/?$")
+_SIZE_IN_NAME = re.compile(r"[a-z].{0,60}[-_](?:\dx)?\d{1,4}(?:\.\d{1,2})?[bm](?![a-z\d])", re.I)
 _ORIGINS = {"--set": "person", "the log": "log", "the recipe": "recipe"}
 
 
@@ -75,6 +78,8 @@ def _layered(run: Reading, method: Method, catalogue: Catalogue) -> Settled:
         del logged["task"]
     if "model" in method.recipe_facts and _is_recipes_weights(logged.get("model"), method, catalogue):
         del logged["model"]
+    if "model" in logged:
+        logged["model"] = _without_folders(logged["model"])
     layers = (("--set", method.given), ("the log", logged), ("the recipe", method.recipe_facts))
     facts: dict[str, Any] = {}
     origins: dict[str, str] = {}
@@ -94,6 +99,14 @@ def _layered(run: Reading, method: Method, catalogue: Catalogue) -> Settled:
         for key, origin in origins.items()
     }
     return Settled(clean_facts(facts), named, findings)
+
+
+def _without_folders(name: str) -> str:
+    """The model's own name in a path to its weights. A last part such as "final" names no model."""
+    if cached := _IN_HUB_CACHE.search(name):
+        return cached[1].replace("--", "/", 1)
+    last = name.rstrip("/").rpartition("/")[2]
+    return last if name.startswith(("/", ".", "~")) and _SIZE_IN_NAME.search(last) else name
 
 
 def _is_recipes_weights(name: str | None, method: Method, catalogue: Catalogue) -> bool:
