@@ -43,7 +43,10 @@ nav:
       - Changes: performance/changes.md
   - Manual:
       - quick-start.md
+      - reading-the-site.md
       - method.md
+      - glossary.md
+      - tested.md
       - public-logs.md
       - Guides:
           - guides/existing-repository.md
@@ -71,6 +74,7 @@ nav:
           - reference/files.md
           - reference/templates.md
           - reference/plugins.md
+          - reference/findings.md
           - reference/limits.md
       - Development:
           - code-map.md

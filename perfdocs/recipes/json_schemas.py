@@ -8,6 +8,8 @@ from perfdocs.project.settings import Settings
 from perfdocs.recipes.schema import RecipeFields
 
 _VERSION = {"perfdocs_format": {"type": "integer", "description": "The version of this file's format."}}
+# Pydantic keeps its own names for a bound that follows a validator.
+_BOUNDS = {"gt": "exclusiveMinimum", "ge": "minimum", "lt": "exclusiveMaximum", "le": "maximum"}
 _MEANINGS = {
     key.rpartition(".")[2]: field.meaning for key, field in reversed(FIELDS.items()) if field.meaning
 }
@@ -45,6 +47,9 @@ def _as_typed(schema: Any) -> Any:
     schema = {
         key: _as_typed(one) for key, one in schema.items() if not (key == "title" and isinstance(one, str))
     }
+    schema = {
+        _BOUNDS.get(key, key) if isinstance(one, int | float) else key: one for key, one in schema.items()
+    }
     if "enum" in schema:
         schema["enum"] = list(dict.fromkeys([*schema["enum"], *map(str.upper, schema["enum"])]))
     elif kind == "string":
@@ -57,4 +62,5 @@ def _as_typed(schema: Any) -> Any:
         return {"anyOf": [schema, schema["items"]]}
     elif kind == "object":
         schema["type"] = ["object", "null"]
+        schema |= {"additionalProperties": False} if "properties" in schema else {}
     return schema

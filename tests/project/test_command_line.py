@@ -19,6 +19,7 @@ from perfdocs.project.settings import (
     SourceSettings,
 )
 from perfdocs.recipes.schema import RecipeFields
+from perfdocs.results.measured import STORED_KEYS
 from support.needs import REPOSITORY, program
 from support.sandbox import Sandbox, megatron_log, tree_bytes
 
@@ -93,3 +94,18 @@ def test_the_reference_gives_each_commands_flags(name):
 def test_the_reference_names_every_public_key(page, names):
     text = (REPOSITORY / f"docs/reference/{page}.md").read_text()
     assert [name for name in names if f"`{name}`" not in text] == []
+
+
+def test_the_reference_names_every_key_of_a_record():
+    text = (REPOSITORY / "docs/reference/results.md").read_text()
+    assert [key for key in STORED_KEYS if f"`{key}`" not in text] == []
+
+
+def test_the_reference_names_every_code_of_a_finding():
+    source = "".join(path.read_text() for path in REPOSITORY.glob("perfdocs/**/*.py"))
+    raised = re.findall(
+        r'(?:\b(?:error|warning|_?fault|complain|warn_once)\(\s*|code=|yield )"([a-z]+(?:-[a-z]+)+)"', source
+    )
+    text = (REPOSITORY / "docs/reference/findings.md").read_text()
+    assert len(set(raised)) > 100
+    assert sorted(code for code in set(raised) if f"`{code}`" not in text) == []

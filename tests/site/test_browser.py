@@ -54,6 +54,7 @@ def test_a_row_leads_to_its_evidence_and_log(browser, address):
     with tab(browser, address) as page:
         page.goto("/")
         page.get_by_role("article").get_by_role("link", name="Measured by perfdocs").click()
+        page.wait_for_url("**/measured/")
         row = page.get_by_role("row").filter(has_text="Toy Llama")
         table = page.locator("table").filter(has=row)
         rate = _column(table, "Tokens / sec / GPU")[_column(table, "Model").index("Toy Llama")]
@@ -119,6 +120,7 @@ def test_one_click_from_the_home_page_shows_a_model_on_two_systems(browser, addr
     with tab(browser, address, width, color_scheme=scheme) as page:
         page.goto("/")
         page.get_by_role("article").get_by_role("link", name="Qwen3 30B-A3B").click()
+        page.wait_for_url("**/qwen3-30b-a3b/")
         table = page.locator(".perfdocs-table").first
         for set_up in ("H100 FP8", "GB200 MXFP8"):
             name, rate = (table.locator("tr", has_text=set_up).locator("td").nth(at) for at in (0, 1))
@@ -180,7 +182,7 @@ def test_the_explorer_compares_estimates_and_is_shared_by_its_address(browser, a
                 page.get_by_label(value, exact=True).check()
         page.get_by_label("Tokens to train").fill("1T")
         page.get_by_label("GPUs", exact=True).fill("1,024")
-        page.goto(page.url)
+        page.goto(page.evaluate("location.href"))
         expect(page.get_by_role("status").last).to_contain_text("2 rows. They are not like for like")
         table = page.locator(".perfdocs-table")
         rates = [float(text.replace(",", "")) for text in _column(table, "Tokens / sec / GPU")]
@@ -191,7 +193,7 @@ def test_the_explorer_compares_estimates_and_is_shared_by_its_address(browser, a
     with tab(browser, address, java_script_enabled=False) as page:
         page.goto("/performance/models/explorer/")
         page.get_by_role("article").get_by_role("link", name="Qwen3 30B-A3B").click()
-        assert page.url.endswith("/models/qwen3-30b-a3b/")
+        page.wait_for_url("**/models/qwen3-30b-a3b/")
 
 
 @pytest.mark.parametrize("path", ["archive/megatron-bridge/25.09", "nemo-rl", "changes", "public"])

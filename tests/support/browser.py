@@ -5,9 +5,12 @@ from contextlib import contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from support.needs import program
+
+# As long as its other waits, for a busy machine.
+expect.set_options(timeout=30_000)
 
 
 class _QuietHandler(SimpleHTTPRequestHandler):
