@@ -1,5 +1,6 @@
 # What the Megatron-Bridge recipes share. Their values are those of Megatron-Bridge v0.3.1's
-# performance configurations (scripts/performance/configs).
+# performance configurations (scripts/performance/configs). A checkout of another version is followed
+# instead, and then gives the sizes that these recipes leave out.
 perfdocs_format: 1
 
 _bridge-moe:
@@ -10,5 +11,6 @@ _bridge-moe:
   micro_batch_size: 1
   parallel: {etp: 1}
   options:
+    bridge_version: v0.3.1
     moe_flex_dispatcher_backend: hybridep
     cuda_graph_impl: transformer_engine

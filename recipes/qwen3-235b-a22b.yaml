@@ -1,4 +1,4 @@
-# Bridge's "v2" configurations on 256 GPUs, and its large-scale variant of each.
+# Megatron-Bridge v0.3.1's "v2" configurations on 256 GPUs, and its large-scale variant of each.
 perfdocs_format: 1
 
 _qwen3-235b-a22b:

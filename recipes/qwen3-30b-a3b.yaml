@@ -1,3 +1,4 @@
+# The values of Megatron-Bridge v0.3.1's performance configurations.
 perfdocs_format: 1
 
 _qwen3-30b-a3b:

@@ -75,9 +75,10 @@ class Model:
 
     @property
     def is_plain_transformer(self) -> bool:
-        """Gated, with full grouped-query attention, and with all its layers alike."""
+        """Gated, with full grouped-query attention, one width, and with all its layers alike."""
         layers_differ = self.hybrid_pattern or self.moe_layers not in (None, 0, self.layers)
-        return self.gated and self.attention == "gqa" and not self.window_layers and not layers_differ
+        departs = self.window_layers or self.expert_hidden or layers_differ
+        return self.gated and self.attention == "gqa" and not departs
 
     def architecture(self) -> dict[str, Any]:
         """The values that shape the model, without defaults, so that a new field changes nothing."""

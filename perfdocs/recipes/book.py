@@ -1,6 +1,6 @@
 """All of a project's recipes, with inheritance resolved and the origin of every value."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
@@ -19,7 +19,7 @@ from perfdocs.recipes.recipe import ConfigFile, Origin, Recipe
 from perfdocs.recipes.rules import violations
 from perfdocs.recipes.schema import DERIVED
 from perfdocs.recipes.suites import Suite, read_suites
-from perfdocs.recipes.trainer import ConfiguredTrainer
+from perfdocs.recipes.trainer import ConfiguredTrainer, Trainer
 from perfdocs.recipes.tree import Tree
 from perfdocs.util.files import parse_json
 from perfdocs.util.findings import Finding, PerfdocsError, error, suggest
@@ -192,6 +192,10 @@ class _Finisher:
         (trainer,) = built_in(ConfiguredTrainer).values()
         return trainer().config_reader(self._tree)
 
+    @cached_property
+    def _chosen_by(self) -> dict[str, Collection[str]]:
+        return {name: trainer._chooses for name, trainer in built_in(Trainer).items()}
+
     def _named(self, fields: dict[str, Any]) -> dict[str, Any]:
         names = clean_facts({key: fields.get(key) for key in ("model", "system")})
         return {**fields, **with_catalogue_names(names, self._catalogue)}
@@ -214,7 +218,10 @@ class _Finisher:
                 found, origin = problem.finding, recipe.origins[key]
                 place = (found.file, found.line) if found.file else (origin.file, origin.line)
                 entry.problems.append(error(f"bad-{key}", f"{entry.name}: {found.message}", *place))
-        recipe.fields = self._named(recipe.fields)
+        recipe.model_as_written, recipe.fields = recipe.get("model"), self._named(recipe.fields)
+        if not recipe.config.launch:
+            chosen = self._chosen_by.get(recipe.get("trainer"), ())
+            recipe.left_open = [key for key in chosen if key not in recipe.fields]
         return recipe
 
     def _find(self, recipe: Recipe, key: str) -> tuple[str, str]:

@@ -15,7 +15,7 @@ from perfdocs.recipes.sameness import Fingerprint, may_be_same, spelled_plainly
 from perfdocs.util.secrets import redact_data, remember_secrets
 
 Change = tuple[Any, Any]
-# A recipe as results and job records keep it: `name`, `fields`, `architecture` and `config`.
+# A recipe as results and job records keep it: `name`, `fields`, `architecture`, `config`, `left_open`.
 StoredRecipe = dict[str, Any]
 
 # These steer how a result is judged or shown, not what runs.
@@ -71,6 +71,10 @@ class Recipe:
     config: ConfigFile = field(default_factory=ConfigFile)
     hf_config: dict[str, Any] | None = None
     harmless: Harmless = field(default_factory=Harmless)
+    # The fields that it leaves to its trainer. Only a run can tell their values.
+    left_open: list[str] = field(default_factory=list)
+    # Before the catalogue named it: a hub's name or a path says which weights to load.
+    model_as_written: str | None = None
 
     def __post_init__(self) -> None:
         remember_secrets(self.section("env"))
@@ -93,7 +97,8 @@ class Recipe:
 
     @cached_property
     def stored(self) -> StoredRecipe:
-        return {"name": self.name, **redact_data(self.parts)}
+        left_open = {"left_open": self.left_open} if self.left_open else {}
+        return {"name": self.name, **redact_data(self.parts), **left_open}
 
     @cached_property
     def fingerprint(self) -> str:
@@ -108,7 +113,8 @@ def facts_of(stored: StoredRecipe) -> Facts:
         facts["model"] = path.parent.name if path.name == "config.json" and path.parent.name else path.stem
     if facts.get("trainer") not in (None, "command"):
         is_rl = fields.get("task") in RL_TASKS
-        facts = {key: value for key, value in DEFAULTS.items() if is_rl or "generation" not in key} | facts
+        usual = {key: value for key, value in DEFAULTS.items() if key not in stored.get("left_open", ())}
+        facts = {key: value for key, value in usual.items() if is_rl or "generation" not in key} | facts
     return clean_facts(facts)
 
 

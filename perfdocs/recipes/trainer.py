@@ -77,6 +77,8 @@ class Trainer(Plugin):
     required: ClassVar[Collection[str]] = ()
     # Where its code is, unless the cluster's `checkouts` says otherwise.
     checkout: ClassVar[str] = "."
+    # Not public: fields for which it has values of its own, so that leaving one out is not our default.
+    _chooses: ClassVar[Collection[str]] = ()
 
     def command(self, recipe: Recipe, place: Placement) -> Command:
         raise NotImplementedError("a trainer needs the method 'command'")

@@ -1,33 +1,62 @@
-"""A recipe of Bridge's own, started by its setup_experiment.py, which adds the team's tuning."""
+"""A recipe started by Bridge's setup_experiment.py, which adds the team's tuning."""
 
 import os
+import re
+from dataclasses import replace
 from typing import Any
 
+from perfdocs.frameworks.megatron.bridge_arguments import (
+    SIZES,
+    BridgeOptions,
+    option_arguments,
+    size_arguments,
+)
+from perfdocs.frameworks.megatron.checkout import BOOTSTRAPPED, BridgeCheckout
 from perfdocs.frameworks.megatron.names import LAUNCHER, RecipeName
 from perfdocs.recipes.recipe import Recipe
 from perfdocs.recipes.trainer import Command, Handover, Placement, lacking_for_launcher, own_fields, refuse
 
-SIZES = {
-    "-tp": "parallel.tp",
-    "-pp": "parallel.pp",
-    "-cp": "parallel.cp",
-    "-ep": "parallel.ep",
-    "-et": "parallel.etp",
-    "-gb": "global_batch_size",
-    "-mb": "micro_batch_size",
-    "-sl": "seq_length",
-    "-ms": "steps",
-}
 _SELECTING = ("model", "task", "system", "precision", "fp8_scaling", "dataset")
+# Before v0.6, the launcher pastes its arguments into a script without quotes.
+_SHELL_SIGNS = re.compile(r"""[\s|&;()<>$`\\'"{}]""")
 
 
-def through_launcher(recipe: Recipe, place: Placement, options: list[str]) -> Command:
-    launch, cluster = recipe.config.launch, place.cluster
+def launch_theirs(recipe: Recipe, place: Placement, options: BridgeOptions) -> Command:
+    """A recipe of Bridge's own, or one that extends it."""
+    launch = recipe.config.launch
     names, own = RecipeName(**launch["names"]), own_fields(recipe)
     # Among the functions, the GPU count selects the recipe too.
     for key in own.keys() & {*_SELECTING, *(() if names.is_constant else ("gpus",))}:
         raise refuse(recipe, key, "Bridge's launcher selects a recipe by it. Extend the recipe that has it.")
-    token = (os.environ | cluster.env).get("HF_TOKEN") if "--offline" not in cluster.launcher_args else None
+    if "seq_length" in own:
+        # Before v0.6, -sl reaches only the dataset.
+        options = {"model.seq_length": own["seq_length"]} | options
+    changes = [*_changed_sizes(recipe, own), *_passed_on(recipe, options, is_quoted=not names.is_constant)]
+    return _command(recipe, place, names, launch, changes)
+
+
+def launch_ours(
+    recipe: Recipe, place: Placement, checkout: BridgeCheckout, names: RecipeName, options: BridgeOptions
+) -> Command:
+    """A YAML recipe, as changes to the recipe of Bridge's that has its model, GPU and precision."""
+    flags = [flag for flag in ("-E", "--gres") if checkout.takes(flag)]
+    launch = {"checkout": checkout.folder or place.checkout, "domain": None, "flags": flags}
+    passed_on = _passed_on(recipe, options, is_quoted=checkout.version >= BOOTSTRAPPED)
+    command = _command(recipe, place, names, launch, [*size_arguments(recipe.fields), *passed_on])
+    if command.obstacle or (checkout.folder and (checkout.folder / LAUNCHER).is_file()):
+        return command
+    advice = "Clone Megatron-Bridge, and give its folder in the cluster's 'checkouts'."
+    return replace(
+        command, obstacle=f"Bridge's launcher is not in {place.checkout} on this machine. {advice}"
+    )
+
+
+def _command(
+    recipe: Recipe, place: Placement, names: RecipeName, launch: dict[str, Any], changes: list[Any]
+) -> Command:
+    cluster = place.cluster
+    is_offline = "--offline" in (*cluster.launcher_args, *changes)
+    token = None if is_offline else (os.environ | cluster.env).get("HF_TOKEN")
     flags = {
         **{"-a": cluster.account, "-p": cluster.partition, "-i": cluster.image},
         **{"-m": names.family, "-mr": names.model, "--task": names.task, "-g": names.gpu},
@@ -40,10 +69,9 @@ def through_launcher(recipe: Recipe, place: Placement, options: list[str]) -> Co
         *(place.python, LAUNCHER),
         *(word for flag, value in flags.items() if value for word in (flag, value)),
         *([f"-cs={','.join(cluster.srun_args)}"] if cluster.srun_args else []),
-        *_variables(recipe, own, place),
+        *_variables(recipe, place, launch["flags"]),
         *cluster.launcher_args,
-        *_sizes(recipe, own),
-        *options,
+        *changes,
     ]
     return Command(
         list(map(str, arguments)),
@@ -54,32 +82,35 @@ def through_launcher(recipe: Recipe, place: Placement, options: list[str]) -> Co
     )
 
 
-def _sizes(recipe: Recipe, own: dict[str, Any]) -> list[Any]:
+def _passed_on(recipe: Recipe, options: BridgeOptions, *, is_quoted: bool) -> list[str]:
+    words = option_arguments(options)
+    for word in () if is_quoted else filter(_SHELL_SIGNS.search, words):
+        cause = f"before v0.6, Bridge's launcher hands {word} to a shell without quotes."
+        raise refuse(
+            recipe, "options", f"{cause} Set it in Bridge's own recipe, or run without the launcher."
+        )
+    return words
+
+
+def _changed_sizes(recipe: Recipe, own: dict[str, Any]) -> list[Any]:
     """Only what a recipe that extends Bridge's has changed."""
     # On other GPUs, the launcher would scale the batch.
-    changed = {*own, *(["global_batch_size"] if "gpus" in own else [])}
-    for key in changed & set(SIZES.values()):
-        if not recipe.get(key):
+    changed = own | ({"global_batch_size": recipe.get("global_batch_size")} if "gpus" in own else {})
+    for key in changed.keys() & SIZES.values():
+        if not changed[key]:
             raise refuse(recipe, key, "the launcher cannot unset it. Give a value.")
-    words = [word for flag, key in SIZES.items() if key in changed for word in (flag, recipe.get(key))]
-    if "parallel.vp" in own:
-        words += ["-vp", own["parallel.vp"] if (own["parallel.vp"] or 1) > 1 else "None"]
-    if "parallel.fsdp" in own:
-        if not own["parallel.fsdp"]:
-            raise refuse(
-                recipe, "parallel.fsdp", "the launcher cannot turn it off. Extend a recipe without it."
-            )
-        words += ["--use_megatron_fsdp", "true"]
-    # Before v0.6, -sl reaches only the dataset.
-    return [*words, *([f"model.seq_length={own['seq_length']}"] if "seq_length" in own else [])]
+    if "parallel.fsdp" in own and not own["parallel.fsdp"] and recipe.config.fields.get("parallel.fsdp"):
+        raise refuse(recipe, "parallel.fsdp", "the launcher cannot turn it off. Extend a recipe without it.")
+    return [*size_arguments(changed), *(["--use_megatron_fsdp", "true"] if own.get("parallel.fsdp") else [])]
 
 
-def _variables(recipe: Recipe, own: dict[str, Any], place: Placement) -> list[str]:
+def _variables(recipe: Recipe, place: Placement, flags: list[str]) -> list[str]:
+    own = own_fields(recipe)
     changed = {key.removeprefix("env."): value for key, value in own.items() if key.startswith("env.")}
     for name in (name for name, value in changed.items() if value is None):
         raise refuse(recipe, f"env.{name}", "Bridge's recipe sets it again. Give it a value.")
     pairs = [f"{name}={value}" for name, value in (place.cluster.env | changed).items() if name != "HF_TOKEN"]
-    if "-E" in recipe.config.launch["flags"]:
+    if "-E" in flags:
         return [word for pair in pairs for word in ("-E", pair)]
     # -ce cannot hold a comma. Such a value still reaches the job, through the environment of sbatch.
     plain = [pair for pair in pairs if "," not in pair]

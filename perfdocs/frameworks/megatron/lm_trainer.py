@@ -1,30 +1,18 @@
 """Megatron-LM's pretrain_gpt.py under torchrun, on mock data unless the options name real data."""
 
-from typing import Any
-
+from perfdocs.frameworks.megatron.lm_defaults import FP8_RECIPES, PRECISION_FLAGS, Flags, benchmark_defaults
 from perfdocs.model.architecture import Model
 from perfdocs.recipes.recipe import Recipe
 from perfdocs.recipes.trainer import Command, Placement, Trainer, refuse, torchrun
 
-Flags = dict[str, Any]
-
-_PRECISIONS: dict[str, Flags] = {
-    "fp32": {},
-    "fp16": {"fp16": True},
-    "bf16": {"bf16": True},
-    "fp8": {"bf16": True, "fp8-format": "hybrid"},
-    "mxfp8": {"bf16": True, "fp8-format": "e4m3", "fp8-recipe": "mxfp8"},
-    "nvfp4": {"bf16": True, "fp4-format": "e2m1", "fp4-recipe": "nvfp4"},
-}
-_MOCK_DATA: Flags = {"mock-data": True, "tokenizer-type": "NullTokenizer"}
-_BENCHMARK: Flags = {
-    **dict.fromkeys(("use-distributed-optimizer", "overlap-grad-reduce", "overlap-param-gather"), True),
-    "split": "99,1,0",
-    "lr": 1.5e-4,
-    "eval-iters": 0,
-    "eval-interval": 100,
-    "log-interval": 1,
-    "log-throughput": True,
+_REAL_DATA = ("data-path", "train-data-path", "data-args-path", "per-split-data-args-path")
+# The types that Llama's block describes, with the flags for their departures from it.
+_MODEL_TYPES: dict[str, Flags] = {
+    **{kind: {} for kind in ("", "llama", "mistral", "mixtral", "phi3")},
+    "qwen2": {"add-qkv-bias": True},
+    "qwen2_moe": {"add-qkv-bias": True, "moe-shared-expert-gate": True},
+    "qwen3": {"qk-layernorm": True},
+    "qwen3_moe": {"qk-layernorm": True},
 }
 
 
@@ -34,7 +22,7 @@ class MegatronTrainer(Trainer):
     checkout = "/opt/megatron-lm"
     required = ("model", "gpus", "precision", "seq_length", "global_batch_size", "steps")
     fields = (
-        *("task", "micro_batch_size", "dataset", "options"),
+        *("task", "micro_batch_size", "dataset", "fp8_scaling", "options"),
         *(f"parallel.{size}" for size in ("tp", "pp", "cp", "vp", "ep", "etp")),
     )
 
@@ -51,25 +39,49 @@ class MegatronTrainer(Trainer):
             "global-batch-size": recipe.get("global_batch_size"),
             "train-iters": recipe.get("steps"),
             **_layout(recipe),
-            **_PRECISIONS[recipe.get("precision")],
-            **({} if "data-path" in options else _MOCK_DATA),
-            **_BENCHMARK,
-            **options,
+            **_precision(recipe, options),
+            **_data(recipe, options),
         }
+        flags |= benchmark_defaults(flags | options, place.gpus_per_node) | options
         arguments = [*torchrun(place), str(place.checkout / "pretrain_gpt.py")]
         for name, value in flags.items():
             if value is not None and value is not False:
                 values = [] if value is True else value if isinstance(value, list) else [value]
                 arguments += [f"--{name}", *map(str, values)]
-        # Megatron's argument checks insist on it with tensor or context parallelism before Blackwell.
-        needs_one_queue = recipe.get("parallel.tp") > 1 or recipe.get("parallel.cp") > 1
-        env = {"CUDA_DEVICE_MAX_CONNECTIONS": "1"} if needs_one_queue else {}
-        return Command(arguments, place.job_folder, env=env)
+        return Command(arguments, place.job_folder, env=_environment(recipe, place, flags))
+
+
+def _environment(recipe: Recipe, place: Placement, flags: Flags) -> dict[str, str]:
+    """Before Blackwell, Megatron insists on one queue with tp or cp. With FSDP, it forbids that."""
+    system = place.project.catalogue.system(recipe.get("system"))
+    is_blackwell = system and "mxfp8" in (*system.peak_tflops, *system.unrated)
+    has_fsdp = flags.get("use-megatron-fsdp") or flags.get("use-torch-fsdp2")
+    is_split = recipe.get("parallel.tp") > 1 or recipe.get("parallel.cp") > 1
+    return {"CUDA_DEVICE_MAX_CONNECTIONS": "1"} if is_split and not (is_blackwell or has_fsdp) else {}
+
+
+def _precision(recipe: Recipe, options: Flags) -> Flags:
+    flags = PRECISION_FLAGS[recipe.get("precision")]
+    if not (scaling := recipe.get("fp8_scaling")):
+        return flags
+    if options.get("fp8-recipe", FP8_RECIPES[scaling]) != FP8_RECIPES[scaling]:
+        raise refuse(recipe, "fp8_scaling", "the option fp8-recipe says otherwise. Remove that.")
+    return flags | {"fp8-recipe": FP8_RECIPES[scaling]}
+
+
+def _data(recipe: Recipe, options: Flags) -> Flags:
+    dataset, is_real = recipe.get("dataset"), any(map(options.get, _REAL_DATA))
+    if dataset and (dataset.lower() == "mock") == is_real:
+        advice = "Remove one." if is_real else "Give its files in the option data-path, or use mock."
+        raise refuse(
+            recipe, "dataset", f"the job would train on {'real' if is_real else 'mock'} data. {advice}"
+        )
+    return {} if is_real else {"mock-data": True, "tokenizer-type": "NullTokenizer"}
 
 
 def _architecture(recipe: Recipe, model: Model | None) -> Flags:
-    if not model or not model.is_plain_transformer:
-        reason = "it derives flags for dense and MoE transformers only."
+    if not model or not model.is_plain_transformer or model.hf_type not in _MODEL_TYPES:
+        reason = "it derives flags only for dense and MoE models with the blocks of Llama, Mixtral or Qwen."
         raise refuse(recipe, "model", f"{reason} Give them in options, from num-layers on.")
     return {
         "num-layers": model.layers,
@@ -81,7 +93,7 @@ def _architecture(recipe: Recipe, model: Model | None) -> Flags:
         "kv-channels": model.head_size,
         "swiglu": True,
         "normalization": "RMSNorm",
-        "qk-layernorm": model.hf_type.startswith("qwen3"),
+        **_MODEL_TYPES[model.hf_type],
         "position-embedding-type": "rope",
         "untie-embeddings-and-output-weights": not model.tied_embeddings,
         "disable-bias-linear": True,
@@ -90,7 +102,8 @@ def _architecture(recipe: Recipe, model: Model | None) -> Flags:
         "moe-router-topk": model.top_k or None,
         "moe-ffn-hidden-size": model.expert_ffn or None,
         "moe-shared-expert-intermediate-size": model.shared_ffn or None,
-        "moe-grouped-gemm": bool(model.experts),
+        # A softmax over one chosen expert would always give 1.
+        "moe-router-pre-softmax": model.top_k == 1,
         "mtp-num-layers": model.mtp_layers or None,
     }
 

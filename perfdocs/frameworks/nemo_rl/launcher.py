@@ -4,6 +4,7 @@ import os
 import re
 from typing import Any
 
+from perfdocs.frameworks.nemo_rl.weights import unset_checkpoint
 from perfdocs.recipes.recipe import Recipe
 from perfdocs.recipes.trainer import (
     Command,
@@ -48,15 +49,17 @@ def through_launcher(recipe: Recipe, place: Placement, overrides: dict[str, Any]
         ["bash", "tools/launch", launch["script"]],
         checkout,
         env={name: value or "" for name, value in env.items()},
-        obstacle=lacking_for_launcher(place) or _obstacle(recipe, place),
+        obstacle=lacking_for_launcher(place) or _obstacle(recipe, place, overrides),
         handover=Handover(snapshots, nodes, launch["jobs"]),
     )
 
 
-def _obstacle(recipe: Recipe, place: Placement) -> str | None:
+def _obstacle(recipe: Recipe, place: Placement, overrides: dict[str, Any]) -> str | None:
     launch, known = recipe.config.launch, os.environ | place.cluster.env | recipe.section("env")
     if unset := [name for name in (*_REQUIRED, *launch["needs"]) if not known.get(name)]:
         return f"it needs {' and '.join(unset)}. Export that, or set it in the cluster's 'env'."
+    if name := unset_checkpoint(recipe, place, overrides):
+        return f"it needs a checkpoint's path in {name}. Export that, or set it in the cluster's 'env'."
     if _UNSAFE.search(str(place.project_root)):
         return "tools/launch cannot work in a path with a space or a sign in it. Move the checkout."
     checkout = place.project_root / launch["checkout"]

@@ -8,6 +8,7 @@ from typing import Any
 from perfdocs.frameworks.nemo_rl import keys
 from perfdocs.frameworks.nemo_rl.keys import COLOCATED, DTENSOR, KEYS, LAYOUT_KEYS, MEGATRON, VLLM
 from perfdocs.frameworks.nemo_rl.launcher import through_launcher
+from perfdocs.frameworks.nemo_rl.weights import weight_overrides
 from perfdocs.jobs.executors.sbatch import mounts
 from perfdocs.model.facts import DEFAULTS
 from perfdocs.recipes.layout import Layout
@@ -99,7 +100,6 @@ def _arguments(recipe: Recipe, place: Placement) -> list[str]:
     # What the config file already says needs no override.
     own = {key: value for key, value in recipe.fields.items() if recipe.config.fields.get(key) != value}
     overrides = {
-        **({KEYS["model"]: _model_name(recipe)} if "model" in own else {}),
         keys.NODES: place.nodes,
         keys.GPUS_PER_NODE: place.gpus_per_node,
         **_overrides(recipe, own, place, loop),
@@ -117,7 +117,7 @@ def _arguments(recipe: Recipe, place: Placement) -> list[str]:
 def _overrides(recipe: Recipe, own: dict[str, Any], place: Placement, loop: str) -> dict[str, Any]:
     rope = rope_scaling(recipe) if any(key.startswith("rope_scaling.") for key in own) else {}
     return {
-        **({KEYS["model"]: _model_name(recipe)} if "model" in own else {}),
+        **weight_overrides(recipe, place, has_own_model=_has_own_model(recipe, own)),
         **{name.format(loop=loop): own[key] for key, name in keys.PLAIN_KEYS.items() if key in own},
         **_task(recipe, own),
         **_layout(recipe, own),
@@ -131,11 +131,10 @@ def _options(recipe: Recipe) -> dict[str, Any]:
     return {key.lstrip("+"): value for key, value in recipe.section("options").items()}
 
 
-def _model_name(recipe: Recipe) -> str:
-    if recipe.hf_config:
-        advice = "it loads weights, so give a Hugging Face name instead of a config.json."
-        raise refuse(recipe, "model", advice)
-    return str((recipe.model and recipe.model.hf_name) or recipe.get("model"))
+def _has_own_model(recipe: Recipe, own: dict[str, Any]) -> bool:
+    """A path or a hub's name counts even where the catalogue takes it for the config file's model."""
+    written, loaded = recipe.model_as_written or "", recipe.config.values.get(KEYS["model"])
+    return "model" in own or ("/" in written and written != loaded)
 
 
 def _task(recipe: Recipe, own: dict[str, Any]) -> dict[str, Any]:
