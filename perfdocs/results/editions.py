@@ -97,7 +97,7 @@ class Results:
                 run.failed_checks = self._failed_checks(run, recipe)
 
     def _failed_checks(self, run: Measured, recipe: Recipe) -> list[str]:
-        if run.fingerprint != recipe.fingerprint:
+        if not run.is_run_of(recipe):
             return run.failed_checks
         wanted = recipe.stored["fields"].get("checks") or []
         unseen = [expression for expression in wanted if expression not in run.outcomes]
@@ -126,7 +126,7 @@ class Results:
         # A recipe from an earlier commit is judged by its own checks, not by today's.
         is_todays = self.book.recipes.get(recipe.name) is recipe
         runs = among.index[(among.kind == "measured") & (among.passing | (not is_todays))]
-        current = [run for run in runs if run.fingerprint == recipe.fingerprint and run.is_sound]
+        current = [run for run in runs if run.is_run_of(recipe) and run.is_sound]
         is_history = is_todays and among.history.all()
         found = [run for run in current if is_history or run.admitted or not self._failed_checks(run, recipe)]
         return [run for run in found if run.name == recipe.name] or found

@@ -19,7 +19,7 @@ from perfdocs.model.facts import DEFINING_KEYS, TASK_VARIANTS, Facts, nested_fac
 from perfdocs.model.metrics import METRICS
 from perfdocs.project.harmless import Harmless
 from perfdocs.project.settings import Keep
-from perfdocs.recipes.recipe import StoredRecipe, facts_of, fingerprint
+from perfdocs.recipes.recipe import Change, Recipe, StoredRecipe, facts_of, fingerprint
 from perfdocs.results.result import Described
 from perfdocs.util.files import digest
 from perfdocs.util.findings import Finding
@@ -269,6 +269,15 @@ class Measured(Described):
             corrections["steps"] = reached
         sizes = contradicted_sizes(self.facts.get("architecture", {}), architecture)
         return self.recipe | {"fields": fields | corrections, "architecture": architecture | sizes}
+
+    def chosen_otherwise(self, recipe: Recipe) -> dict[str, Change]:
+        """What its own recipe left to the trainer, and this one states with another value."""
+        keys = (key for key in (self.recipe or {}).get("left_open", ()) if key in self.facts)
+        pairs = {key: (self.facts.get(key), recipe.fields[key]) for key in keys if key in recipe.fields}
+        return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
+
+    def is_run_of(self, recipe: Recipe) -> bool:
+        return self.fingerprint == recipe.fingerprint and not self.chosen_otherwise(recipe)
 
     def _agrees(self, key: str, value: Any, planned: Any, fields: dict[str, Any]) -> bool:
         if key == "model":

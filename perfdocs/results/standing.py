@@ -88,7 +88,7 @@ def rows_of(name: str, group: list[Measured], recipes: Mapping[str, Recipe] | No
     if not (passing := [run for run in group if run.is_passing]):
         return []
     recipe, latest = recipes.get(name) if recipes else None, max(passing, key=lambda run: run.first_stored_at)
-    current = [run for run in passing if recipe and run.fingerprint == recipe.fingerprint]
+    current = [run for run in passing if recipe and run.is_run_of(recipe)]
     if recipes is None and latest.recipe:
         # History is held to the recipe as it was then, so that archiving brings no stray run forward.
         planned = fingerprint(latest.recipe, latest.harmless)
@@ -129,7 +129,8 @@ def _flaws(run: Measured, recipe: Recipe | None, *, is_history: bool) -> tuple[s
     if recipe is None:
         return None if is_history else _NO_RECIPE, departure
     found = listed_once(run_changes(run.as_run, recipe.stored, recipe.harmless), recipe.config)
-    if fingerprint(run.recipe, recipe.harmless) == recipe.fingerprint:
+    found |= (chosen := run.chosen_otherwise(recipe))
+    if fingerprint(run.recipe, recipe.harmless) == recipe.fingerprint and not chosen:
         cause, now, departure = "the run did not follow its recipe", "the recipe says", None
     else:
         cause, now = "its recipe has changed since this run", "is now"

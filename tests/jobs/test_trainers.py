@@ -1,5 +1,6 @@
 """Golden commands, written from each trainer's own argument parser. None of these trainers is run."""
 
+import re
 import shlex
 import shutil
 import sys
@@ -22,13 +23,13 @@ def plan(project):
 
 def test_megatron_bridge(plan):
     (job,) = plan("qwen3-235b-a22b-gb200-mxfp8-large-scale")
-    assert job["command"] == (
+    assert re.sub(r"\S+/ConfigContainer", "JOB/ConfigContainer", job["command"]) == (
         "python /opt/Megatron-Bridge/scripts/performance/run_script.py -m qwen -mr qwen3_235b_a22b "
-        "--task pretrain "
-        "-g gb200 -c fp8_mx -ng 256 -gn 4 -tp 1 -pp 8 -cp 1 -ep 32 -et 1 -gb 512 -mb 1 -sl 4096 "
-        "-ms 50 -vp None "
+        "--task pretrain -g gb200 -c fp8_mx -ng 256 -gn 4 -pp 8 -ep 32 -et 1 -gb 512 -mb 1 -sl 4096 -ms 50 "
         "--cuda_graph_impl transformer_engine --cuda_graph_scope attn,moe_router,moe_preprocess "
-        "logger.log_throughput=true model.moe_flex_dispatcher_backend=hybridep"
+        "--save_config_filepath JOB/ConfigContainer.yaml logger.log_throughput=true model.seq_length=4096 "
+        "model.moe_flex_dispatcher_backend=hybridep model.moe_token_dispatcher_type=flex "
+        "model.moe_shared_expert_overlap=false"
     )
     wanted = ["--nodes=64", "--ntasks-per-node=4", "--gres=gpu:4", "--account=perf", "--time=2:00:00"]
     assert {f"#SBATCH {option}" for option in wanted} <= set(job["script"].splitlines())
@@ -50,9 +51,11 @@ def test_megatron_lm(project, plan):
         "--untie-embeddings-and-output-weights --disable-bias-linear --vocab-size 128256 --seq-length 8192 "
         "--max-position-embeddings 8192 --micro-batch-size 1 --global-batch-size 128 --train-iters 50 "
         "--tensor-model-parallel-size 1 --pipeline-model-parallel-size 1 --context-parallel-size 1 --bf16 "
-        "--fp8-format hybrid --mock-data --tokenizer-type NullTokenizer --use-distributed-optimizer "
-        "--overlap-grad-reduce --overlap-param-gather --split 99,1,0 --lr 0.00015 --eval-iters 0 "
-        "--eval-interval 100 --log-interval 1 --log-throughput"
+        "--fp8-format hybrid --fp8-recipe tensorwise --mock-data --tokenizer-type NullTokenizer "
+        "--attention-dropout 0.0 --hidden-dropout 0.0 --use-distributed-optimizer --overlap-grad-reduce "
+        "--overlap-param-gather --grad-reduce-in-bf16 --cross-entropy-loss-fusion "
+        "--no-create-attention-mask-in-dataloader --manual-gc --manual-gc-interval 100 --fp8-param-gather "
+        "--split 99,1,0 --lr 0.00015 --eval-iters 0 --eval-interval 100 --log-interval 1 --log-throughput"
     )
 
 
@@ -99,7 +102,7 @@ def test_every_bundled_suite_plans(plan, suite, jobs):
         {"precision": "fp16"},
         {"options": {"learning_rte": 1}},
         {"dataset": "c4"},
-        {"model": "deepseek-v3"},
+        *({"model": name} for name in ("deepseek-v3", "deepseek-v4-flash", "mixtral-8x7b", "gpt-oss-20b")),
     ],
 )
 def test_the_built_in_trainer_refuses_what_it_cannot_honour(project, change):

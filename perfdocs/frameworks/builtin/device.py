@@ -16,8 +16,9 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
-from perfdocs.frameworks.builtin.spec import RefusalError, Spec
+from perfdocs.frameworks.builtin.spec import RefusalError, Spec, packages_for
 from perfdocs.model.catalogue import Catalogue, System
+from perfdocs.version import __version__
 
 
 def cpu_name() -> str:
@@ -51,7 +52,7 @@ class Device:
         if self.is_gpu and spec.precision == "fp8" and torch.cuda.get_device_capability(index) < (8, 9):
             raise RefusalError(f"{self.name} has no FP8 units. Use bf16.")
         self.torch = torch.device("cuda", index) if self.is_gpu else torch.device("cpu")
-        self._uses_bf16 = spec.precision != "fp32"
+        self._uses_bf16, self._packages = spec.precision != "fp32", packages_for(spec.precision)
         if self.is_gpu:
             torch.cuda.set_device(self.torch)
         if spec.threads:
@@ -90,7 +91,7 @@ class Device:
 
     def environment(self) -> dict[str, str]:
         key, detail = ("cuda", torch.version.cuda) if self.is_gpu else ("threads", torch.get_num_threads())
-        packages = {name: version(name) for name in ("torch", "transformers", "torchao", "perfdocs")}
+        packages = {name: version(name) for name in self._packages} | {"perfdocs": __version__}
         return {"device": self.name, key: str(detail), "python": platform.python_version(), **packages}
 
     def log(self, entry: dict[str, Any]) -> None:

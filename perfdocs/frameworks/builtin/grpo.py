@@ -10,7 +10,6 @@ from transformers import GenerationConfig
 from perfdocs.frameworks.builtin.device import Device
 from perfdocs.frameworks.builtin.model import Learner
 from perfdocs.frameworks.builtin.spec import Spec
-from perfdocs.model.steps import STAGE_PREFIX
 
 _CLIP = 0.2
 
@@ -61,7 +60,7 @@ class Grpo:
             "train/mean_total_tokens_per_sample": samples.shape[1] - self._prompt_length,
             "performance/policy_training_tokens_per_sec_per_gpu": tokens / times["policy_training"],
             "performance/generation_tokens_per_sec_per_gpu": tokens / times["generation"],
-            **{STAGE_PREFIX + name: value for name, value in times.items()},
+            **{f"timing/train/{name}": value for name, value in times.items()},
         }
 
     def _sample(self) -> tuple[Tensor, Tensor]:

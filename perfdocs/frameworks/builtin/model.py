@@ -9,6 +9,7 @@ from torch import nn
 from transformers import CONFIG_MAPPING, AutoModelForCausalLM
 
 from perfdocs.frameworks.builtin.device import Device
+from perfdocs.frameworks.builtin.loss import chunk_the_loss
 from perfdocs.frameworks.builtin.spec import RefusalError, Spec
 
 _IGNORED_KEYS = ("torch_dtype", "dtype", "auto_map")
@@ -49,11 +50,13 @@ class Learner:
     def __init__(self, spec: Spec, device: Device) -> None:
         self.model = build_model(spec, device.torch)
         self._is_sharded = bool(spec.facts.get("parallel.fsdp"))
+        tokens = spec.size("micro_batch_size") * spec.size("seq_length")
         if spec.precision == "fp8":
             from perfdocs.frameworks.builtin.fp8 import convert_to_fp8
 
-            tokens = spec.size("micro_batch_size") * spec.size("seq_length")
             convert_to_fp8(self.model, emulate=not device.is_gpu, tokens=tokens)
+        if spec.facts["task"] == "pretrain":
+            chunk_the_loss(self.model, tokens=tokens, compiled=spec.compile)
         if spec.activation_checkpointing:
             self.model.gradient_checkpointing_enable({"use_reentrant": False})
         blocks = [one for one in self.model.modules() if type(one).__name__ in self.model._no_split_modules]

@@ -8,6 +8,11 @@ class RefusalError(Exception):
     """A setting that this machine cannot honour."""
 
 
+def packages_for(precision: str | None) -> tuple[str, ...]:
+    """All that the workload imports beyond the standard library."""
+    return ("torch", "transformers", *(["torchao"] if precision == "fp8" else []))
+
+
 @dataclass(frozen=True)
 class Spec:
     facts: dict[str, Any]

@@ -1,13 +1,16 @@
 """The built-in trainer. Everything it needs travels in one JSON argument."""
 
 import json
+import os
 import sys
 from dataclasses import replace
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 from pydantic import Field, PositiveFloat, PositiveInt, ValidationError
 
+from perfdocs.frameworks.builtin.spec import packages_for
 from perfdocs.model.architecture import Model
 from perfdocs.model.facts import DEFAULTS, FACT_KEYS, generation_batch
 from perfdocs.recipes.recipe import Recipe, facts_of, rope_scaling
@@ -55,11 +58,25 @@ class BuiltinTrainer(Trainer):
         if not (place.cluster.python or place.cluster.image):
             # It alone lives in our own environment.
             place = replace(place, python=sys.executable)
-        if place.python == sys.executable and not all(map(find_spec, ("torch", "transformers", "torchao"))):
-            obstacle = "the built-in trainer needs PyTorch. Install perfdocs with its extra 'workload'."
+        if place.python == sys.executable and not all(map(find_spec, packages_for(recipe.get("precision")))):
+            needs = "PyTorch and torchao" if recipe.get("precision") == "fp8" else "PyTorch and Transformers"
+            obstacle = f"the built-in trainer needs {needs}. Install perfdocs with its extra 'workload'."
         launcher = torchrun(place) if (recipe.get("gpus") or 1) > 1 else [place.python]
         arguments = [*launcher, "-m", "perfdocs.workload", json.dumps(spec)]
-        return Command(arguments, place.project_root, obstacle=obstacle)
+        return Command(arguments, place.project_root, env=_search_path(place), obstacle=obstacle)
+
+
+def _search_path(place: Placement) -> dict[str, str]:
+    """Lets a Python without perfdocs find the workload in a checkout."""
+    ours = Path(__file__).parents[3]
+    is_given = BuiltinTrainer.name in place.cluster.checkouts
+    # An installed copy lies among other packages, which would shadow that Python's own.
+    if not (is_given or (ours / "pyproject.toml").is_file()):
+        return {}
+    inherited = None if place.cluster.image else os.environ.get("PYTHONPATH")
+    return {
+        "PYTHONPATH": os.pathsep.join(filter(None, [str(place.checkout if is_given else ours), inherited]))
+    }
 
 
 def _facts(recipe: Recipe) -> dict[str, Any]:

@@ -3,11 +3,14 @@
 import json
 import logging
 import sys
+from importlib.util import find_spec
 
-from perfdocs.frameworks.builtin.spec import RefusalError, Spec
+from perfdocs.frameworks.builtin.spec import RefusalError, Spec, packages_for
 
 
 def train(spec: Spec) -> None:
+    if lacking := [name for name in packages_for(spec.precision) if not find_spec(name)]:
+        raise RefusalError(f"This Python has no {' and no '.join(lacking)}. Install that where the job runs.")
     from perfdocs.frameworks.builtin.device import Device
 
     device = Device(spec)

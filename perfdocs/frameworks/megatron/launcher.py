@@ -11,13 +11,13 @@ from perfdocs.frameworks.megatron.bridge_arguments import (
     option_arguments,
     size_arguments,
 )
-from perfdocs.frameworks.megatron.checkout import BOOTSTRAPPED, BridgeCheckout
+from perfdocs.frameworks.megatron.checkout import BridgeCheckout
 from perfdocs.frameworks.megatron.names import LAUNCHER, RecipeName
 from perfdocs.recipes.recipe import Recipe
 from perfdocs.recipes.trainer import Command, Handover, Placement, lacking_for_launcher, own_fields, refuse
 
 _SELECTING = ("model", "task", "system", "precision", "fp8_scaling", "dataset")
-# Before v0.6, the launcher pastes its arguments into a script without quotes.
+# The launcher pastes its arguments into a script without quotes.
 _SHELL_SIGNS = re.compile(r"""[\s|&;()<>$`\\'"{}]""")
 
 
@@ -31,7 +31,7 @@ def launch_theirs(recipe: Recipe, place: Placement, options: BridgeOptions) -> C
     if "seq_length" in own:
         # Before v0.6, -sl reaches only the dataset.
         options = {"model.seq_length": own["seq_length"]} | options
-    changes = [*_changed_sizes(recipe, own), *_passed_on(recipe, options, is_quoted=not names.is_constant)]
+    changes = [*_changed_sizes(recipe, own), *_passed_on(recipe, options)]
     return _command(recipe, place, names, launch, changes)
 
 
@@ -41,8 +41,9 @@ def launch_ours(
     """A YAML recipe, as changes to the recipe of Bridge's that has its model, GPU and precision."""
     flags = [flag for flag in ("-E", "--gres") if checkout.takes(flag)]
     launch = {"checkout": checkout.folder or place.checkout, "domain": None, "flags": flags}
-    passed_on = _passed_on(recipe, options, is_quoted=checkout.version >= BOOTSTRAPPED)
-    command = _command(recipe, place, names, launch, [*size_arguments(recipe.fields), *passed_on])
+    command = _command(
+        recipe, place, names, launch, [*size_arguments(recipe.fields), *_passed_on(recipe, options)]
+    )
     if command.obstacle or (checkout.folder and (checkout.folder / LAUNCHER).is_file()):
         return command
     advice = "Clone Megatron-Bridge, and give its folder in the cluster's 'checkouts'."
@@ -82,10 +83,10 @@ def _command(
     )
 
 
-def _passed_on(recipe: Recipe, options: BridgeOptions, *, is_quoted: bool) -> list[str]:
+def _passed_on(recipe: Recipe, options: BridgeOptions) -> list[str]:
     words = option_arguments(options)
-    for word in () if is_quoted else filter(_SHELL_SIGNS.search, words):
-        cause = f"before v0.6, Bridge's launcher hands {word} to a shell without quotes."
+    for word in filter(_SHELL_SIGNS.search, words):
+        cause = f"Bridge's launcher hands {word} to a shell without quotes."
         raise refuse(
             recipe, "options", f"{cause} Set it in Bridge's own recipe, or run without the launcher."
         )
@@ -109,9 +110,15 @@ def _variables(recipe: Recipe, place: Placement, flags: list[str]) -> list[str]:
     changed = {key.removeprefix("env."): value for key, value in own.items() if key.startswith("env.")}
     for name in (name for name, value in changed.items() if value is None):
         raise refuse(recipe, f"env.{name}", "Bridge's recipe sets it again. Give it a value.")
-    pairs = [f"{name}={value}" for name, value in (place.cluster.env | changed).items() if name != "HF_TOKEN"]
+    pairs = []
+    for name, value in (place.cluster.env | changed).items():
+        # A value that no flag can hold still reaches the job, through the environment of sbatch.
+        is_plain = not _SHELL_SIGNS.search(str(value)) and ("-E" in flags or "," not in str(value))
+        if not is_plain and f"env.{name}" in recipe.config.fields:
+            raise refuse(
+                recipe, f"env.{name}", "the launcher cannot pass this on. Set it in Bridge's recipe."
+            )
+        pairs += [f"{name}={value}"] if is_plain and name != "HF_TOKEN" else []
     if "-E" in flags:
         return [word for pair in pairs for word in ("-E", pair)]
-    # -ce cannot hold a comma. Such a value still reaches the job, through the environment of sbatch.
-    plain = [pair for pair in pairs if "," not in pair]
-    return ["-ce", ",".join(plain)] if plain else []
+    return ["-ce", ",".join(pairs)] if pairs else []

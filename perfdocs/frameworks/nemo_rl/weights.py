@@ -33,7 +33,7 @@ def weight_overrides(recipe: Recipe, place: Placement, *, has_own_model: bool) -
     weights = given.get(_MODEL) or own or loaded
     # A script may take the checkpoint from a variable, and `unset_checkpoint` asks for that.
     if _is_placeholder(weights) and not (weights == loaded and _variable(recipe)):
-        raise refuse(recipe, "model", f"'{weights[:100]}' is a placeholder. {_ADVICE}")
+        raise refuse(recipe, "model", f"'{weights!s:.100}' is a placeholder. {_ADVICE}")
     overrides = {_MODEL: own} if own else {}
     # Many files name the model a second time there.
     is_left_behind = tokenizer and (tokenizer == loaded or _is_placeholder(tokenizer))
