@@ -51,6 +51,7 @@ lock:
 	touch $@
 
 .venv/workload.stamp: .venv/base.stamp
+	@echo "Installing PyTorch. Unless .venv has it already, that is a download of about 3 GB on Linux."
 	$(INSTALL) $(shell grep '^torch==' $(LOCK))
 	$(INSTALL) --editable '.[workload]'
 	touch $@
