@@ -6,6 +6,7 @@ import shutil
 import sys
 import sysconfig
 import venv
+import weakref
 from dataclasses import replace
 from importlib.metadata import distribution
 from pathlib import Path
@@ -99,41 +100,62 @@ def test_the_chunked_loss_is_transformers_own(project, monkeypatch, model, preci
     assert (chunked[2], whole[3], chunked[3]) == (whole[2], 256, 128)
 
 
+SMALL_CHUNKS = """\
+import os
+if "LOCAL_RANK" in os.environ:
+    from perfdocs.frameworks.builtin import loss
+    loss.LOGITS_AT_ONCE, summed = 256 * 100, loss._summed_loss
+    loss._summed_loss = lambda *given: open("chunked", "w").close() or summed(*given)
+"""
+
+
 def test_the_chunked_loss_trains_alike_under_ddp_and_fsdp(project):
-    lowered = "from perfdocs.frameworks.builtin import loss\nloss.LOGITS_AT_ONCE = 256 * 100\n"
-    env = {"PYTHONPATH": f"{project.write('hook/sitecustomize.py', lowered).parent}:{REPOSITORY}"}
-    whole = {"extends": "smoke-dense", "gpus": 2, **SHORT}
-    project.recipes(
-        whole=whole, ddp=whole | {"env": env}, fsdp={"extends": "ddp", "parallel": {"fsdp": True}}
-    )
-    project("run", "whole", "ddp", "fsdp", "--release", "v1")
-    losses = perfdocs.load_results(project.root).loss.tolist()
-    assert losses == pytest.approx([losses[0]] * 3, rel=1e-3)
+    env = {"PYTHONPATH": f"{project.write('hook/sitecustomize.py', SMALL_CHUNKS).parent}:{REPOSITORY}"}
+    two = {"extends": "smoke-dense", "gpus": 2, "env": env, **SHORT}
+    project.recipes(ddp=two, fsdp=two | {"parallel": {"fsdp": True}})
+    project("run", "ddp", "fsdp", "--release", "v1")
+    losses = perfdocs.load_results(project.root).loss
+    assert (losses[0], (project.root / "chunked").exists()) == (pytest.approx(losses[1], rel=1e-3), True)
 
 
 def peak_gib(spec):
-    """Of the tensors in two micro batches after a first update, traced without memory or arithmetic."""
+    """Of all tensors in two micro batches, traced without memory or arithmetic."""
     import torch
     from torch._subclasses import FakeTensorMode
-    from torch.distributed._tools.mem_tracker import MemTracker
+    from torch.utils._python_dispatch import TorchDispatchMode
 
     from perfdocs.frameworks.builtin.model import Learner
 
+    class Tracer(TorchDispatchMode):
+        def __init__(self):
+            super().__init__()
+            self.sizes, self.peak = {}, 0
+
+        def __torch_dispatch__(self, function, types, arguments=(), keywords=None):
+            output = function(*arguments, **keywords or {})
+            for one in output if isinstance(output, tuple | list) else [output]:
+                if torch.is_tensor(one):
+                    self.add(one.untyped_storage())
+            return output
+
+        def add(self, storage):
+            if id(storage) not in self.sizes:
+                self.sizes[id(storage)] = storage.nbytes()
+                weakref.finalize(storage, self.sizes.pop, id(storage))
+                self.peak = max(self.peak, sum(self.sizes.values()))
+
     with FakeTensorMode():
         learner = Learner(spec, SimpleNamespace(torch=torch.device("cpu"), world=1, is_gpu=False))
-        tracker = MemTracker()
-        tracker.track_external(learner.model)
-        # Adam's two moments, and the gradients of an earlier micro batch.
-        with tracker:
-            state = [torch.zeros_like(one) for one in learner.model.parameters() for _ in range(2)]
+        with Tracer() as tracer:
+            weights = [one.detach() for one in learner.model.parameters()]
+            adams_moments = [torch.zeros_like(one) for one in weights * 2]
             batch = torch.zeros(spec.size("micro_batch_size"), spec.size("seq_length"), dtype=torch.long)
             for _ in range(2):
                 with torch.autocast("cpu", torch.bfloat16):
                     loss = learner.forward(input_ids=batch, labels=batch, use_cache=False).loss
                 loss.backward()
-                tracker.reset_mod_stats()
-            del state
-    return tracker.get_tracker_snapshot("peak")[torch.device("cpu")]["Total"] / 2**30
+            del adams_moments
+    return tracer.peak / 2**30
 
 
 @pytest.mark.parametrize("name", ["qwen3-1.7b-h100-bf16", "llama3-8b-8-layers-h100-bf16"])
