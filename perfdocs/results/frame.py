@@ -39,6 +39,12 @@ def selected(frame: pd.DataFrame, selection: Selection, catalogue: Catalogue) ->
         given = [wanted] if isinstance(wanted, str) else wanted
         patterns = [canonical.get(key, str)(pattern).lower() for pattern in given]
         values = frame[key].fillna("").str.lower()
-        matching = [v for v in values.unique() if any(v == one or fnmatchcase(v, one) for one in patterns)]
+        # A row that was stored before the catalogue knew its model has its source's spelling.
+        spellings = {value: (value, canonical.get(key, str)(value).lower()) for value in values.unique()}
+        matching = [
+            value
+            for value, own in spellings.items()
+            if any(one == pattern or fnmatchcase(one, pattern) for one in own for pattern in patterns)
+        ]
         frame = frame[values.isin(matching)]
     return frame

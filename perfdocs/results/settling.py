@@ -46,6 +46,8 @@ def settle(run: Reading, method: Method, catalogue: Catalogue) -> Settled:
         settled.model = settled.model or stated.catalogue_match(sizes, catalogue)
         if name := settled.model.name if settled.model else stated.description(sizes):
             facts["model"], settled.origins["model"] = name, "architecture"
+        # A test may give a known model a smaller vocabulary, and that is much of a small model's FLOPs.
+        settled.model = settled.model if "vocab" in sizes else method.recipe_model
     elif settled.origins["model"] in ("person", "recipe") and settled.model:
         settled.findings += _architecture_conflict(run, method, settled.model)
     if "model" in facts and settled.origins["model"] != "architecture":

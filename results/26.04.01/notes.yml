@@ -1,2 +1,2 @@
-5a4263be6e71:
+9bc8a028c102:
   note: The source says that the layout of its MXFP8 row did not fit in NVFP4.

@@ -32,6 +32,7 @@ def test_a_dump_names_its_model_and_gives_an_mfu_unaided(parse):
     ("arguments", "name", "has_flops"),
     [
         (SMALL, "1.5B dense", True),
+        (LLAMA | {"padded_vocab_size": None}, "llama3-8b", False),
         (SMALL | EXPERTS, "1.3B-A1.2B MoE", True),
         (SMALL | EXPERTS | {"moe_layer_freq": "([0]*1+[1]*1)"}, "1.4B-A1.3B MoE", True),
         (SMALL | {"padded_vocab_size": None}, "2-layer, 4096-wide dense", False),
