@@ -105,6 +105,7 @@ def test_a_known_value_is_removed_without_its_name(spelling):
         f"docker://nvcr.io/nvidia/nemo@sha256:{'0a' * 32}",
         f"commit: {'9c1b' * 10}",
         "ssh://git@example.com/team/repo.git",
+        "git@example.com:team/repo.git",
         "llama3-8b-mask-token-ablation-h100-bf16",
         "task-specific-finetuning-of-llama3",
         "hf_model_name_or_path=meta-llama/Llama-3.1-8B",
