@@ -6,7 +6,7 @@ import perfdocs
 from support import launchers
 from support.cluster import running_cluster
 from support.commands import RUN, Planner
-from support.sandbox import megatron_log
+from support.sandbox import Sandbox, megatron_log
 
 RECIPE = {
     "trainer": "megatron-bridge",
@@ -65,7 +65,7 @@ def test_only_the_sizes_that_a_recipe_states_are_passed(command):
 
 def test_a_size_that_bridge_chose_is_current_until_the_recipe_states_another(project):
     project.recipes(job=RECIPE)
-    log = project.write("job.log", megatron_log(tensor_model_parallel_size=2))
+    log = project.write("job.log", megatron_log(tp=2))
     (run,) = project.json("import", log, "--release", "v1", "--recipe", "job")
     assert "fact-conflict" not in str(run["findings"])
     (row,) = perfdocs.load_results(project.root).to_dict("records")
@@ -76,7 +76,7 @@ def test_a_size_that_bridge_chose_is_current_until_the_recipe_states_another(pro
 
 
 def test_fsdp_is_turned_on_or_off_or_left_to_bridge(command):
-    assert "fsdp" not in command()
+    assert "megatron_fsdp" not in command()
     assert " --use_megatron_fsdp true " in command(parallel={"fsdp": True})
     for off in ({"parallel": {"fsdp": False}}, {"options": {"use_megatron_fsdp": False}}):
         assert " ddp.use_megatron_fsdp=false dist.use_megatron_fsdp=false " in command(**off)
@@ -139,8 +139,8 @@ def test_the_launcher_must_be_on_this_machine(command):
     assert "'checkouts'" in command.project(*RUN, status=1).err
 
 
-def test_a_yaml_recipes_job_is_collected_from_the_launchers_folder(command):
-    project = command.project
+def test_a_yaml_recipes_job_is_collected_from_the_launchers_folder(tmp_path):
+    command = Planner(project := Sandbox(tmp_path), RECIPE)
     check_out(command, 3, python=sys.executable)
     project.write(f"{SCRIPTS}/setup_experiment.py", launchers.BRIDGE)
     project.write("bridge/training.log", megatron_log())

@@ -23,7 +23,7 @@ def plan(project):
 
 def test_megatron_bridge(plan):
     (job,) = plan("qwen3-235b-a22b-gb200-mxfp8-large-scale")
-    assert re.sub(r"\S+/ConfigContainer", "JOB/ConfigContainer", job["command"]) == (
+    assert re.sub(r"(?<=filepath ).*/(ConfigContainer.yaml)'?", r"JOB/\1", job["command"]) == (
         "python /opt/Megatron-Bridge/scripts/performance/run_script.py -m qwen -mr qwen3_235b_a22b "
         "--task pretrain -g gb200 -c fp8_mx -ng 256 -gn 4 -pp 8 -ep 32 -et 1 -gb 512 -mb 1 -sl 4096 -ms 50 "
         "--cuda_graph_impl transformer_engine --cuda_graph_scope attn,moe_router,moe_preprocess "
