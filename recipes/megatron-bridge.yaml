@@ -11,6 +11,5 @@ _bridge-moe:
   micro_batch_size: 1
   parallel: {etp: 1}
   options:
-    bridge_version: v0.3.1
     moe_flex_dispatcher_backend: hybridep
     cuda_graph_impl: transformer_engine

@@ -65,7 +65,8 @@ def test_only_the_sizes_that_a_recipe_states_are_passed(command):
 
 def test_a_size_that_bridge_chose_is_current_until_the_recipe_states_another(project):
     project.recipes(job=RECIPE)
-    log = project.write("job.log", megatron_log(tp=2))
+    stated = f"  tensor_model_parallel_size {'.' * 22} 2\n  train_iters"
+    log = project.write("job.log", megatron_log().replace("  train_iters", stated))
     (run,) = project.json("import", log, "--release", "v1", "--recipe", "job")
     assert "fact-conflict" not in str(run["findings"])
     (row,) = perfdocs.load_results(project.root).to_dict("records")
