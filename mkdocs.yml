@@ -40,6 +40,7 @@ nav:
       - NeMo RL: performance/nemo-rl.md
       - Megatron-Bridge: performance/megatron-bridge.md
       - Measured by perfdocs: performance/measured.md
+      - A sweep on a CPU: performance/sweep.md
       - Changes: performance/changes.md
   - Manual:
       - quick-start.md

@@ -39,6 +39,13 @@ pages:
       Runs of this project's own recipes. Rows on a CPU train toy models, which proves the path
       from recipe to page and says nothing about any GPU.
     select: {kind: measured, credited: false}
+  sweep:
+    title: A sweep on a CPU
+    intro: >-
+      The fastest micro batch of a toy model, on one process and on two.
+      It shows what a sweep's page holds, and says nothing about any GPU.
+    select: {name: "cpu-sweep-*"}
+    layouts: best
 
 release:
   suites: [smoke]
