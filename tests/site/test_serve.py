@@ -12,6 +12,10 @@ def test_a_preview_rebuilds_once_for_a_change_and_outlives_an_error(project, tmp
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         assert "--port" in project("serve", "--port", port, status=2).err
+    # Set aside and moved back at once, since a busy machine can pause an import for long enough to rebuild.
+    project.add_run("v1", gpus=16, seconds=7.25)
+    (stored,) = (path.parent.parent for path in project.root.glob("results/v1/*/*/run.json"))
+    aside = stored.rename(tmp_path / "aside")
     project.add_run("v1")
     docs, terminal = tree_bytes(project.root / "docs"), tmp_path / "terminal"
 
@@ -38,7 +42,7 @@ def test_a_preview_rebuilds_once_for_a_change_and_outlives_an_error(project, tmp
         ]
         assert listening == ["127.0.0.1"]
         assert "7.25" not in page()
-        project.add_run("v1", gpus=16, seconds=7.25)
+        aside.rename(stored)
         assert settles_after(1)
         assert "7.25" in page()
         project.write("templates/summary.md.j2", "{{ titel }}")
