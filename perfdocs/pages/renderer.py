@@ -1,24 +1,21 @@
 """Every file of a project's performance pages, as units that are made only when needed."""
 
 from collections.abc import Iterator
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 
-from perfdocs.model.releases import is_version, release_key
-from perfdocs.pages.by_model import ALL_ROWS, EXPLORER, ModelRows, by_model
+from perfdocs.model.releases import is_version
 from perfdocs.pages.changes import changes_of, histories
-from perfdocs.pages.evidence import evidence_context
+from perfdocs.pages.evidence_units import EvidenceUnits
 from perfdocs.pages.grouping import grouped
-from perfdocs.pages.labels import trainer_label
+from perfdocs.pages.maker import PageMaker, stamp
 from perfdocs.pages.markdown import relative
-from perfdocs.pages.marker import marked, marker_of
-from perfdocs.pages.models import all_rows, model_context, overview
-from perfdocs.pages.output import Files, Link, Unit, renderer_version
+from perfdocs.pages.model_units import ModelUnits
+from perfdocs.pages.output import Files, Link, Unit
 from perfdocs.pages.page_checks import check_page
-from perfdocs.pages.paths import ASSETS, Paths
+from perfdocs.pages.paths import ASSETS
 from perfdocs.pages.regions import fill_regions, has_markers, markers_for, unfit_markers
 from perfdocs.pages.summary import layouts_context, neighbours, summary_context
 from perfdocs.pages.survey import page_bytes
-from perfdocs.pages.templating import Templates
 from perfdocs.pages.trends import evidence_points, trends_context
 from perfdocs.pages.wording import Wording
 from perfdocs.project.docs_tools import is_in_sphinx
@@ -28,29 +25,14 @@ from perfdocs.results.editions import Edition, Page, Results, sound_results
 from perfdocs.results.load import Result
 from perfdocs.results.measured import Measured
 from perfdocs.results.standing import Row
-from perfdocs.review.audit import audit_notes
 from perfdocs.review.history import Trend, history_of
 from perfdocs.util import limits
-from perfdocs.util.files import digest, read_bytes, read_text
+from perfdocs.util.files import read_bytes, read_text
 from perfdocs.util.findings import Finding, warning
 from perfdocs.util.text import counted
 
 _ALWAYS = ""
 _SCRIPTS = ("perfdocs.js", "explorer.js", "versions.js")
-# A year of nights would bury the rest of an evidence page.
-_MOST_RUNS = 50
-
-
-def _stamp(result: Result) -> str:
-    notes = (
-        result.superseded,
-        result.withdrawn,
-        result.admitted,
-        result.note,
-        result.is_passing,
-        getattr(result, "is_pruned", None),
-    )
-    return f"{result.path} {result.id} {result.checksum} {notes}"
 
 
 def renderer_for(project: Project, release: str | None = None) -> "Renderer":
@@ -64,10 +46,9 @@ class Renderer:
     def __init__(self, results: Results, release: str | None = None) -> None:
         self.project, self._results, self.pages = results.project, results, results.pages(release)
         self._hides_later = bool(release and results.later_than(release))
-        self._paths, self._templates = Paths(self.project.settings.output), Templates(self.project)
-        runs = results.frame[results.frame.kind == "measured"]
-        self._by_name = {name: list(own) for name, own in runs.groupby("name").groups.items()}
-        self._audit_of = cache(lambda name: audit_notes(results.of_release(name), self.project.catalogue))
+        self._maker = PageMaker(results)
+        self._paths, self._templates = self._maker.paths, self._maker.templates
+        self._models = ModelUnits(self._maker, self.pages)
         for page in self.pages:
             check_page(self.project, page.name, page.settings)
 
@@ -82,17 +63,9 @@ class Renderer:
     def has_results(self) -> bool:
         return bool(self._results.store.results)
 
-    @cached_property
+    @property
     def own_index(self) -> str | None:
-        """A person's index.md or README.md in the output folder, which stands in for our index."""
-        for name in ("index", "README"):
-            file = self._paths.page(name)
-            if (path := self.project.root / file).is_file():
-                marker = marker_of(page_bytes(path))
-                # Our index may have moved here with its folder. A copy of any other page is theirs.
-                if not (marker and (marker.path or "/index.md").endswith(f"/{name}.md")):
-                    return file
-        return None
+        return self._maker.own_index
 
     def newest(self) -> "Renderer":
         return self if self.shows_newest else Renderer(self._results)
@@ -107,7 +80,7 @@ class Renderer:
                 paths.update(self._paths.layouts(page.name, edition.release) for edition in page.editions)
             rows = (row for edition in page.editions for row in edition.rows if row.run)
             paths.update(self._paths.evidence(row.result) for row in rows)
-        paths.update([self._paths.model(f"{EXPLORER}.md"), *(model.file for model in self._models)])
+        paths.update(self._models.page_paths())
         paths.update(map(self._paths.trends, self._trends))
         paths.update(self._paths.evidence(row.result) for row in self._rows_beside_changes())
         return paths
@@ -120,7 +93,7 @@ class Renderer:
             yield warning("on-no-page", f"{message} Widen a page's 'select'.", SETTINGS_FILE)
         yield from dict.fromkeys(one for page in self.pages for one in self._region_findings(page))
         for name, metric in self.project.catalogue.added_metrics.items():
-            if self._by_name and frame[name].isna().all():
+            if (frame.kind == "measured").any() and frame[name].isna().all():
                 message = f"No run has '{metric.tag}' in its window. Give a column of steps.csv as 'tag'."
                 line = self.project.document.line_of(("metrics", name))
                 yield warning("empty-metric", message, SETTINGS_FILE, line)
@@ -130,41 +103,27 @@ class Renderer:
         if not self.own_index:
             yield Unit("index", _ALWAYS, self._index)
         yield Unit("changes", _ALWAYS, self._changes)
+        evidence = EvidenceUnits(self._maker)
         heads = {row.result for page in self.pages if page.head for row in page.head.rows}
         for page in self.pages:
             yield Unit(f"page {page.name}", _ALWAYS, partial(self._summary, page, page.head))
             for line in self._histories[page.name]:
                 if line[-1].run:
-                    yield self._head_evidence(line)
+                    yield evidence.of_head(line)
             for edition in page.archive:
                 whole = self._results.of_release(edition.release).index
-                name = f"archive {page.name} {edition.release}"
                 stale = [row.stale for row in edition.rows] if edition.recipes is not None else []
-                recipes = [self._recipe_stamp(row) for row in edition.rows if row.run]
-                key = digest(
-                    [
-                        self._inputs,
-                        stale,
-                        neighbours(page, edition),
-                        *(f"{_stamp(one)} {one in heads}" for one in whole),
-                    ]
+                stamps = (f"{stamp(one)} {one in heads}" for one in whole)
+                key = self._maker.key(stale, neighbours(page, edition), *stamps)
+                summary = Unit(
+                    f"archive {page.name} {edition.release}", key, partial(self._summary, page, edition)
                 )
-                yield Unit(name, key, partial(self._summary, page, edition))
-                yield Unit(
-                    f"{name} evidence",
-                    digest([key, recipes]),
-                    partial(self._archived_evidence, edition, heads),
-                    False,
-                )
-        yield from self._model_units()
+                yield summary
+                yield evidence.of_archive(summary, edition, heads)
+        yield from self._models.units()
         for release in self._trends:
             yield Unit(f"trends {release}", _ALWAYS, partial(self._trends_page, release))
-        for row in self._rows_beside_changes():
-            runs, key = (
-                [run for run in row.repeats if isinstance(run, Measured)],
-                digest([self._inputs, *map(_stamp, row.repeats)]),
-            )
-            yield Unit(f"evidence {row.result.path}", key, partial(self._evidence, row, runs, [row]), False)
+        yield from map(evidence.of_earlier_build, self._rows_beside_changes())
 
     def regions(self) -> dict[str, bytes]:
         """The hand-written pages that hold marked regions, whole and filled."""
@@ -192,7 +151,7 @@ class Renderer:
     def _region(self, page: Page, edition: Edition | None, file: str) -> str:
         context, _ = summary_context(self._results, page, edition, file, is_region=True)
         template = page.settings.template if page.settings.into else None
-        return self._templates.render(template or "region.md.j2", **context, **self._overview(file))
+        return self._templates.render(template or "region.md.j2", **context, **self._models.overview(file))
 
     def _region_findings(self, page: Page) -> Iterator[Finding]:
         for region, file in page.settings.regions(page.name).items():
@@ -204,20 +163,6 @@ class Renderer:
             else:
                 is_sphinx = is_in_sphinx(self.project.root, path := self.project.root / file)
                 yield from unfit_markers(page_bytes(path), file, is_sphinx=is_sphinx)
-
-    @cached_property
-    def _inputs(self) -> str:
-        """What every file depends on: perfdocs itself, the templates, the settings and the index."""
-        known, trainers = self.project.catalogue, sorted(self._results.frame.trainer.dropna().unique())
-        labels = [trainer_label(name, self.project.plugins) for name in trainers]
-        given = repr([self.project.settings, *known.models.values(), *known.systems.values(), labels])
-        return digest(
-            [renderer_version(), self._templates.fingerprint(), given, self.own_index, self._is_in_sphinx]
-        )
-
-    @cached_property
-    def _is_in_sphinx(self) -> bool:
-        return is_in_sphinx(self.project.root, self.project.output)
 
     @cached_property
     def _histories(self) -> dict[str, list[list[Row]]]:
@@ -257,74 +202,12 @@ class Renderer:
         at = self._paths.trends(release)
         context, files = trends_context(release, *self._trends[release], self.project.catalogue, self._paths)
         context["index_page"] = relative(self.own_index or self._paths.page("index"), at)
-        return files | self._page(at, "trends.md.j2", context)
-
-    def _page(self, at: str, template: str, context: dict[str, object]) -> Files:
-        text = self._templates.render(template, **context)
-        # Sphinx warns of a page that no toctree lists, and we do not edit theirs.
-        if self._is_in_sphinx and not text.startswith("---\n"):
-            text = f"---\norphan: true\n---\n\n{text}"
-        return {at: marked(text, at)}
+        return files | self._maker.page(at, "trends.md.j2", context)
 
     def _support(self) -> Files:
         # One script, since a mkdocs.yml names it.
         script = "\n".join(read_text(self._templates.file(name), limits.PAGE_BYTES) for name in _SCRIPTS)
         return dict(zip(self._paths.assets, (self._templates.file(ASSETS[0]), script), strict=True))
-
-    @cached_property
-    def _models(self) -> list[ModelRows]:
-        return by_model(self.pages, self.project.catalogue, self._paths)
-
-    def _audited(self, models: list[ModelRows]) -> dict[Result, list[str]]:
-        releases = {one.edition.release for model in models for one in model.rows if not one.row.run}
-        return {row: notes for release in releases for row, notes in self._audit_of(release).items()}
-
-    def _overview(self, at: str) -> dict[str, object]:
-        explorer = relative(self._paths.model(f"{EXPLORER}.md"), at)
-        return {
-            "models": overview(self._models, self.project.catalogue, self._paths, at),
-            "explorer_page": explorer,
-        }
-
-    def _model_units(self) -> Iterator[Unit]:
-        keys = []
-        for model in self._models:
-            shown = [
-                (
-                    one.page.name,
-                    one.page_path(self._paths),
-                    one.row.stale,
-                    len(one.row.later_failures),
-                    one.is_newest,
-                )
-                for one in model.rows
-            ]
-            stamps = [_stamp(run) for one in model.rows for run in one.row.repeats]
-            notes = [one.row.recipe.get("notes") for one in model.rows if one.row.recipe]
-            keys.append(digest([self._inputs, model.file, shown, stamps, notes, self._cited_stamp]))
-            yield Unit(f"model {model.file}", keys[-1], partial(self._model_page, model), False)
-        yield Unit("explorer", digest([self._inputs, keys]), self._explorer, False)
-
-    @cached_property
-    def _cited_stamp(self) -> str:
-        """A cited row's audit depends on the other rows of its release."""
-        frame = self._results.frame
-        return digest([*map(_stamp, frame.index[frame.kind == "cited"])])
-
-    def _recipe_stamp(self, row: Row) -> bool:
-        """Whether today's recipe would repeat the row, which its evidence says."""
-        recipe = self._results.book.recipes.get(row.name)
-        return bool(recipe and row.run and recipe.fingerprint == row.run.fingerprint)
-
-    def _model_page(self, model: ModelRows) -> Files:
-        context, files = model_context(self._results, model, self._audited([model]))
-        return files | self._page(model.file, "model.md.j2", context)
-
-    def _explorer(self) -> Files:
-        at = self._paths.model(f"{EXPLORER}.md")
-        rows = all_rows(self._models, self.project.catalogue, self._paths, self._audited(self._models))
-        page = self._page(at, "explorer.md.j2", self._overview(at) | {"rows_file": ALL_ROWS})
-        return {self._paths.model(ALL_ROWS): rows} | page
 
     def _index(self) -> Files:
         at, listed = self._paths.page("index"), []
@@ -348,17 +231,17 @@ class Renderer:
             if not is_version(one.release)
         ]
         series += [Link(f"Trends: {name}", relative(self._paths.trends(name), at)) for name in self._trends]
-        return self._page(
+        return self._maker.page(
             at,
             "index.md.j2",
-            {"pages": listed, "series": series, "changes_page": "changes.md"} | self._overview(at),
+            {"pages": listed, "series": series, "changes_page": "changes.md"} | self._models.overview(at),
         )
 
     def _changes(self) -> Files:
         files: Files = {}
         compared = [page for page in self.pages if len(page.versions) > 1]
         pages = [changes_of(self.project, page, self._histories[page.name], files) for page in compared]
-        return files | self._page(self._paths.page("changes"), "changes.md.j2", {"pages": pages})
+        return files | self._maker.page(self._paths.page("changes"), "changes.md.j2", {"pages": pages})
 
     def _summary(self, page: Page, edition: Edition | None) -> Files:
         is_archived = edition is not None and edition is not page.head
@@ -369,40 +252,10 @@ class Renderer:
         if edition and edition.release in self._trends:
             context["trends_page"] = relative(self._paths.trends(edition.release), at)
         template = (None if page.settings.into else page.settings.template) or "summary.md.j2"
-        files |= self._page(at, template, context)
+        files |= self._maker.page(at, template, context)
         if edition and page.settings.layouts == "best":
             everything = self._paths.layouts(page.name, edition.release)
             context, linked = layouts_context(self._results, page, edition, everything)
             context["summary_page"] = relative(at, everything)
-            files |= linked | self._page(everything, "layouts.md.j2", context)
+            files |= linked | self._maker.page(everything, "layouts.md.j2", context)
         return files
-
-    def _runs(self, row: Row) -> list[Measured]:
-        """Every run of the row's recipe, under any name that it had, newest first."""
-        names = {row.name, *(result.name for result in row.repeats)}
-        runs = [run for name in names for run in self._by_name.get(name, ())]
-        return sorted(runs, key=lambda run: (release_key(run.release), run.stored_at, run.id), reverse=True)
-
-    def _head_evidence(self, history: list[Row]) -> Unit:
-        row = history[-1]
-        runs = [run for run in self._runs(row) if release_key(run.release) <= release_key(row.result.release)]
-        inputs = [*map(_stamp, [*runs, *(one.result for one in history)]), row.recipe and row.recipe.stored]
-        key = digest([self._inputs, row.name, row.stale, inputs])
-        return Unit(f"evidence {row.result.path}", key, partial(self._evidence, row, runs, history), False)
-
-    def _archived_evidence(self, edition: Edition, heads: set[Result]) -> Files:
-        files: Files = {}
-        for row in edition.rows:
-            if row.run and row.result not in heads:
-                runs = [run for run in self._by_name[row.name] if run.release == edition.release]
-                files |= self._evidence(row, runs[::-1][:_MOST_RUNS], [row])
-        return files
-
-    def _evidence(self, row: Row, runs: list[Measured], history: list[Row]) -> Files:
-        context, files = evidence_context(
-            self.project, row, runs, history, self._results.book.recipes.get(row.name)
-        )
-        at = self._paths.evidence(row.result)
-        if self.own_index:
-            context["index_page"] = relative(self.own_index, at)
-        return files | self._page(at, "evidence.md.j2", context)
