@@ -248,13 +248,19 @@ class StepLines:
 
 
 def _gather_by_hash(shapes: list[_Shape], matrix: Bytes, numbers: Indices) -> NDArray[np.bool_]:
-    """Gives each line to the shape that it has, and returns which had one."""
+    """Gives each line to the shape that it has, and returns which had one.
+
+    Shapes that no line had leave the list, so that a few lasting ones are compared directly again.
+    """
     masked = np.frombuffer(matrix.tobytes().translate(_MASK_DIGITS), f"V{matrix.shape[1]}")
     places = {shape.masked.tobytes(): place for place, shape in enumerate(shapes)}
     found = np.fromiter(map(places.get, masked.tolist(), repeat(-1)), np.int8, len(masked))
-    for place in np.flatnonzero(np.bincount(found + 1)[1:]).tolist():
+    present = np.flatnonzero(np.bincount(found + 1)[1:]).tolist()
+    for place in present:
         rows = np.flatnonzero(found == place)
         shapes[place].gather(numbers[rows], matrix[rows] - shapes[place].masked)
+    if len(present) <= _FEW_SHAPES:
+        shapes[:] = [shapes[place] for place in present]
     return np.asarray(found >= 0)
 
 

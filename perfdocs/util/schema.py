@@ -44,7 +44,8 @@ TimeLimit = Annotated[str, BeforeValidator(as_time_limit)]
 class Strict(BaseModel):
     """Unknown keys are errors, and null stands for the default."""
 
-    model_config = ConfigDict(frozen=True, protected_namespaces=())
+    # Built on first use, since most commands need few of them.
+    model_config = ConfigDict(frozen=True, protected_namespaces=(), defer_build=True)
 
     @model_validator(mode="wrap")
     @classmethod
