@@ -29,3 +29,11 @@ BUILT_IN = {
     "executor.local": "perfdocs.jobs.executors.local:LocalExecutor",
     "executor.slurm": "perfdocs.jobs.executors.slurm:SlurmExecutor",
 }
+
+# Trainers whose logs are read, and which perfdocs does not start.
+TRAINER_LABELS = {
+    "automodel": "NeMo Automodel",
+    "hf-trainer": "Hugging Face Trainer",
+    "nemo": "NeMo",
+    "verl": "veRL",
+}

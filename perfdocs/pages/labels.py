@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from perfdocs.model.catalogue import Catalogue
-from perfdocs.project.plugins import Plugins
+from perfdocs.project.plugins import Plugins, label_without_plugin
 from perfdocs.recipes.trainer import Trainer
 from perfdocs.results.cited import Cited
 from perfdocs.results.load import Result
@@ -16,7 +16,7 @@ def trainer_label(name: str, plugins: Plugins) -> str:
     try:
         return plugins.get(Trainer, name).label or name
     except PerfdocsError:
-        return name
+        return label_without_plugin(name)
 
 
 def system_label(result: Result, catalogue: Catalogue) -> str | None:

@@ -16,7 +16,7 @@ from pkgutil import resolve_name
 from types import UnionType
 from typing import ClassVar, TypeVar
 
-from perfdocs.frameworks import BUILT_IN
+from perfdocs.frameworks import BUILT_IN, TRAINER_LABELS
 from perfdocs.util.findings import Finding, PerfdocsError, error, noting, suggest
 from perfdocs.util.secrets import redact
 
@@ -165,3 +165,7 @@ def built_in(base: type[Kind]) -> dict[str, type[Kind]]:
 @cache
 def _ours(kind: str) -> list[type[Plugin]]:
     return [resolve_name(target) for key, target in BUILT_IN.items() if key.startswith(f"{kind}.")]
+
+
+def label_without_plugin(trainer: str) -> str:
+    return TRAINER_LABELS.get(trainer, trainer)

@@ -106,3 +106,8 @@ def test_each_log_of_a_folder_links_to_its_own_file(project):
     for log in logs:
         (page,) = (page for page in pages if hashlib.sha256(log.read_bytes()).hexdigest() in page)
         assert f"https://example.com/runs/{log.name.replace(' ', '%20')}" in page
+
+
+def test_a_trainer_that_is_only_read_has_its_own_name_on_a_page(project):
+    project.add_run("v1", "--set", "trainer=hf-trainer")
+    assert "- Trainer: Hugging Face Trainer\n" in project.page()
