@@ -78,7 +78,8 @@ def records_of(frame: pd.DataFrame) -> list[dict[str, Any]]:
     """With None for what is unknown."""
     cells = frame.to_numpy(object, copy=True)
     cells[pd.isna(cells)] = None
-    return [dict(zip(frame.columns.tolist(), row, strict=True)) for row in cells.tolist()]
+    keys = frame.columns.tolist()
+    return [dict(zip(keys, row, strict=True)) for row in cells.tolist()]
 
 
 def table_download(
@@ -100,7 +101,7 @@ def table_download(
 
 
 def family_of(frame: pd.DataFrame) -> str:
-    return "rl" if "family" in frame and len(frame) and (frame["family"] == "rl").all() else "training"
+    return "rl" if "family" in frame and set(frame["family"].tolist()) == {"rl"} else "training"
 
 
 def _with_labels(frame: pd.DataFrame | pd.Series) -> pd.DataFrame:

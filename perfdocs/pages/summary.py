@@ -164,10 +164,10 @@ def _release_heading(settings: PageSettings, release: str) -> tuple[int, str] | 
 
 
 def _nomenclature(sections: list[Section], wording: Wording) -> list[tuple[str, str]]:
-    known = wording.columns
+    known, families = wording.columns, [family_of(section.results) for section in sections]
     terms = {
-        wording.heading(key, family_of(section.results)): known[key].meaning
-        for section in sections
+        wording.heading(key, family): known[key].meaning
+        for section, family in zip(sections, families, strict=True)
         for key in section.columns
         if known[key].meaning and key != "source"
     }
