@@ -76,12 +76,26 @@ def _sum_up(release: str, trends: list["Trend"], order: list[str]) -> None:
         )
         say(f"warning: {cause} Import them with --name or --recipe.")
     if failing := [shift for trend in trends for shift in trend.shifts if shift.fails]:
-        advice = (
-            f"Mend it, or accept it in the notes.yml of {release}, under the build {failing[0].after.build}."
-        )
+        if idle := _idle_notes(trends):
+            say(f"warning: No slowdown begins at {_named(idle, order)}, so 'accept' there does nothing.")
+        builds = {shift.after.build for shift in failing}
+        holds, it = ("hold", "each") if failing[1:] else ("holds", "it")
         fail(
-            f"error: {counted(len(failing), 'slowdown')} still {'hold' if failing[1:] else 'holds'}. {advice}"
+            f"error: {counted(len(failing), 'slowdown')} still {holds}. Mend {it}, or accept it in the "
+            f"notes.yml of {release}, under {_named(builds, order)}."
         )
+
+
+def _idle_notes(trends: list["Trend"]) -> set[str]:
+    noted = {point.build for trend in trends for point in trend.points if point.accepts}
+    shifts = (shift for trend in trends for shift in trend.shifts if shift.accepted)
+    return noted - {point.build for shift in shifts for point in (shift.after, *shift.between)}
+
+
+def _named(builds: set[str], order: list[str]) -> str:
+    names = [build for build in order if build in builds]
+    more = " and more" * (len(names) > _MOST_NAMED)
+    return f"the build{'s' * (len(names) > 1)} {', '.join(names[:_MOST_NAMED])}{more}"
 
 
 def prune(

@@ -55,6 +55,10 @@ def _sentences(shift: Shift) -> Iterator[str]:
     causes, is_better = causes_of(shift), shift.verdict == "faster"
     yield f"{'Last slow' if is_better else 'Last good'} build: {_build(shift.before)}."
     yield f"{'First fast' if is_better else 'First bad'} build: {_build(shift.after)}."
+    if shift.between:
+        first, *rest = (point.build for point in shift.between)
+        unsure = f"{first} to {rest[-1]}" if rest else first
+        yield f"It may have begun at {unsure}, where the row has an outlier or no figure."
     if causes.recipe_edits:
         yield f"It came with a recipe edit: {_listed(causes.recipe_edits)}."
     if causes.differences:
@@ -65,7 +69,7 @@ def _sentences(shift: Shift) -> Iterator[str]:
         yield f"The stage that {way} most is {name}, from {format_number(old)} to {format_number(new)} s."
     if shift.verdict == "slower" and not shift.holds:
         yield "It has recovered since."
-    if shift.accepted and shift.verdict == "slower":
+    if shift.accepted:
         yield f"Accepted: {shift.accepted}"
 
 
@@ -160,6 +164,6 @@ def trends_context(
 
 
 def _standing(shift: Shift) -> str:
-    if shift.verdict == UNCONFIRMED:
-        return UNCONFIRMED.capitalize()
-    return f"Accepted: {shift.accepted}" if shift.accepted else "Open"
+    if shift.accepted:
+        return f"Accepted: {shift.accepted}"
+    return UNCONFIRMED.capitalize() if shift.verdict == UNCONFIRMED else "Open"

@@ -31,6 +31,12 @@ class Point:
     gap: str | None = None
     is_outlier: bool = False
 
+    @property
+    def accepts(self) -> str | None:
+        """The reason of a note that accepts a slowdown at this build."""
+        runs = self.row.repeats if self.row else ()
+        return next((run.slowdown for run in runs if isinstance(run, Measured) and run.slowdown), None)
+
 
 @dataclass(eq=False)
 class Shift:
@@ -44,6 +50,8 @@ class Shift:
     # Whether the row is still slower than it was before.
     holds: bool = False
     accepted: str | None = None
+    # Outliers and gaps, any of which may be the build that made the change.
+    between: list[Point] = field(default_factory=list)
 
     @property
     def change(self) -> float:
@@ -133,6 +141,8 @@ def _trend(name: str, runs: list[Measured], builds: dict[str, str]) -> Trend:
         trend.shifts = list(_shifts(measured, levels, power))
         for at in levels.outliers:
             measured[at].is_outlier = True
+        for shift in trend.shifts:
+            _place(shift, points)
     return trend
 
 
@@ -153,17 +163,23 @@ def _points(name: str, by_build: dict[str, list[Measured]], builds: dict[str, st
 def _shifts(points: list[Point], levels: Levels, power: int) -> Iterator[Shift]:
     ends, speeds = [*levels.starts[1:], len(points)], levels.medians
     for start, end, old, new in zip(levels.starts[1:], ends[1:], speeds, speeds[1:], strict=False):
+        # An outlier does not show on which side of the change its build lies.
         before = next((at for at in range(start - 1, 0, -1) if at not in levels.outliers), 0)
+        after = next((at for at in range(start, end) if at not in levels.outliers), start)
         shift = Shift(
-            points[before], points[start], old**power, new**power, "slower" if new < old else "faster"
+            points[before], points[after], old**power, new**power, "slower" if new < old else "faster"
         )
         # Once it has been as fast again, a later slowdown is another one.
         shift.holds = new < old and max(speeds[levels.starts.index(start) :]) < old * (1 - SMALLEST_CHANGE)
-        runs = (run for point in points[start:end] if point.row for run in point.row.repeats)
-        shift.accepted = next(
-            (run.slowdown for run in runs if isinstance(run, Measured) and run.slowdown), None
-        )
         yield shift
     if (start := levels.unconfirmed or 0) > 0:
         latest = median(point.value or 0 for point in points[start:])
-        yield Shift(points[start - 1], points[start], speeds[-1] ** power, latest, UNCONFIRMED, holds=True)
+        before = next((at for at in range(start - 1, 0, -1) if at not in levels.outliers), 0)
+        yield Shift(points[before], points[start], speeds[-1] ** power, latest, UNCONFIRMED, holds=True)
+
+
+def _place(shift: Shift, points: list[Point]) -> None:
+    """A note accepts only the slowdown that may have begun at its build, and no earlier one."""
+    shift.between = points[points.index(shift.before) + 1 : points.index(shift.after)]
+    if shift.verdict != "faster":
+        shift.accepted = next(filter(None, (one.accepts for one in (shift.after, *shift.between))), None)

@@ -152,3 +152,30 @@ def test_pruning_hides_no_edit_and_excuses_no_version(project):
     (folder / "steps.csv").unlink()
     (folder / "pruned.json").write_text('{"figures": {}, "checks": {}}')
     assert "missing-file" in project("check", "--format", "json", status=1).codes
+
+
+def nights(project, name, *seconds):
+    for build, one in enumerate(seconds, 1):
+        night(project, name, build, one)
+
+
+def test_a_note_accepts_only_the_slowdown_that_began_at_its_build(project):
+    nights(project, "early", *[1.0] * 4, *[1.1] * 5, 1.5)
+    nights(project, "late", *[1.0] * 6, *[1.1] * 4)
+    assert "under the builds b5, b7." in project("history", "nightly", status=1).err
+    project.write("results/nightly/notes.yml", {build: {"accept": build} for build in ("b7", "b8", "b10")})
+    rows = project.json("history", "nightly", status=1)
+    assert [[one["accepted"] for one in row["changes"]] for row in rows] == [[None, "b10"], ["b7"]]
+    said = project("history", "nightly", status=1).err
+    assert "under the build b5." in said and "No slowdown begins at the build b8," in said
+
+
+@pytest.mark.parametrize("seconds", [0.9, 1.1])
+def test_a_slow_node_just_before_a_change_is_not_blamed_for_it(project, seconds):
+    nights(project, "job", *[1.0] * 4, 1.5, *[seconds] * 4)
+    status = int(seconds > 1)
+    (change,) = project.json("history", "nightly", status=status)[0]["changes"]
+    assert (change["before"]["build"], change["build"]) == ("b4", "b6")
+    assert "It may have begun at b5," in project("history", "nightly", status=status).out
+    project.write("results/nightly/notes.yml", {"b5": {"accept": "wanted"}})
+    project("history", "nightly")
