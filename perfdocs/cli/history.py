@@ -25,7 +25,7 @@ def history(
 ) -> None:
     """Find the builds at which a row's speed changed. Fails on a slowdown that holds and is not accepted."""
     from perfdocs.pages.templating import Templates
-    from perfdocs.pages.trends import events_of, gaps_of
+    from perfdocs.pages.trends import events_of, gaps_of, slower_now
     from perfdocs.results.editions import release_results
     from perfdocs.review.causes import trend_record
     from perfdocs.review.history import history_of
@@ -43,15 +43,15 @@ def history(
         print_records(style, points, ("name", "build", "date", "value", "id", "outlier", "gap"))
     elif style == "markdown":
         context = {"release": release, "builds": order, "events": events, "missing": missing}
-        print(redact(Templates(results.project).render("history.md.j2", **context)))
+        slower = slower_now(trends, results.project.catalogue)
+        print(redact(Templates(results.project).render("history.md.j2", slower=slower, **context)))
     elif style == "github":
         print_annotations(
             [*filter(None, map(_finding, events)), *(warning("no-figure", one) for one in missing)]
         )
     else:
-        print(
-            redact("\n".join(map(printable, [*(line for one in events for line in _lines(one)), *missing])))
-        )
+        lines = [line for one in events for line in _lines(one)] or ["No change was found."]
+        print(redact("\n".join(map(printable, [*lines, *missing]))))
     _sum_up(release, trends, order)
 
 
@@ -69,7 +69,16 @@ def _finding(event: "Event") -> Finding | None:
 
 
 def _sum_up(release: str, trends: list["Trend"], order: list[str]) -> None:
+    from perfdocs.review.levels import CONFIRMING_POINTS
+
     say(f"{counted(len(trends), 'row')} over {counted(len(order), 'build')}.")
+    if all(len(trend.measured) <= CONFIRMING_POINTS for trend in trends):
+        say(f"A row needs figures from {CONFIRMING_POINTS + 1} builds before a drop can show.")
+    if mixed := sum(trend.may_mix_nights for trend in trends):
+        say(
+            f"warning: In {counted(mixed, 'row')}, logs with no build and no date were imported on one day, "
+            "so they count as one night. If they are not, import each with --build or --set date=YYYY-MM-DD."
+        )
     if unknown := sum(not trend.latest.is_identified for trend in trends):
         cause = (
             f"The model, system or precision of {counted(unknown, 'run')} is unknown, so each stands alone."

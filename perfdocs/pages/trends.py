@@ -14,7 +14,7 @@ from perfdocs.pages.output import Files, Link, chart_links
 from perfdocs.pages.paths import Paths
 from perfdocs.recipes.recipe import Change, shown
 from perfdocs.review.causes import causes_of, run_at, together
-from perfdocs.review.history import UNCONFIRMED, Point, Shift, Trend
+from perfdocs.review.history import UNCONFIRMED, Point, Shift, Trend, is_a_day
 from perfdocs.util.text import counted, first_sentence
 
 _MOST_LISTED = 6
@@ -43,7 +43,7 @@ def _listed(changes: dict[str, Change]) -> str:
 def _build(point: Point) -> str:
     provenance = run_at(point).provenance
     known = [
-        point.day,
+        point.day if provenance["date"] else not is_a_day(point.build) and f"imported {point.day}",
         provenance["commit"] and f"commit {provenance['commit'][:12]}",
         provenance["container"],
     ]
@@ -153,14 +153,22 @@ def trends_context(
                 "gaps": list(gaps_of(trend)),
             }
         )
-    slower = [
-        (label, f"{shift.change:+.1%}", shift.after.build, _standing(shift))
-        for label, trend in zip(labels, drawn, strict=True)
+    slower, events = slower_now(trends, catalogue), events_of(trends, order, catalogue)
+    return {"release": release, "builds": order, "slower": slower, "events": events, "rows": rows}, files
+
+
+def slower_now(trends: Sequence[Trend], catalogue: Catalogue) -> list[tuple[str, str, str, str]]:
+    return [
+        (
+            benchmark_label(trend.latest, catalogue),
+            f"{shift.change:+.1%}",
+            shift.after.build,
+            _standing(shift),
+        )
+        for trend in trends
         for shift in trend.shifts
         if shift.holds
     ]
-    events = events_of(trends, order, catalogue)
-    return {"release": release, "builds": order, "slower": slower, "events": events, "rows": rows}, files
 
 
 def _standing(shift: Shift) -> str:

@@ -75,6 +75,14 @@ class Trend:
     def measured(self) -> list[Point]:
         return [point for point in self.points if point.value]
 
+    @property
+    def may_mix_nights(self) -> bool:
+        """Whether runs count as repeats only because they were imported on one day."""
+        return any(
+            sum(isinstance(run, Measured) and not (run.build or run.provenance["date"]) for run in runs) > 1
+            for runs in (point.row.repeats for point in self.points if point.row)
+        )
+
 
 def builds_in_order(runs: Sequence[Measured]) -> dict[str, str]:
     """Each build with its first day: by day, then by number where they are named alike, then as stored."""
@@ -89,20 +97,25 @@ def builds_in_order(runs: Sequence[Measured]) -> dict[str, str]:
     def order(build: str) -> tuple[object, ...]:
         return first[build][0] if is_dated else "", natural_key(build) if is_numbered else (), first[build][1]
 
-    days = {build: first[build][0] for build in sorted(first, key=order)}
-    return days if any(run.build for run in runs) else _with_missed_nights(days)
+    return _with_missed_nights({build: first[build][0] for build in sorted(first, key=order)})
+
+
+def is_a_day(build: str) -> bool:
+    try:
+        return str(date.fromisoformat(build)) == build
+    except ValueError:
+        return False
 
 
 def _with_missed_nights(days: dict[str, str]) -> dict[str, str]:
-    try:
-        numbers = [date.fromisoformat(day).toordinal() for day in days]
-    except ValueError:
+    if len(days) < 3 or not all(map(is_a_day, days)) or list(days) != sorted(days):
         return days
-    span = numbers[-1] - numbers[0] + 1 if numbers else 0
+    first, last = date.fromisoformat(min(days)), date.fromisoformat(max(days))
+    span = (last - first).days + 1
     # Only a series that runs on most days can be said to have missed one.
-    if 2 * len(numbers) <= span or len(numbers) < 3:
+    if 2 * len(days) <= span:
         return days
-    return {(day := str(date.fromordinal(numbers[0]) + timedelta(later))): day for later in range(span)}
+    return {(day := str(first + timedelta(later))): days.get(day, day) for later in range(span)}
 
 
 def history_of(results: Results, own: pd.DataFrame) -> tuple[list[Trend], list[str]]:
@@ -114,7 +127,8 @@ def history_of(results: Results, own: pd.DataFrame) -> tuple[list[Trend], list[s
     rows = (
         (name, alike) for name in sorted(by_name, key=natural_key) for alike in _one_row_each(by_name[name])
     )
-    return [_trend(name, alike, builds) for name, alike in rows], list(builds)
+    ran = {run.point for run in runs}
+    return [_trend(name, alike, builds) for name, alike in rows], [one for one in builds if one in ran]
 
 
 def _one_row_each(runs: list[Measured]) -> list[list[Measured]]:

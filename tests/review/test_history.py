@@ -179,3 +179,38 @@ def test_a_slow_node_just_before_a_change_is_not_blamed_for_it(project, seconds)
     assert "It may have begun at b5," in project("history", "nightly", status=status).out
     project.write("results/nightly/notes.yml", {"b5": {"accept": "wanted"}})
     project("history", "nightly")
+
+
+def dated(project, day, seconds, *, date=None):
+    flags = ("--name", "job", "--build", f"2026-03-0{day}")
+    night(project, "job", None, seconds + day / 1e4, *flags, date=date)
+
+
+def test_builds_named_by_date_show_a_missed_night_and_no_day_of_import(project):
+    for day in (1, 2, 6, 4, 5):
+        dated(project, day, 2.0 if day == 6 else 1.0)
+    (row,) = project.json("history", "nightly")
+    assert [point["build"] for point in row["builds"] if point["gap"]] == ["2026-03-03"]
+    said = project("history", "nightly")
+    assert "First bad build: 2026-03-06 (commit c0ffeeNone)." in said.out and "over 5 builds" in said.err
+
+
+def test_builds_that_ran_in_another_order_than_their_names_are_all_kept(project):
+    for day, ran in ((1, 1), (3, 2), (4, 3), (2, 4)):
+        dated(project, day, 1.0, date=f"2026-04-0{ran}")
+    assert [point["build"][-1] for point in project.json("history", "nightly")[0]["builds"]] == list("1342")
+
+
+def test_nights_that_cannot_be_told_apart_are_not_passed_in_silence(project):
+    night(project, "job", None, 1.0)
+    assert "--set date=" not in project("history", "nightly").err
+    night(project, "job", None, 2.0)
+    said = project("history", "nightly", "--format", "markdown")
+    assert "--set date=" in said.err and "needs figures from 4 builds" in said.err
+    assert "1 build, " in said.out and "\nNo change was found." in said.out
+
+
+def test_a_jobs_summary_begins_with_what_is_slower_now(slowed):
+    summary = slowed("history", "nightly", "--format", "markdown", status=1).out
+    assert [row["State"] for row in tables(summary.replace("###", "##"))["Slower now"]] == ["Open", "Open"]
+    assert summary.index("Slower now") < summary.index("First bad build: b6 (imported ")
