@@ -72,7 +72,11 @@ def apply_notes(path: Path, shown: str, results: Sequence[Measured | Cited]) -> 
 def _no_such_id(key: str, results: Sequence[Measured | Cited]) -> str:
     cause = f"No result of this release has the id '{key}'."
     by_id = {result.id: result for result in results if not result.superseded}
-    if nearest := get_close_matches(key[:200].lower(), by_id, n=1):
+    builds = {one.point for one in by_id.values() if isinstance(one, Measured)}
+    nearest = get_close_matches(key[:200].lower(), {*by_id, *builds}, n=1)
+    if nearest and nearest[0] not in by_id:
+        return f"{cause} Did you mean the build '{nearest[0]}'?"
+    if nearest:
         return f"{cause} Did you mean '{nearest[0]}' ({_described(by_id[nearest[0]])})?"
     if not by_id:
         return f"{cause} The release has none, so move or delete the note."

@@ -10,9 +10,10 @@ import pandas as pd
 
 from perfdocs.model.catalogue import spelling_free
 from perfdocs.model.facts import generation_batch
+from perfdocs.model.releases import is_version
 from perfdocs.results.editions import Results
 from perfdocs.results.load import Result
-from perfdocs.results.measured import STEPS_FILE
+from perfdocs.results.measured import STEPS_FILE, Measured
 from perfdocs.results.standing import Row, standing
 from perfdocs.results.steps_file import read_steps
 from perfdocs.review.audit import audit_notes
@@ -137,9 +138,15 @@ def _side(results: Results, side: str) -> pd.DataFrame:
     release, has_build, build = side.partition("@")
     results.store.require_release(release)
     frame = results.of_release(release)
-    if has_build and build not in (builds := set(frame.build.dropna())):
+    if not has_build:
+        return frame
+    names = frame.build
+    if not is_version(release):
+        # A run that names no build goes by its day, as in the history.
+        names = frame.index.to_series().map(lambda one: one.point if isinstance(one, Measured) else None)
+    if build not in (builds := set(names.dropna())):
         raise PerfdocsError(f"Release {release} has no build '{build}'. {suggest(build, builds)}")
-    return frame[frame.build == build] if has_build else frame
+    return frame[names == build]
 
 
 def compare_releases(

@@ -214,3 +214,12 @@ def test_a_jobs_summary_begins_with_what_is_slower_now(slowed):
     summary = slowed("history", "nightly", "--format", "markdown", status=1).out
     assert [row["State"] for row in tables(summary.replace("###", "##"))["Slower now"]] == ["Open", "Open"]
     assert summary.index("Slower now") < summary.index("First bad build: b6 (imported ")
+
+
+def test_compare_and_notes_know_builds_by_the_names_that_history_gives(project):
+    for day, seconds in ((1, 1.0), (2, 2.0)):
+        night(project, "job", None, seconds, date=f"2026-03-0{day}")
+    (row,) = project.json("compare", "nightly@2026-03-01", "nightly@2026-03-02", status=1)
+    assert row["change"] == pytest.approx(-0.5)
+    project.write("results/nightly/notes.yml", {"2026-03-2": {"accept": "wanted"}})
+    assert "Did you mean the build '2026-03-02'?" in project("history", "nightly", status=2).err
