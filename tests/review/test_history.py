@@ -223,3 +223,15 @@ def test_compare_and_notes_know_builds_by_the_names_that_history_gives(project):
     assert row["change"] == pytest.approx(-0.5)
     project.write("results/nightly/notes.yml", {"2026-03-2": {"accept": "wanted"}})
     assert "Did you mean the build '2026-03-02'?" in project("history", "nightly", status=2).err
+
+
+def test_a_pruned_run_comes_back_with_its_files_and_not_by_import(project):
+    folder = project.root / "results/nightly/job" / night(project, "job", 1, 1.0)
+    night(project, "job", 2, 1.0)
+    files = {path: path.read_bytes() for path in folder.iterdir()}
+    project("prune", "--keep", "1")
+    assert night(project, "job", 1, 1.0) == folder.name and not (folder / "steps.csv").exists()
+    for path, content in files.items():
+        path.write_bytes(content)
+    (folder / "pruned.json").unlink()
+    assert project.json("prune", "--keep", "1", "--dry-run")[0]["runs"] == 1
