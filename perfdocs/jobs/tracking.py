@@ -13,6 +13,7 @@ from pydantic import TypeAdapter
 from perfdocs.jobs.executor import Executor, Plan
 from perfdocs.jobs.executors.slurm_commands import NO_ANSWER
 from perfdocs.jobs.job import LOG_FILE, Job, load_jobs, updating, updating_all
+from perfdocs.jobs.last_words import last_words
 from perfdocs.logs.failures import failure
 from perfdocs.logs.folders import JobLogs, is_events
 from perfdocs.logs.opening import LogFile
@@ -103,14 +104,16 @@ def _collect(project: Project, job: Job) -> Imported:
     known = {"container": job.container, "commit": job.commit, "command": job.command}
     known["date"] = job.submitted_at[:10]
     ending = None if job.state == "completed" else failure(job.state, job.detail)
+    secrets = _secrets_of(project, job)
+    blamed = last_words(job.folder, secrets) if job.state == "failed" else None
     options = ImportOptions(
         method_of(job.recipe, model),
         project.catalogue,
         project.plugins,
         recipe=redact_data(job.recipe),
         build=job.build,
-        launched=Launched(job.id, {key: value for key, value in known.items() if value}, ending),
-        known_secrets=_secrets_of(project, job),
+        launched=Launched(job.id, {key: value for key, value in known.items() if value}, ending, blamed),
+        known_secrets=secrets,
     )
     (outcome,) = import_jobs(project, job.release, [_logs_of(project, job)], options)
     if isinstance(outcome, Finding):
@@ -204,6 +207,8 @@ def gather(project: Project, job: Job) -> Outcome:
         with noting(outcome.findings):
             imported = _collect(project, job)
             outcome.result, outcome.findings = imported.result, imported.findings
+            if job.state == "failed" and "ended in: out of memory" in (imported.result.failure or ""):
+                outcome.detail = ", ".join(filter(None, ["out of memory", job.detail]))
     return outcome
 
 

@@ -12,6 +12,11 @@ from perfdocs.util.findings import Finding, error, warning
 
 Status = Literal["ok", "diverged", "incomplete"]
 _ADMIT = "Run it again, or admit it with --accept REASON."
+# Where the same run would only end in the same way.
+_REMEDIES = {
+    **dict.fromkeys(("out of memory", "out-of-memory"), "use a layout or a batch that needs less memory"),
+    **dict.fromkeys(("time limit", "timeout"), "give it more time, or fewer steps"),
+}
 
 
 def judge(
@@ -25,7 +30,8 @@ def judge(
     steps = run.rows["step"]
     last, reports = int(steps.max(initial=0)), int(is_report(run.rows).sum())
     ending = f" It ended in: {failure.message}." if failure else ""
-    advice = _ADMIT if window_reports >= FEWEST_WINDOW_REPORTS else "There is no figure; run it again."
+    remedy = _REMEDIES.get(failure.code if failure else "", "run it again")
+    advice = _ADMIT if window_reports >= FEWEST_WINDOW_REPORTS else f"There is no figure; {remedy}."
     if to_target.started_at(run.own_axes) is not None:
         if to_target.minutes(run.own_axes):
             return "ok", []

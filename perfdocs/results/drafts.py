@@ -42,6 +42,8 @@ class Launched:
     job_id: str
     provenance: dict[str, str]
     failure: Finding | None
+    # What a failed job's log blames, for one in which no reader finds a step.
+    blamed: Finding | None = None
 
 
 @dataclass(frozen=True)
@@ -134,6 +136,11 @@ def _runs_of(job: JobLogs, options: ImportOptions) -> list[Reading]:
         sources = [source for source in job.sources if source.size is not None]
         run = Reading({"step": column({}, "step")}, findings=[finding], sources=sources)
         run.reader, run.name = _NO_READER, job.name
+        run.failure = options.launched.blamed
+        # That a job wrote no step is no news where its ending says why.
+        is_blamed = run.failure and finding.code in ("no-steps", "unknown-format")
+        if is_blamed or (options.launched.failure and not any(source.size for source in sources)):
+            run.findings = []
     ending = options.launched.failure
     if ending and (run.failure is None or ending.code != "failed"):
         run.failure = ending

@@ -136,3 +136,29 @@ def test_the_stored_command_holds_no_path_of_this_machine(project):
     (outcome,) = project.json(*RUN, "job")
     record = json.loads(project.read(f"results/v1/job/{outcome['run']}/run.json"))
     assert record["provenance"]["command"].startswith("python -c ")
+
+
+@pytest.mark.parametrize(
+    ("printed", "words"),
+    [
+        ("torch.OutOfMemoryError: CUDA out of memory.\nRuntimeError: lost a peer", "needs less memory"),
+        ("exec: pythn: not found\nsrun: error: node2: task 0: Exited with exit code 127", "pythn: not found"),
+        ("python: can't open file 'x.py': [Errno 2] No such file or directory", "can't open file 'x.py'"),
+        ("", "failed (exit status 1)"),
+    ],
+)
+def test_a_job_that_dies_before_its_first_step_has_one_error_with_the_cause(project, printed, words):
+    project.recipes(job={"trainer": "command", "command": ["sh", "-c", 'printf %s "$0"; exit 1', printed]})
+    (job,) = project.json(*RUN, "job", status=1)
+    (finding,) = job["findings"]
+    assert words in finding["message"]
+    assert job["detail"] == "out of memory, " * ("memory" in words) + "exit status 1"
+
+
+def test_the_line_that_a_failed_job_blames_keeps_no_secret(project):
+    secret = "s3cr3tV4lue0987654321"
+    command = ["sh", "-c", f'echo "{"a " * 92}error: $MY_TOKEN"; exit 1']
+    project.recipes(job={"trainer": "command", "command": command, "env": {"MY_TOKEN": secret}})
+    done = project(*RUN, "job", status=1)
+    stored = "".join(path.read_text() for path in project.root.glob("results/v1/job/*/*.json"))
+    assert "a error:" in stored and secret[:6] not in stored + done.err

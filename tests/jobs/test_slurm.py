@@ -149,6 +149,13 @@ def test_a_refused_submission_gives_slurms_reason(cluster, nowhere):
     assert "nvalid partition" in job["findings"][0]["message"]
 
 
+def test_an_image_without_pyxis_is_named_as_the_cause(cluster, nowhere):
+    project = _prepare(nowhere, image="a.sqsh")
+    project.recipes(job=SLEEPER)
+    (job,) = cluster.perfdocs(project, *RUN, "job", "--wait", status=1)
+    assert ["no Pyxis" in finding["message"] for finding in job["findings"]] == [True]
+
+
 def test_a_preempted_job_is_named(cluster, nowhere):
     project = _prepare(nowhere, partition="spare", sbatch_args=["--nodelist=node2", "--cpus-per-task=16"])
     project.recipes(job=SLEEPER)

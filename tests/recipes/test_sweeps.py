@@ -88,3 +88,13 @@ def test_weak_scaling_needs_a_batch_that_grows_with_the_gpus(project):
         store(project, f"s-gpus{gpus}-gbs{batch}", seconds, gpus=gpus, batch=batch)
     cells = [row["Scaling efficiency"] for row in tables(project.page("all"))["H100 BF16"]]
     assert cells == ["100% (base)", "90% (weak)", "n/a"]
+
+
+def test_a_layout_that_runs_out_of_memory_before_its_first_step_is_listed_so(project):
+    project.write("perfdocs.yml", {"pages": {"best": {"layouts": "best"}}})
+    command = ["sh", "-c", "echo torch.OutOfMemoryError: CUDA out of memory.; exit 1"]
+    project.recipes(s=SWEEP | {"trainer": "command", "command": command})
+    store(project, "s-gpus8-tp2", 8)
+    project("run", "s-gpus8-tp1", "--release", "v1", status=1)
+    project("render")
+    assert "| s-gpus8-tp1 | It ran out of memory. |" in project.read("docs/performance/layouts/best/v1.md")
