@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
@@ -20,14 +21,16 @@ RequireEvidence = Annotated[bool, Option("--require-evidence", help="Fail while 
 
 
 def recipes(
-    name: Annotated[str | None, Argument(help="A recipe to show resolved, or a suite to list.")] = None,
+    name: Annotated[str | None, Argument(help="A recipe to show, or a suite or pattern to list.")] = None,
     style: TableFormat = "table",
 ) -> None:
     """List recipes, or show one resolved, with where each value came from."""
     from perfdocs.recipes.book import load_book
 
     book = load_book(this_project())
-    if name is not None and name not in book.sweeps and (name in book.entries or name not in book.suites):
+    is_pattern = name is not None and name not in book.entries and ("*" in name or "?" in name)
+    is_list = is_pattern or name in book.sweeps or (name in book.suites and name not in book.entries)
+    if name is not None and not is_list:
         _show(book.bases.get(name) or book.recipe(name), style)
         return
     _list(book, book.expand([name]) if name else list(book.recipes), style)
@@ -38,9 +41,11 @@ def recipes(
 
 
 def say_left_out(book: "Book", names: Iterable[str]) -> None:
-    for sweep in filter(None, map(book.sweeps.get, names)):
+    wanted = list(names)
+    for title, sweep in book.sweeps.items():
         for name, reason in sweep.left_out.items():
-            say(f"Left out: {name}, as {reason}")
+            if title in wanted or any(fnmatchcase(name, one) for one in wanted):
+                say(f"Left out: {name}, as {reason}")
 
 
 def _list(book: "Book", names: list[str], style: str) -> None:

@@ -72,8 +72,8 @@ class Book:
 
     def recipe(self, name: str) -> Recipe:
         for sweep in self.sweeps.values():
-            if name in sweep.left_out:
-                raise PerfdocsError(f"{name} is left out of its sweep: {sweep.left_out[name]}")
+            for child in filter(lambda one: one == name or fnmatchcase(one, name), sweep.left_out):
+                raise PerfdocsError(f"{child} is left out of its sweep: {sweep.left_out[child]}")
         if name in self.sweeps:
             raise PerfdocsError(
                 f"{name} is a sweep. Name one of its recipes, which 'perfdocs recipes {name}' lists."

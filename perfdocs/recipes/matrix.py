@@ -1,13 +1,14 @@
 """Sweeps: a recipe with a `matrix` stands for one recipe for each combination of its values."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import combinations, product
 from typing import Any
 
 from perfdocs.model.facts import FACT_KEYS, flatten
 from perfdocs.recipes.entries import Entry, checked_entry
+from perfdocs.recipes.schema import SECTIONS, RecipeFields
 from perfdocs.util import limits
 from perfdocs.util.files import slug
 
@@ -35,6 +36,9 @@ def add_combinations(entries: dict[str, Entry]) -> dict[str, Sweep]:
             cause = f"its matrix has {count:,} combinations, and the limit is {limits.COMBINATIONS:,}."
             entry.complain("bad-matrix", f"{cause} Split it.", "matrix")
             continue
+        if cause := _overlap(axes[name]):
+            entry.complain("bad-matrix", f"{cause} Keep it in one.", "matrix")
+            continue
         for choices in product(*axes[name].values()):
             fields = {key: value for choice in choices for key, value in choice.items()}
             child = Entry("-".join([name, *_words(fields)]), entry.document, sweep=name)
@@ -53,7 +57,7 @@ def add_combinations(entries: dict[str, Entry]) -> dict[str, Sweep]:
 
 
 def _axes(entry: Entry, entries: Mapping[str, Entry], seen: set[str]) -> Axes:
-    """A matrix is inherited. A field that the recipe sets itself pins an inherited axis."""
+    """A matrix is inherited. A field that the recipe sets itself is taken out of it."""
     axes: Axes = {}
     if entry.name in seen or entry.matrix is None:
         return axes
@@ -61,11 +65,31 @@ def _axes(entry: Entry, entries: Mapping[str, Entry], seen: set[str]) -> Axes:
     for parent in filter(None, map(entries.get, entry.parents)):
         axes |= _axes(parent, entries, seen)
     pinned = flatten(entry.values).keys()
-    axes = {key: choices for key, choices in axes.items() if pinned.isdisjoint(choices[0])}
+    axes = {key: left for key, choices in axes.items() if any(left := _without(choices, pinned))}
     for key, values in flatten(entry.matrix).items():
-        values = values if isinstance(values, list) else [values]
-        axes[key] = [flatten(one) if isinstance(one, dict) else {key: one} for one in values]
+        axes[key] = _choices(key, values if isinstance(values, list) else [values])
     return axes
+
+
+def _without(choices: list[dict[str, Any]], pinned: Collection[str]) -> list[dict[str, Any]]:
+    left = [{key: value for key, value in one.items() if key not in pinned} for one in choices]
+    return left if left == choices else [one for at, one in enumerate(left) if one not in left[:at]]
+
+
+def _choices(axis: str, values: list[Any]) -> list[dict[str, Any]]:
+    """Under a section's name, a choice may be written as that section is: parallel: [{tp: 2, pp: 2}]."""
+    keys = {key.partition(".")[0] for one in values if isinstance(one, dict) for key in flatten(one)}
+    is_section = axis in SECTIONS and axis not in keys and not keys <= RecipeFields.model_fields.keys()
+    prefix = f"{axis}." if is_section else ""
+    return [flatten(one, prefix) if isinstance(one, dict) else {axis: one} for one in values]
+
+
+def _overlap(axes: Axes) -> str | None:
+    fields = {axis: {key for choice in choices for key in choice} for axis, choices in axes.items()}
+    for first, second in combinations(fields, 2):
+        if shared := fields[first] & fields[second]:
+            return f"the axes '{first}' and '{second}' of its matrix both set {min(shared)}."
+    return None
 
 
 def _words(fields: Mapping[str, Any]) -> Iterator[str]:

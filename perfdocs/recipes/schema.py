@@ -41,6 +41,8 @@ def _variable(name: str) -> str:
 
 def _matrix(axes: dict[str, Any]) -> dict[str, Any]:
     for key, values in flatten(axes).items():
+        if key in ("exclude", "include"):
+            raise ValueError(f"a matrix has no '{key}'. List the combinations that you want under one axis")
         if values == [] or key.partition(".")[0] in ("extends", "matrix"):
             raise ValueError(f"'{key}' must be a field with a list of values, such as gpus: [8, 16]")
     return axes
@@ -49,6 +51,7 @@ def _matrix(axes: dict[str, Any]) -> dict[str, Any]:
 Count = Annotated[int, BeforeValidator(_not_a_flag), Field(gt=0, lt=10**12)]
 Precision = Annotated[Literal["bf16", "fp8", "mxfp8", "nvfp4", "fp16", "fp32"], BeforeValidator(_precision)]
 Word = Annotated[Text, AnyCase, Field(min_length=1)]
+SECTIONS = ("parallel", "generation", "rope_scaling", "options", "env")
 # A run may tell these, but a recipe does not set them.
 DERIVED = ("backend", "generation.batch_size")
 
@@ -85,3 +88,10 @@ class RecipeFields(_FactFields):  # type: ignore[misc]
     notes: Text | Texts | None = None
     tolerance: Annotated[float, BeforeValidator(_share), Field(ge=0, lt=1)] | None = None
     time_limit: TimeLimit | None = None
+
+    @classmethod
+    def _place_for(cls, key: str) -> str | None:
+        if f"parallel.{key}" in FACT_KEYS:
+            return f"Put it under 'parallel'. In a matrix, write 'parallel.{key}'."
+        section, dot, name = str(key).partition(".")
+        return f"Write {section}: {{{name}: VALUE}}." if dot and section in SECTIONS else None

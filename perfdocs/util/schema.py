@@ -47,6 +47,11 @@ class Strict(BaseModel):
     # Built on first use, since most commands need few of them.
     model_config = ConfigDict(frozen=True, protected_namespaces=(), defer_build=True)
 
+    @classmethod
+    def _place_for(cls, key: str) -> str | None:
+        """Where an unknown key belongs, if somewhere else."""
+        return None
+
     @model_validator(mode="wrap")
     @classmethod
     def _check_keys(cls, data: Any, handler: Any) -> Any:
@@ -70,8 +75,9 @@ class Strict(BaseModel):
         return valid
 
 
-def _unknown_key(key: str, model: type[BaseModel]) -> PydanticCustomError:
-    return PydanticCustomError("unknown-key", "{text}", {"text": suggest(key, model.model_fields)})
+def _unknown_key(key: str, model: type[Strict]) -> PydanticCustomError:
+    advice = model._place_for(key) or suggest(key, model.model_fields)
+    return PydanticCustomError("unknown-key", "{text}", {"text": advice})
 
 
 def faults(invalid: ValidationError) -> Iterator[tuple[KeyPath, str, str]]:

@@ -40,6 +40,9 @@ def test_a_matrix_is_inherited_pinned_dropped_and_listed_in_a_suite(project):
         ({"gpus": [8, "many"], "parallel.tp": [1, 2]}, "gpus"),
         ({"gpus": []}, "a list of values"),
         ({"gpus": [8, 8]}, "twice"),
+        ({"tp": [1, 2]}, "write 'parallel.tp'"),
+        ({"gpus": [8], "exclude": [{"gpus": 16}]}, "has no 'exclude'"),
+        ({"gpus": [8], "size": [{"gpus": 16}, {"gpus": 32}]}, "both set gpus"),
         ({"gpus": [8], "parallel.tp": [3, 5]}, "no combination can run"),
         ({key: list(range(1, 12)) for key in ("gpus", "steps", "micro_batch_size")}, "1,331 combinations"),
     ],
@@ -48,6 +51,25 @@ def test_a_faulty_matrix_is_one_error(project, matrix, words):
     project.recipes(s=SWEEP | {"matrix": matrix})
     (finding,) = project.json("lint", status=1)
     assert words in finding["message"] and finding["line"]
+
+
+def test_whole_layouts_are_listed_under_parallel(project):
+    project.recipes(s=SWEEP | {"gpus": 8, "matrix": {"parallel": [{"tp": 2, "pp": 2}, {"tp": 4}]}})
+    assert names(project, "s") == ["s-tp2-pp2", "s-tp4"]
+
+
+def test_a_field_that_a_child_sets_leaves_the_rest_of_its_axis(project):
+    sizes = [{"gpus": 8}, {"gpus": 8, "global_batch_size": 256}, {"gpus": 16, "global_batch_size": 256}]
+    project.recipes(_s=SWEEP | {"matrix": {"size": sizes}}, a={"extends": "_s", "global_batch_size": 64})
+    found = {one["name"]: one["fields"]["global_batch_size"] for one in project.json("recipes", "a")}
+    assert found == {"a-gpus8": 64, "a-gpus16": 64}
+
+
+def test_recipes_takes_a_pattern_and_says_what_it_leaves_out(project):
+    project.recipes(s=SWEEP)
+    assert names(project, "s-gpus8-*") == NAMES[:2]
+    assert project("recipes", "s-gpus8-*").err.count("Left out") == 1
+    assert "left out of its sweep" in project("run", "s-*-tp3", "--release", "v1", status=2).err
 
 
 def test_run_takes_a_pattern(project):
