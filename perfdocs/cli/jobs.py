@@ -72,8 +72,9 @@ def run(
         say("There is nothing to run.")
     if dry_run:
         print_plans(agenda.plans, style)
-        for plan in (plan for plan in agenda.plans if plan.command.obstacle and plan.command.handover):
-            say(f"warning: {plan.job.name} would not start: {plan.command.obstacle}")
+        for plan in (plan for plan in agenda.plans if plan.command.handover or plan.command.own_script):
+            if plan.command.obstacle:
+                say(f"warning: {plan.job.name} would not start: {plan.command.obstacle}")
         for outcome in outcomes:
             say(f"{outcome.recipe}: {outcome.state}{outcome.detail and f', as {outcome.detail}'}")
             say_findings(outcome.findings)
@@ -96,12 +97,12 @@ def run(
 def jobs(names: JobNames = None, style: TableFormat = "table") -> None:
     """List jobs and their states."""
     from perfdocs.cli.job_output import print_outcomes
-    from perfdocs.jobs.tracking import Outcome, named_jobs
+    from perfdocs.jobs.tracking import Outcome, named_jobs, never_starting
 
     project = this_project()
     found, problems = named_jobs(project, names or ())
     print_outcomes(project, [Outcome.of(job) for job in found], style)
-    say_findings(problems)
+    say_findings([*problems, *never_starting(project, found)])
     if not found:
         say("There is no job.")
 
@@ -114,7 +115,7 @@ def collect(
 ) -> None:
     """Store the results of jobs that have ended."""
     from perfdocs.cli.job_output import awaited, print_outcomes, report_outcomes
-    from perfdocs.jobs.tracking import gather, named_jobs
+    from perfdocs.jobs.tracking import gather, named_jobs, never_starting
 
     project, patience = this_project(), _seconds("--wait-limit", wait_limit)
     found, problems = named_jobs(project, names or ())
@@ -123,6 +124,7 @@ def collect(
     if not found:
         say("There is nothing to collect.")
     outcomes = awaited(project, found, patience) if wait else [gather(project, job) for job in found]
+    say_findings(() if wait else never_starting(project, found))
     if problems:
         print_outcomes(project, outcomes, style)
         sys.exit(2)

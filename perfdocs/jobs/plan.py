@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
+from perfdocs.jobs.cluster_values import filled_in
 from perfdocs.jobs.executor import Executor, Plan
 from perfdocs.jobs.job import Job, job_folder
 from perfdocs.jobs.tracking import Outcome, executor_of, gather, known_jobs, script_of
@@ -53,7 +54,7 @@ def target_for(
     if name not in clusters:
         message = f"There is no cluster '{name}'. {suggest(name, clusters)} Add yours under 'clusters'."
         raise project.settings_error(message, "clusters")
-    cluster = clusters[name]
+    cluster = filled_in(project, name, clusters[name])
     if name == LOCAL and (cluster.image or cluster.partition or cluster.account):
         message = "'local' means this machine, without Slurm or a container. Give the cluster another name."
         raise project.settings_error(message, "clusters", LOCAL)

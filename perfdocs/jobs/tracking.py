@@ -29,7 +29,7 @@ from perfdocs.results.drafts import ImportOptions, Launched
 from perfdocs.results.importing import import_jobs
 from perfdocs.results.measured import Measured
 from perfdocs.results.storing import Imported
-from perfdocs.util.findings import Finding, PerfdocsError, error, has_errors, noting, suggest
+from perfdocs.util.findings import Finding, PerfdocsError, error, has_errors, noting, suggest, warning
 from perfdocs.util.secrets import redact_data, secret_values
 
 _SILENCE_SECONDS = 600
@@ -226,12 +226,23 @@ def await_and_gather(
     outcomes = [gather(project, job) for job in wait_for(project, jobs, seconds, on_poll)]
     for outcome in outcomes:
         if outcome.job and outcome.job.is_live:
-            is_stuck = _is_stuck(project, outcome.job)
-            cause = f"cannot start ({outcome.detail})" if is_stuck else "outlasted the wait"
-            cause = f"has no known state: {outcome.detail}" if outcome.job.unseen_since else cause
+            cause = (
+                f"has no known state: {outcome.detail}" if outcome.job.unseen_since else "outlasted the wait"
+            )
             advice = "Use 'perfdocs collect' later, or 'perfdocs cancel'."
-            outcome.findings.append(error("still-live", f"{outcome.recipe}: the job {cause}. {advice}"))
+            late = error("still-live", f"{outcome.recipe}: the job {cause}. {advice}")
+            outcome.findings.append(
+                replace(next(never_starting(project, [outcome.job]), late), severity="error")
+            )
     return outcomes
+
+
+def never_starting(project: Project, jobs: Sequence[Job]) -> Iterator[Finding]:
+    for job in (job for job in jobs if job.is_live and not job.unseen_since):
+        with suppress(PerfdocsError):
+            if _is_stuck(project, job):
+                advice = f"Have that lifted, or use 'perfdocs cancel {job.handle or job.id}' and change the request."
+                yield warning("still-live", f"{job.name}: the job cannot start ({job.detail}). {advice}")
 
 
 def cancel_jobs(project: Project, names: Sequence[str], *, everything: bool) -> list[Outcome]:

@@ -20,6 +20,8 @@ from perfdocs.util.secrets import redact
 PLACEHOLDER = re.compile(r"\{([\w.]+)\}")
 
 _FIELDS = (*FACT_KEYS, "name", "build")
+# Those that people take for keys of a cluster.
+_SBATCH_OPTIONS = ("qos", "constraint", "reservation", "nodelist", "exclude", "mem", "cpus-per-task")
 _RESERVED_PAGES = ("index", "changes")
 # What tables and JSON hold beside the facts and the figures.
 _RESERVED_COLUMNS = """
@@ -186,6 +188,11 @@ class Cluster(Strict):
     srun_args: Texts = Field(default_factory=list)
     launcher_args: Texts = Field(default_factory=list)
     env: dict[str, Text] = Field(default_factory=dict)
+
+    @classmethod
+    def _place_for(cls, key: str) -> str | None:
+        option = str(key).replace("_", "-")
+        return f"Write sbatch_args: [--{option}=VALUE]." if option in _SBATCH_OPTIONS else None
 
 
 class SystemSettings(Strict):

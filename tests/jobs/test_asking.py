@@ -1,5 +1,7 @@
 """What a job asks Slurm for, as a dry run shows it."""
 
+from pathlib import Path
+
 import pytest
 
 from perfdocs.jobs.executors.slurm import SlurmExecutor
@@ -60,3 +62,37 @@ def test_a_variable_needs_a_name(project):
 )
 def test_only_a_reason_that_cannot_clear_ends_a_wait(reason, is_stuck):
     assert SlurmExecutor({})._is_stuck(Job.model_construct(detail=reason)) == is_stuck
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"sbatch_args": ["--output=%j.out"]},
+        {"sbatch_args": ["-e errors.log"]},
+        {"sbatch_args": ["--chdir", "/scratch"]},
+        {"srun_args": ["-orank-%t.log"]},
+    ],
+)
+def test_an_option_that_would_lose_the_log_is_refused(project, settings):
+    assert "would move the job's log" in words(project, {}, status=1, **settings)
+
+
+def test_home_and_variables_are_filled_in_before_the_job_waits(project, monkeypatch):
+    monkeypatch.setenv("SCRATCH", "/scratch/a")
+    found = " ".join(words(project, {}, image="${SCRATCH}/a~b.sqsh", mounts=["$SCRATCH:/s", "~/d:~/d"]))
+    assert "--container-image=/scratch/a/a~b.sqsh" in found
+    assert f"--container-mounts=/scratch/a:/s,{Path.home()}/d:{Path.home()}/d," in found
+    assert "$NO_ACCOUNT, which is not set" in words(project, {}, status=2, account="$NO_ACCOUNT")
+
+
+def test_an_option_of_sbatch_as_a_key_is_sent_to_sbatch_args(project):
+    assert "sbatch_args: [--qos=VALUE]" in words(project, {}, status=2, qos="high")
+
+
+def test_a_dry_run_warns_that_nemo_rl_is_not_checked_out(project):
+    project.write("perfdocs.yml", {"clusters": {"c": {"image": "a.sqsh", "checkouts": {"nemo-rl": "rl"}}}})
+    project.recipes(job={"trainer": "nemo-rl", "task": "grpo", "model": "qwen3-30b-a3b", "gpus": 8})
+    dry_run = ("run", "job", "--release", "v1", "--on", "c", "--dry-run")
+    assert "ray.sub is not in" in project(*dry_run).err
+    project.write("rl/ray.sub", "")
+    assert "ray.sub" not in project(*dry_run).err

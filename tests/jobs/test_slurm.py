@@ -5,7 +5,7 @@ import pytest
 import perfdocs
 from support.cluster import running_cluster
 from support.needs import pytorch
-from support.sandbox import Sandbox, eventually, table_printer, tables
+from support.sandbox import PERFDOCS, Sandbox, eventually, table_printer, tables
 
 RUN = ("run", "--release", "v1", "--on", "here")
 SLEEPER = {"trainer": "command", "command": table_printer(then="time.sleep(600)"), "system": "cpu"}
@@ -139,6 +139,8 @@ def test_a_job_that_can_never_start_ends_the_wait(cluster, nowhere):
     project.recipes(job=SLEEPER)
     (job,) = cluster.perfdocs(project, *RUN, "job", "--wait", status=1)
     assert "cannot start" in job["findings"][0]["message"]
+    for command in ("jobs", "collect"):
+        assert "job: the job cannot start" in cluster.call(*PERFDOCS, command, cwd=project.root).err
     cluster.perfdocs(project, "cancel", "--all")
 
 
@@ -146,7 +148,7 @@ def test_a_refused_submission_gives_slurms_reason(cluster, nowhere):
     project = _prepare(nowhere, partition="absent")
     project.recipes(job=SLEEPER)
     (job,) = cluster.perfdocs(project, *RUN, "job", status=1)
-    assert "nvalid partition" in job["findings"][0]["message"]
+    assert "sbatch failed: invalid partition specified: absent; Batch" in job["findings"][0]["message"]
 
 
 def test_an_image_without_pyxis_is_named_as_the_cause(cluster, nowhere):

@@ -43,7 +43,11 @@ class NemoRlTrainer(ConfiguredTrainer):
             return through_launcher(
                 recipe, place, size | _overrides(recipe, own, place, loop) | _options(recipe)
             )
-        return Command(_arguments(recipe, place), place.checkout, own_script=partial(_through_ray, place))
+        command = Command(_arguments(recipe, place), place.checkout, own_script=partial(_through_ray, place))
+        if not place.cluster.image or (place.checkout / "ray.sub").is_file():
+            return command
+        advice = "Clone NeMo RL where the nodes can read it, and give the cluster checkouts: {nemo-rl: PATH}."
+        return replace(command, obstacle=f"ray.sub is not in {place.checkout} on this machine. {advice}")
 
     def is_config(self, data: dict[str, Any]) -> bool:
         return isinstance(data.get("defaults"), str | list) or any(

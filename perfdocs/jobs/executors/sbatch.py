@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from perfdocs.jobs.executor import Plan
-from perfdocs.jobs.executors.sbatch_options import as_words, exporting, resources
+from perfdocs.jobs.executors.sbatch_options import as_words, exporting, refuse_moving_the_log, resources
 from perfdocs.jobs.job import EXIT_FILE, LOG_FILE, SCRIPT_FILE
 from perfdocs.recipes.trainer import Placement
 from perfdocs.util.findings import PerfdocsError
@@ -49,6 +49,7 @@ def submission_for(plan: Plan) -> Submission:
         ours = [*resources(plan), f"--output={log}", "--open-mode=append"]
         arguments = _sbatch(plan, ours, [*env, *settings, *secrets], name)
         return Submission(arguments, str(plan.command.workdir), env | settings, secrets, None)
+    refuse_moving_the_log(plan)
     tasks = plan.place.gpus_per_node if plan.command.start == "per-gpu" else 1
     # One log, appended to, keeps a requeued job's launches in order.
     ours = [f"--ntasks-per-node={tasks}", f"--output={LOG_FILE}", "--open-mode=append", "--requeue"]

@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Collection, Sequence
 
 from perfdocs.jobs.executor import Plan
+from perfdocs.jobs.job import LOG_FILE
 from perfdocs.util.findings import PerfdocsError
 
 
@@ -39,6 +40,16 @@ def given(options: Sequence[str], *names: str) -> str | None:
                 else value
             )
     return value
+
+
+def refuse_moving_the_log(plan: Plan) -> None:
+    """The job would run, and leave nothing to read."""
+    redirecting = ("--output", "-o", "--error", "-e")
+    for key, names in (("sbatch_args", (*redirecting, "--chdir", "-D")), ("srun_args", redirecting)):
+        for name in (name for name in names if given(getattr(plan.place.cluster, key), name) is not None):
+            cause = f"{name} in '{key}' would move the job's log from where perfdocs reads it."
+            advice = f"Remove it. The log is {LOG_FILE} in the job's folder."
+            raise plan.place.project.settings_error(f"{cause} {advice}", "clusters", plan.job.cluster, key)
 
 
 def segment_size(nodes: int, rack_nodes: int) -> int:

@@ -13,8 +13,8 @@ from perfdocs.util.secrets import redact
 
 NO_ANSWER = "slurm"
 _ANSWER_SECONDS = 60
-# A user's own defaults would hide jobs from a query, or make sbatch start several or wait.
-_UNWANTED = re.compile(r"(?:SQUEUE|SACCT|SCANCEL)_.*|SBATCH_(?:WAIT|ARRAY_INX)")
+# A user's own defaults would hide jobs from a query, make sbatch start several or wait, or move a log.
+_UNWANTED = re.compile(r"(?:SQUEUE|SACCT|SCANCEL)_.*|SBATCH_(?:WAIT|ARRAY_INX|ERROR)|SRUN_(?:OUTPUT|ERROR)")
 _MAY_HAVE_ARRIVED = re.compile(r"timed out|no answer in|Zero Bytes|Transport endpoint|Connection reset", re.I)
 
 
@@ -53,7 +53,8 @@ def call(*arguments: str, cwd: str | None = None, env: Mapping[str, str] = {}) -
 
 
 def complaint(done: CompletedProcess[str]) -> str:
-    return redact(" ".join(done.stderr.split()))[:400].rstrip(".")
+    lines = (re.sub(r"^\w+: error: ", "", line).rstrip(". ") for line in done.stderr.splitlines())
+    return redact("; ".join(" ".join(line.split()) for line in lines if line))[:400]
 
 
 def may_have_arrived(words: str) -> bool:
