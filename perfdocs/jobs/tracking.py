@@ -241,7 +241,7 @@ def never_starting(project: Project, jobs: Sequence[Job]) -> Iterator[Finding]:
     for job in (job for job in jobs if job.is_live and not job.unseen_since):
         with suppress(PerfdocsError):
             if _is_stuck(project, job):
-                advice = f"Have that lifted, or use 'perfdocs cancel {job.handle or job.id}' and change the request."
+                advice = f"Have that lifted, or use 'perfdocs cancel {job.id}' and change the request."
                 yield warning("still-live", f"{job.name}: the job cannot start ({job.detail}). {advice}")
 
 

@@ -36,8 +36,8 @@ def add_combinations(entries: dict[str, Entry]) -> dict[str, Sweep]:
             cause = f"its matrix has {count:,} combinations, and the limit is {limits.COMBINATIONS:,}."
             entry.complain("bad-matrix", f"{cause} Split it.", "matrix")
             continue
-        if cause := _overlap(axes[name]):
-            entry.complain("bad-matrix", f"{cause} Keep it in one.", "matrix")
+        if overlap := _overlap(axes[name]):
+            entry.complain("bad-matrix", f"{overlap} Keep it in one.", "matrix")
             continue
         for choices in product(*axes[name].values()):
             fields = {key: value for choice in choices for key, value in choice.items()}
