@@ -22,10 +22,12 @@ def words(project, recipe, status=0, **settings):
 
 def test_each_default_can_be_turned_off(project):
     defaults = {"--exclusive", "--mem=0", "--segment=2", "--no-container-mount-home", "--mpi=pmix"}
-    defaults |= {"--container-env=PYTHONUNBUFFERED,NVLS,PERFDOCS_JOB_FOLDER"}
     recipe = {"system": "gb200", "gpus": 8}
-    assert defaults <= set(words(project, recipe, image="a.sqsh"))
-    assert not defaults & set(words(project, recipe, image="a.sqsh", **OFF))
+    on, off = (set(words(project, recipe, image="a.sqsh", **settings)) for settings in ({}, OFF))
+    (variables,) = (word for word in on if word.startswith("--container-env="))
+    assert {"PYTHONUNBUFFERED", "NVLS", "PERFDOCS_GPUS"} <= set(variables.partition("=")[2].split(","))
+    assert defaults <= on
+    assert not {*defaults, variables} & off
 
 
 @pytest.mark.parametrize(
