@@ -17,6 +17,7 @@ from perfdocs.results.standing import Row, rows_of
 from perfdocs.review.levels import SMALLEST_CHANGE, Levels, find_levels
 
 UNCONFIRMED: Literal["not yet confirmed"] = "not yet confirmed"
+_NO_RUN = "It has no run."
 # With whether more of it is better.
 _METRICS = {"tokens_per_s_per_gpu": True, "step_time_s": False, "time_to_train_min": False}
 
@@ -128,7 +129,22 @@ def history_of(results: Results, own: pd.DataFrame) -> tuple[list[Trend], list[s
         (name, alike) for name in sorted(by_name, key=natural_key) for alike in _one_row_each(by_name[name])
     )
     ran = {run.point for run in runs}
-    return [_trend(name, alike, builds) for name, alike in rows], [one for one in builds if one in ran]
+    trends = [_trend(name, alike, builds) for name, alike in rows]
+    known = {*results.book.recipes, *results.book.unreadable}
+    for trend in trends:
+        if trend.latest.recipe and trend.name not in known:
+            _retire(trend)
+    return trends, [one for one in builds if one in ran]
+
+
+def _retire(trend: Trend) -> None:
+    """A recipe that was removed is missed on no later night, and is not slower now."""
+    if trend.points[-1].gap != _NO_RUN:
+        return
+    while trend.points[-1].gap == _NO_RUN:
+        trend.points.pop()
+    for shift in trend.shifts:
+        shift.holds = False
 
 
 def _one_row_each(runs: list[Measured]) -> list[list[Measured]]:
@@ -171,7 +187,7 @@ def _points(name: str, by_build: dict[str, list[Measured]], builds: dict[str, st
         elif rows := rows_of(name, own, None):
             yield Point(build, own[0].day, rows[-1])
         elif has_begun:
-            yield Point(build, day, gap=own[-1].failure if own else "It has no run.")
+            yield Point(build, day, gap=own[-1].failure if own else _NO_RUN)
 
 
 def _shifts(points: list[Point], levels: Levels, power: int) -> Iterator[Shift]:

@@ -108,6 +108,16 @@ def test_a_change_that_came_with_a_recipe_edit_says_so(project):
     assert "It came with a recipe edit: env.FUSED 1 \u2192 0." in project("history", "nightly", status=1).out
 
 
+def test_a_removed_recipe_is_neither_missed_nor_slower_now(project):
+    project.recipes(job=H100, other=(other := H100 | {"env": {"FUSED": "1"}}))
+    for build in range(1, 8):
+        night(project, "job", build, 1.0 if build < 5 else 1.1, "--recipe", "job")
+    night(project, "other", 8, 1.0, "--recipe", "other")
+    assert "job has no figure in b8" in project("history", "nightly", status=1).out
+    project.recipes(other=other)
+    assert "no figure" not in project("history", "nightly").out
+
+
 def test_days_without_a_build_are_points_in_the_order_in_which_they_ran(project):
     for day, seconds in ((5, 2.0), (1, 1.0), (2, 1.0), (4, 1.0)):
         night(project, "job", None, seconds, date=f"2026-03-0{day}")
