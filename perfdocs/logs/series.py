@@ -18,7 +18,7 @@ from perfdocs.util import limits
 from perfdocs.util.findings import PerfdocsError
 
 # A tag, a step and a value.
-Point = tuple[str, int, float]
+TaggedValue = tuple[str, int, float]
 # A trainer may leave its first steps untimed, so fewer than this show no setting to be off.
 _UNTIMED_STEPS = 3
 
@@ -44,7 +44,7 @@ def owner_of(tags: Collection[str], file: str, plugins: Plugins) -> ConsoleReade
 
 
 def launches_from_points(
-    points: list[Point], owner: ConsoleReader, stated: Mapping[str, Any]
+    points: list[TaggedValue], owner: ConsoleReader, stated: Mapping[str, Any]
 ) -> list[Launch]:
     """A step that goes back begins a launch. Values from before the first step may come late."""
     first_step = 1 - owner.step_shift(0, 0, {})

@@ -9,7 +9,7 @@ from typing import Any
 from perfdocs.logs.console import WALL_CLOCK, BuiltinReader, ConsoleReader
 from perfdocs.logs.launches import Launch
 from perfdocs.logs.opening import LogStream
-from perfdocs.logs.series import Point, is_keyed_by_step, launches_from_points, owner_of, refusal_of
+from perfdocs.logs.series import TaggedValue, is_keyed_by_step, launches_from_points, owner_of, refusal_of
 from perfdocs.project.plugins import Plugins, built_in
 from perfdocs.util import limits
 from perfdocs.util.findings import PerfdocsError, warning
@@ -106,7 +106,7 @@ class TensorBoardReader(BuiltinReader):
         return is_event_file(head)
 
     def read(self, stream: LogStream, plugins: Plugins) -> list[Launch]:
-        points: list[Point] = []
+        points: list[TaggedValue] = []
         clocked = {reader.clocked_tag for reader in built_in(ConsoleReader).values()}
         settings: dict[str, str] = {}
         started = None

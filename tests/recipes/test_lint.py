@@ -156,3 +156,8 @@ def test_the_bundled_recipes_hold_bridges_values(project):
         ours, wanted = (project.json("recipes", one)["fields"] for one in (name, "theirs"))
         del ours["time_limit"]
         assert {"parallel.tp": 1, "parallel.pp": 1, "parallel.cp": 1} | ours == wanted
+
+
+def test_a_recipe_named_like_a_section_of_a_trainers_config_hides_no_file(project):
+    project.write("recipes/own.yaml", "grpo: {task: grpo, gpus: 8}\nother: {gpus: 16}\n")
+    assert {"grpo", "other"} <= {one["name"] for one in project.json("recipes")}

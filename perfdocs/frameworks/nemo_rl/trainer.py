@@ -21,6 +21,8 @@ _BASE_CONFIGS = {"grpo": "grpo_math_1B.yaml", "sft": "sft.yaml", "dpo": "dpo.yam
 _LOOPS = {"grpo": "grpo", "dapo": "grpo", "sft": "sft", "lora": "sft", "dpo": "dpo"}
 _DTYPES = {"bf16": "bfloat16", "fp16": "float16", "fp32": "float32"}
 _SECTIONS = ("policy", "grpo", "cluster", "logger", "checkpointing", "loss_fn")
+# None of those sections has one, so they mark a recipe that is named like a section.
+_RECIPE_FIELDS = {"extends", "trainer", "config", "task", "model", "system", "gpus", "matrix"}
 
 
 class NemoRlTrainer(ConfiguredTrainer):
@@ -51,7 +53,7 @@ class NemoRlTrainer(ConfiguredTrainer):
 
     def is_config(self, data: dict[str, Any]) -> bool:
         return isinstance(data.get("defaults"), str | list) or any(
-            isinstance(section, dict) and not section.keys() & {"extends", "trainer"}
+            isinstance(section, dict) and not section.keys() & _RECIPE_FIELDS
             for section in map(data.get, _SECTIONS)
         )
 

@@ -16,7 +16,7 @@ from perfdocs.logs.opening import LogStream
 from perfdocs.logs.plain import PlainReader
 from perfdocs.logs.reader import Reader
 from perfdocs.logs.scanner import Scanner
-from perfdocs.logs.series import Point, is_keyed_by_step, launches_from_points, owner_of, refusal_of
+from perfdocs.logs.series import TaggedValue, is_keyed_by_step, launches_from_points, owner_of, refusal_of
 from perfdocs.logs.wandb.contents import WandbRun, runs_in
 from perfdocs.logs.wandb.private import RunScrubber
 from perfdocs.model.facts import clean_facts, flatten
@@ -103,7 +103,7 @@ def _reader_of_console(run: WandbRun, plugins: Plugins) -> ConsoleReader | None:
 def _from_history(run: WandbRun, owner: ConsoleReader) -> list[Launch]:
     # W&B's own step counts calls, unless the trainer sets it.
     axis = owner.step_tag if owner.step_tag in run.tags else "_step"
-    points: list[Point] = []
+    points: list[TaggedValue] = []
     harmless = cache(RunScrubber(run.config).text)
     for row in run.history:
         for tag, value in row.items():
