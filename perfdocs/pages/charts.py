@@ -44,6 +44,8 @@ class Lines:
     # Upright lines, each with a word, and points to draw a ring around.
     rules: tuple[tuple[float, str], ...] = ()
     ringed: tuple[tuple[float, float], ...] = ()
+    # The number of each series' colour, where it must agree with another chart.
+    colours: tuple[int, ...] = ()
 
 
 Chart = Bars | Lines

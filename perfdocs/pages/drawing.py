@@ -122,7 +122,7 @@ def _lines(canvas: _Canvas, chart: Lines) -> None:
         canvas.add("path", "ink", d=f"M{across(x):.1f} {top - 4:.1f}V{bottom:.1f}", stroke_dasharray="4 3")
     _labels(canvas, [(across(x), words) for x, words in chart.rules], top - 8)
     for number, (_, places, values) in enumerate(chart.series):
-        _series(canvas, list(zip(map(across, places), map(up, values), strict=True)), number)
+        _series(canvas, list(zip(map(across, places), map(up, values), strict=True)), chart, number)
     for x, y in chart.ringed:
         canvas.add("circle", "ink", cx=across(x), cy=up(y), r=6)
     steps = (tick for tick in _ticks(min(xs), max(xs), 5, 1) if min(xs) <= tick <= max(xs))
@@ -137,13 +137,14 @@ def _lines(canvas: _Canvas, chart: Lines) -> None:
     )
     for number, (label, _, _) in enumerate(chart.series):
         if label:
-            _series(canvas, [(_MARGIN + 2.0, canvas.y + 12), (_MARGIN + 24.0, canvas.y + 12)], number)
+            _series(canvas, [(_MARGIN + 2.0, canvas.y + 12), (_MARGIN + 24.0, canvas.y + 12)], chart, number)
             canvas.paragraph(label, 32)
 
 
-def _series(canvas: _Canvas, points: list[tuple[float, float]], number: int) -> None:
+def _series(canvas: _Canvas, points: list[tuple[float, float]], chart: Lines, number: int) -> None:
     """The line breaks where a value is missing."""
-    colour, dashes = _COLOURS[number % len(_COLOURS)], _DASHES[number % len(_DASHES)]
+    colour = _COLOURS[(chart.colours[number] if chart.colours else number) % len(_COLOURS)]
+    dashes = _DASHES[number % len(_DASHES)]
     for is_gap, group in groupby(points, lambda point: math.isnan(point[1])):
         if not is_gap:
             stretch = list(group)

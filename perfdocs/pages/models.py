@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -73,6 +74,9 @@ def model_context(results: Results, model: ModelRows, audited: Audited) -> tuple
     catalogue, paths = results.project.catalogue, Paths(results.project.settings.output)
     tasks = {task_of(one.result) for one in model.rows}
     sections, files = [], Files()
+    # A system has one colour in all of the page's charts.
+    ordered = sorted(model.rows, key=lambda one: platform_order(one.result, catalogue))
+    systems = list(dict.fromkeys(one.result.facts.get("system") for one in ordered))
     for task in sorted(tasks, key=lambda task: ((*KNOWN_TASKS, task).index(task), task)):
         own = [one for one in model.rows if task_of(one.result) == task]
         newest = [one for one in own if one.is_newest]
@@ -80,8 +84,8 @@ def model_context(results: Results, model: ModelRows, audited: Audited) -> tuple
         if not newest:
             continue
         charts = [
-            *_bars(f"{model.label}, {task_label(task)}", newest, catalogue),
-            *_histories(own, catalogue),
+            *_bars(f"{model.label}, {task_label(task)}", newest, systems, catalogue),
+            *_histories(own, systems, catalogue),
         ]
         sections.append(
             {
@@ -118,8 +122,7 @@ def _table(results: Results, placed: list[Placed], audited: Audited, at: str) ->
     }
 
 
-def _bars(title: str, rows: list[Placed], catalogue: Catalogue) -> Iterator[Chart]:
-    systems = list(dict.fromkeys(one.result.facts.get("system") for one in rows))
+def _bars(title: str, rows: list[Placed], systems: list[str | None], catalogue: Catalogue) -> Iterator[Chart]:
     bars = [
         (
             f"{setup_label(one.result, catalogue)} {model_variant(one.result)}".strip()
@@ -136,7 +139,7 @@ def _bars(title: str, rows: list[Placed], catalogue: Catalogue) -> Iterator[Char
         yield Bars(title, f"Tokens/s/GPU of {title}. {values}.", METRICS[_RATE].unit, part)
 
 
-def _histories(rows: list[Placed], catalogue: Catalogue) -> Iterator[Chart]:
+def _histories(rows: list[Placed], systems: list[str | None], catalogue: Catalogue) -> Iterator[Chart]:
     """For each page, the best row of each set-up in each version."""
     for page in {one.page.name: one.page for one in rows}.values():
         own = [one for one in rows if one.page is page and is_version(one.edition.release)]
@@ -144,12 +147,13 @@ def _histories(rows: list[Placed], catalogue: Catalogue) -> Iterator[Chart]:
         for one in sorted(own, key=lambda one: (release_key(one.edition.release), one.rate)):
             best.setdefault(_set_up(one.result, catalogue), {})[one.edition.release] = one.row
         lines = [(label, list(line.values())) for label, line in sorted(best.items()) if len(line) > 1]
+        colours = {label: systems.index(line[0].result.facts.get("system")) for label, line in lines}
+        lines.sort(key=lambda line: colours[line[0]])
         releases = sorted({one.edition.release for one in own}, key=release_key)
         for start in range(0, len(lines), _MOST_LINES):
             title = f"{page.title}: the fastest row of each release"
-            yield from filter(
-                None, [history_chart(title, dict(lines[start : start + _MOST_LINES]), releases)]
-            )
+            if chart := history_chart(title, dict(lines[start : start + _MOST_LINES]), releases):
+                yield replace(chart, colours=tuple(colours[label] for label, _, _ in chart.series))
 
 
 def _releases(rows: list[Placed], paths: Paths, at: str) -> list[str]:

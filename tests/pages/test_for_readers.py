@@ -1,5 +1,7 @@
 """Model pages, archives, evidence and a version's own site."""
 
+import re
+
 import pytest
 
 from support.sandbox import H100, megatron_log, tables
@@ -90,3 +92,13 @@ def test_annotations_have_paths_from_the_repositorys_root(nowhere):
     nowhere.write("bench/recipes/own.yaml", "job: {colour: red}")
     printed = type(nowhere)(nowhere.root / "bench")("lint", "--format", "github", status=1).out
     assert printed.startswith("::error file=bench/recipes/own.yaml,line=1")
+
+
+def test_a_system_has_one_colour_in_all_charts_of_a_models_page(project):
+    project.add_run("v2")
+    for release in ("v1", "v2"):
+        project.add_run(release, facts=H100 | {"system": "gb200"})
+    links = re.findall(r"\]\((\S+\.svg)\)", project.page("models/llama-3-8b"))
+    bars, history = (project.read(f"docs/performance/models/{link}") for link in links)
+    h100, gb200 = re.findall(r'<rect [^>]*fill="(#\w+)"', bars)
+    assert set(re.findall(r'stroke="(#\w+)"', history)) == {gb200} != {h100}
