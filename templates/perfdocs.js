@@ -56,13 +56,19 @@
     });
   }
 
+  // A line of the list of models has one system's figure and names the others, so "H100 FP8" must not
+  // be pieced together from both.
+  const listsModels = (table) => [...table.tHead.rows[0].cells].some((cell) => label(cell) === "Fastest on");
+  const isSearched = (table, at) => !listsModels(table) || /^(Model|Systems)$/.test(label(table.tHead.rows[0].cells[at]));
+
   function matcher(query, table, heading) {
     const counted = /(?<![\w.,])([\d,]+)\s*gpus?\b/gi;
     const counts = [...query.matchAll(counted)].map((found) => found[1].replaceAll(",", ""));
     const words = query.replace(counted, " ").split(/\s+/).map(pieces).filter((word) => word.length);
     const column = [...table.tHead.rows[0].cells].findIndex((cell) => /^#?[- ]?GPUs$/i.test(label(cell)));
     return (row) => {
-      const texts = [...row.cells].map((cell) => label(cell.querySelector("sup") ? cell.firstChild : cell));
+      const searched = [...row.cells].filter((_, at) => isSearched(table, at));
+      const texts = searched.map((cell) => label(cell.querySelector("sup") ? cell.firstChild : cell));
       const cells = [heading, ...texts].map(pieces);
       const gpus = column < 0 ? [...texts.join(" ").matchAll(counted)].map((found) => found[1]) : [texts[column]];
       return (
@@ -79,7 +85,8 @@
 
   function filterBox(table, heading, number) {
     const box = Object.assign(document.createElement("div"), { className: "perfdocs-filter" });
-    const input = Object.assign(document.createElement("input"), { type: "search", placeholder: "Filter rows" });
+    const placeholder = listsModels(table) ? "Filter by model or system" : "Filter rows";
+    const input = Object.assign(document.createElement("input"), { type: "search", placeholder });
     const count = document.createElement("span");
     const key = `perfdocs filter ${location.pathname} ${number}`;
     input.setAttribute("aria-label", "Filter the rows of this table");

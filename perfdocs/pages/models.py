@@ -176,7 +176,8 @@ def overview(
                 "link": relative(model.file, at),
                 "rows": len(model.rows),
                 "rate": best.rate or None,
-                "setup": setup_label(best.result, catalogue),
+                "is_rl": best.result.family == "rl",
+                "setup": setup_label(best.result, catalogue) + " (RL)" * (best.result.family == "rl"),
                 "source": link(best.result.kind, source) if source else best.result.kind,
                 "systems": ", ".join(
                     dict.fromkeys(filter(None, (system_label(one.result, catalogue) for one in newest)))

@@ -221,7 +221,7 @@ class Renderer:
                     "link": relative(self._paths.page(page.name), at),
                     "release": page.head and page.head.release,
                     "rows": ", ".join(f"{kinds.count(kind)} {kind}" for kind in sorted(set(kinds))) or "none",
-                    "sections": ", ".join(group.title for group in groups),
+                    "sections": "; ".join(group.title for group in groups),
                 }
             )
         series = [

@@ -102,3 +102,10 @@ def test_a_system_has_one_colour_in_all_charts_of_a_models_page(project):
     bars, history = (project.read(f"docs/performance/models/{link}") for link in links)
     h100, gb200 = re.findall(r'<rect [^>]*fill="(#\w+)"', bars)
     assert set(re.findall(r'stroke="(#\w+)"', history)) == {gb200} != {h100}
+
+
+def test_the_index_keeps_apart_sections_whose_names_hold_commas(project):
+    project.add_run("v1")
+    project.add_run("v1", facts={"model": "llama3-8b", "system": "gb200"}, gpus=16)
+    page = project.page("index")
+    assert "| H100 BF16; GB200" in page and "(RL)" not in page

@@ -255,3 +255,14 @@ def test_hostile_text_is_shown_and_never_run(browser, project):
         page.goto(page.get_by_role("link", name="measured").last.evaluate("link => link.href"))
         assert page.locator("pre").last.inner_text().strip().endswith(HOSTILE)
         assert page.locator("a[href^=javascript]").count() == 0
+
+
+def test_the_list_of_models_marks_rl_and_is_filtered_by_model_and_system(browser, address):
+    with tab(browser, address) as page:
+        page.goto("/")
+        table, box = page.locator(".perfdocs-table").first, page.get_by_placeholder("by model or system")
+        box.fill("llama 3.1 8B h100")
+        assert _column(table, "Fastest on") == ["GB200 BF16, 8 GPUs, 1-step off (RL)"]
+        expect(page.get_by_role("article")).to_contain_text("includes the time to generate")
+        box.fill("h100 fp8")
+        assert _column(table, "Fastest on") == []
