@@ -9,6 +9,7 @@
     release: "release",
   };
   const SIZES = { k: 1e3, m: 1e6, b: 1e9, t: 1e12 };
+  const AMOUNTS = { tokens: "a number of tokens, such as 15T", gpus: "a number of GPUs, such as 1024" };
   const MOST_ROWS = 200;
 
   function make(tag, properties = {}, ...children) {
@@ -22,11 +23,15 @@
     return value.toLocaleString("en", value >= 100 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 3 });
   }
 
-  // Such as 15T, 2e12 or 1,024.
+  // Such as 15T, 15 trillion, 2e12 or 1,024.
   function amount(text) {
-    const found = /^(\d+\.?\d*(?:e\d+)?) ?([kmbt]?)$/i.exec((text ?? "").trim().replace(/,(?=\d{3})/g, ""));
-    return (found && found[1] * (SIZES[found[2].toLowerCase()] ?? 1)) || null;
+    const found = /^(\d+\.?\d*(?:e\d+)?) ?([kmbt]?|million|billion|trillion)$/i.exec((text ?? "").trim().replace(/,(?=\d{3})/g, ""));
+    return (found && found[1] * (SIZES[found[2].charAt(0).toLowerCase()] ?? 1)) || null;
   }
+
+  const unread = (choice) => Object.keys(AMOUNTS).filter((key) => choice.get(key)?.trim() && !amount(choice.get(key)));
+  // A GPU count that cannot be read must not pass for the row's own.
+  const hasEstimate = (choice) => amount(choice.get("tokens")) && !unread(choice).length;
 
   function linkTo(text, target, base) {
     if (/^https?:/i.test(target)) return make("a", { href: target }, text);
@@ -49,18 +54,21 @@
     const bar = (rate) => make("span", { className: "perfdocs-bar", style: `width: ${(100 * rate) / fastest || 0}%` });
     const days = (row) => {
       const rate = row.is_rl ? null : row.tokens_per_s_per_gpu * (gpus ?? row.gpus);
-      return rate ? `\u2248 ${figure(tokens / rate / 86400)}` : "n/a";
+      if (!rate) return "n/a";
+      const count = tokens / rate / 86400;
+      return count < 0.01 ? "< 0.01" : `\u2248 ${figure(count)}`;
     };
     const notes = [...new Set(rows.flatMap((row) => row.notes))];
     const marks = (row) => make("sup", {}, ` ${row.notes.map((note) => notes.indexOf(note) + 1)}`);
     const columns = [
       ["Benchmark", "left", (row) => [linkTo(row.model, row.model_page, base), make("br"), row.setup]],
       ["Tokens / sec / GPU", "right", (row) => [figure(row.tokens_per_s_per_gpu), bar(row.tokens_per_s_per_gpu)]],
-      ...(tokens ? [["Days to train (estimate)", "right", (row) => [days(row)]]] : []),
+      ...(hasEstimate(choice) ? [["Days to train (estimate)", "right", (row) => [days(row)]]] : []),
       ["Task", "left", (row) => [row.task]],
       ["#-GPUs", "right", (row) => [figure(row.gpus)]],
       ["GBS", "right", (row) => [figure(row.global_batch_size)]],
       ["Sequence Length", "right", (row) => [figure(row.seq_length)]],
+      ["Training [TP,CP,EP,PP,VPP]", "left", (row) => [row.layout ?? "n/a"]],
       ["Release", "left", (row) => [linkTo(row.release, row.page, base)]],
       ["Source", "left", (row) => [linkTo(row.kind, row.source, base), marks(row)]],
     ];
@@ -74,13 +82,12 @@
 
   function remarks(rows, choice) {
     const differing = Object.keys(LIKENESS).filter((key) => new Set(rows.map((row) => row[key])).size > 1);
-    const unread = ["tokens", "gpus"].filter((key) => choice.get(key) && !amount(choice.get(key)));
     return [
       rows.length ? `${rows.length} ${rows.length > 1 ? "rows" : "row"}.` : "No row has all of these. Untick something.",
       rows.length > MOST_ROWS && `The first ${MOST_ROWS} are shown.`,
       differing.length && `They are not like for like: they differ in ${differing.map((key) => LIKENESS[key]).join(", ")}.`,
-      ...unread.map((key) => `"${choice.get(key)}" is no number. Write it as in 15T or 1024.`),
-      amount(choice.get("tokens")) &&
+      ...unread(choice).map((key) => `In place of "${choice.get(key)}", write ${AMOUNTS[key]}.`),
+      rows.length && hasEstimate(choice) &&
         "Days are an estimate at each row's own speed. Another GPU count changes that speed, and restarts add time.",
     ].filter(Boolean).join(" ");
   }
@@ -93,7 +100,17 @@
     return make("details", { className: "perfdocs-picker" }, make("summary"), make("div", {}, ...options));
   }
 
+  // From a model's page, the explorer opens on that model. Sphinx would refuse the query in Markdown.
+  function carryModel() {
+    const link = document.querySelector('h1 + p a[href="../explorer/"], h1 + p a[href="explorer.html"]');
+    if (!link) return;
+    const title = link.closest("p").previousElementSibling.cloneNode(true);
+    title.querySelector(".headerlink")?.remove();
+    link.search = new URLSearchParams({ model: title.textContent.trim() });
+  }
+
   async function start() {
+    carryModel();
     const data = document.querySelector('a[href$="all-rows.json"]');
     if (!data || data.dataset.started) return;
     data.dataset.started = "yes";

@@ -56,6 +56,7 @@ def _source(record: RowValues) -> Markup:
     return Markup(f"{kind}{stale}{marks}")
 
 
+training_layout = _layout("parallel", "training[TP,CP,EP,PP,VPP]", ("tp", "cp", "ep", "pp", "vp"))
 _IN_WORDS: dict[str, Callable[[RowValues], str | None]] = {
     "task": _of("task", task_label),
     "model": lambda record: _printed(record, "model") or record.get("model_label"),
@@ -93,7 +94,7 @@ COLUMNS: dict[str, Column] = {
         "Training [TP,CP,EP,PP,VPP]",
         "Tensor, context, expert, pipeline and virtual pipeline parallel sizes of training.",
         False,
-        _layout("parallel", "training[TP,CP,EP,PP,VPP]", ("tp", "cp", "ep", "pp", "vp")),
+        training_layout,
     ),
     "scaling_efficiency": Column(
         "Scaling efficiency",

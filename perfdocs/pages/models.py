@@ -13,6 +13,7 @@ from perfdocs.model.metrics import METRICS, format_number
 from perfdocs.model.releases import is_version, release_key
 from perfdocs.pages.by_model import ALL_ROWS, EXPLORER, ModelRows, Placed, task_of
 from perfdocs.pages.charts import Bars, Chart, history_chart
+from perfdocs.pages.columns import training_layout
 from perfdocs.pages.frames import rows_frame
 from perfdocs.pages.labels import (
     model_variant,
@@ -27,6 +28,7 @@ from perfdocs.pages.one_formula import by_one_formula, mixes_trainers
 from perfdocs.pages.output import Files, chart_links
 from perfdocs.pages.paths import Paths
 from perfdocs.pages.sections import footnoted, platform_order
+from perfdocs.results.cited import Cited
 from perfdocs.results.editions import Results
 from perfdocs.results.load import Result
 from perfdocs.results.row_notes import notes_of
@@ -193,6 +195,7 @@ def all_rows(models: Sequence[ModelRows], catalogue: Catalogue, paths: Paths, au
 
     def record(model: ModelRows, one: Placed) -> dict[str, Any]:
         result = one.result
+        printed = result.printed if isinstance(result, Cited) else {}
         return {
             "model": model.label,
             "system": system_label(result, catalogue) or "Unknown",
@@ -204,6 +207,7 @@ def all_rows(models: Sequence[ModelRows], catalogue: Catalogue, paths: Paths, au
             "kind": result.kind,
             "is_rl": result.family == "rl",
             **{key: result.facts.get(key) for key in ("gpus", "global_batch_size", "seq_length")},
+            "layout": training_layout({**result.facts, "printed": printed}),
             _RATE: one.rate or None,
             "notes": [*notes_of(one.row), *audited.get(result, ())],
             "model_page": relative(model.file, at),

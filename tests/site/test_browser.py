@@ -161,12 +161,15 @@ def test_the_filter_knows_counts_and_spellings_and_survives_going_back(browser, 
         assert _column(table, "Model") == ["Qwen3_30B_a3B"]
 
 
-def test_search_leads_to_the_models_page_first(browser, address):
+@pytest.mark.parametrize(
+    ("words", "path"), [("Qwen3_30B_a3B", "qwen3-30b-a3b"), ("days to train", "explorer")]
+)
+def test_search_leads_to_the_page_that_answers_first(browser, address, words, path):
     with tab(browser, address) as page:
         page.goto("/")
-        page.get_by_placeholder("Search").press_sequentially("Qwen3_30B_a3B")
+        page.get_by_placeholder("Search").press_sequentially(words)
         first = page.locator(".md-search-result__link").first
-        expect(first).to_have_attribute("href", re.compile("models/qwen3-30b-a3b"), timeout=30_000)
+        expect(first).to_have_attribute("href", re.compile(f"models/{path}"), timeout=30_000)
 
 
 def test_the_explorer_compares_estimates_and_is_shared_by_its_address(browser, address):
@@ -266,3 +269,30 @@ def test_the_list_of_models_marks_rl_and_is_filtered_by_model_and_system(browser
         expect(page.get_by_role("article")).to_contain_text("includes the time to generate")
         box.fill("h100 fp8")
         assert _column(table, "Fastest on") == []
+
+
+def test_the_explorer_opens_on_the_model_that_led_to_it_and_tells_layouts_apart(browser, address):
+    with tab(browser, address) as page:
+        page.goto("/performance/models/6.7b-dense/")
+        page.get_by_role("article").get_by_role("link", name="explorer").click()
+        expect(page.get_by_role("status").last).to_contain_text("4 rows.")
+        layouts = _column(page.locator(".perfdocs-table"), "Training [TP,CP,EP,PP,VPP]")
+        assert len(set(layouts)) == 2
+
+
+@pytest.mark.parametrize(
+    ("query", "days", "words"),
+    [
+        ("tokens=15 trillion", "\u2248 543", "Days are an estimate"),
+        ("tokens=15", "< 0.01", "Days are an estimate"),
+        ("tokens=15T&gpus=0", None, 'In place of "0", write a number of GPUs'),
+        ("tokens=lots", None, 'In place of "lots", write a number of tokens'),
+    ],
+)
+def test_the_explorer_estimates_only_from_amounts_that_it_can_read(browser, address, query, days, words):
+    with tab(browser, address) as page:
+        row = "model=Qwen3 30B-A3B&system=GB200&release=Megatron-Bridge 26.08"
+        page.goto(f"/performance/models/explorer/?{row}&{query}")
+        expect(page.get_by_role("status").last).to_contain_text(words)
+        cells = page.locator(".perfdocs-table td").all_text_contents()
+        assert [cell for cell in cells if cell[0] in "\u2248<"] == ([days] if days else [])
