@@ -166,7 +166,7 @@ def run_charts(result: Measured, steps: Steps) -> Iterator[Chart]:
     for name in ("loss", "reward"):
         if len(logged := (series := _series("", numbers, column(steps, name)))[2]) > 1:
             description = f"{name.title()} at each step, from {logged[0]:.3g} to {logged[-1]:.3g}."
-            yield Lines(name.title(), description, "Step", name, (series,), from_zero=False)
+            yield Lines(name.title(), description, "Step", "", (series,), from_zero=False)
     stages = sorted(result.stages.items(), key=lambda stage: -stage[1])[:12]
     if bars := tuple((name, seconds, 0) for name, seconds in stages if seconds > 0):
         times = "; ".join(f"{name}: {format_number(seconds)}" for name, seconds, _ in bars)

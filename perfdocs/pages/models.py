@@ -13,8 +13,8 @@ from perfdocs.model.metrics import METRICS, format_number
 from perfdocs.model.releases import is_version, release_key
 from perfdocs.pages.by_model import ALL_ROWS, EXPLORER, ModelRows, Placed, task_of
 from perfdocs.pages.charts import Bars, Chart, history_chart
-from perfdocs.pages.columns import training_layout
-from perfdocs.pages.frames import rows_frame
+from perfdocs.pages.columns import COLUMNS, training_layout
+from perfdocs.pages.frames import family_of, rows_frame
 from perfdocs.pages.labels import (
     model_variant,
     platform_label,
@@ -101,7 +101,20 @@ def model_context(results: Results, model: ModelRows, audited: Audited) -> tuple
             }
         )
     explorer = relative(paths.model(f"{EXPLORER}.md"), model.file)
-    return {"model": model.label, "sections": sections, "explorer_page": explorer}, files
+    context = {"model": model.label, "sections": sections, "explorer_page": explorer}
+    return context | {"nomenclature": _nomenclature(sections, model.newest)}, files
+
+
+def _nomenclature(sections: list[dict[str, Any]], rows: list[Placed]) -> list[tuple[str, str]]:
+    terms = {
+        COLUMNS[key].heading_for(family_of(section["results"])): COLUMNS[key].meaning
+        for section in sections
+        for key in (*section["columns"], "source")
+        if key in COLUMNS
+    }
+    if any("generation.off_policy_steps" in one.result.facts for one in rows):
+        terms["On policy, N-step off"] = COLUMNS["generation.off_policy_steps"].meaning
+    return list(terms.items())
 
 
 def _table(results: Results, placed: list[Placed], audited: Audited, at: str) -> dict[str, Any]:
@@ -121,6 +134,7 @@ def _table(results: Results, placed: list[Placed], audited: Audited, at: str) ->
         "columns": ["Set-up", *known, "Release"],
         "notes": notes,
         "one_formula": mixes_trainers(rows),
+        "has_bracketed": any(key in own for own in frame["bracketed"] for key in known),
     }
 
 

@@ -109,3 +109,17 @@ def test_the_index_keeps_apart_sections_whose_names_hold_commas(project):
     project.add_run("v1", facts={"model": "llama3-8b", "system": "gb200"}, gpus=16)
     page = project.page("index")
     assert "| H100 BF16; GB200" in page and "(RL)" not in page
+
+
+def test_a_models_page_explains_its_headings_and_brackets(project):
+    for release, rate, is_explained in (("v1", "900", False), ("v2", "900 (850)", True)):
+        table = project.write("t.md", PUBLISHED + f"| llama3-8b | H100 | FP8 | 8 | {rate} |\n")
+        project("cite", table, "--source", "https://example.com/t", "--release", release)
+        page = project.page("models/llama-3-8b")
+        assert ("A value in brackets" in page) == is_explained
+    assert "- **#-GPUs**: The number of devices" in page and "On policy" not in page
+
+
+def test_evidence_without_a_log_says_where_to_get_the_one_that_its_command_reads(project):
+    run = project.add_run("v1", "--keep", "figures", "--source", "https://example.com/a.log")
+    assert "again from [its published log](https://example.com/a.log):" in evidence(project, run)
