@@ -162,7 +162,7 @@ def test_the_filter_knows_counts_and_spellings_and_survives_going_back(browser, 
 
 
 @pytest.mark.parametrize(
-    ("words", "path"), [("Qwen3_30B_a3B", "qwen3-30b-a3b"), ("days to train", "explorer")]
+    ("words", "path"), [("Qwen3_30B_a3B", "qwen3-30b-a3b"), ("estimate days", "explorer")]
 )
 def test_search_leads_to_the_page_that_answers_first(browser, address, words, path):
     with tab(browser, address) as page:
@@ -296,3 +296,11 @@ def test_the_explorer_estimates_only_from_amounts_that_it_can_read(browser, addr
         expect(page.get_by_role("status").last).to_contain_text(words)
         cells = page.locator(".perfdocs-table td").all_text_contents()
         assert [cell for cell in cells if cell[0] in "\u2248<"] == ([days] if days else [])
+
+
+def test_on_a_phone_a_remark_out_of_sight_does_not_stretch_its_row(browser, address):
+    with tab(browser, address, 375) as page:
+        page.goto("/performance/changes/")
+        rows = page.locator(".perfdocs-table").first.locator("tbody tr")
+        heights = rows.evaluate_all("all => all.map(one => one.offsetHeight)")
+        assert max(heights) < 2 * min(heights)
