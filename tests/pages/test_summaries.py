@@ -52,7 +52,8 @@ def test_the_newest_version_heads_the_page(project):
     page = project.page()
     assert "Release **v0.10**" in page
     assert all(f"(archive/training/{release}.md)" in page for release in ("v0.9", "nightly"))
-    assert [path.name for path in (project.root / "docs/performance/charts/runs").glob("*/")] == ["v0.10"]
+    charted = {path.name for path in (project.root / "docs/performance/charts/runs").glob("*/")}
+    assert charted == {"v0.9", "v0.10", "nightly"}
 
 
 def test_repeats_show_as_the_median_run_with_their_range(project):

@@ -55,7 +55,7 @@ def test_a_row_leads_to_its_evidence_and_log(browser, address):
         page.goto("/")
         page.get_by_role("article").get_by_role("link", name="Measured by perfdocs").click()
         page.wait_for_url("**/measured/")
-        row = page.get_by_role("row").filter(has_text="Toy Llama")
+        row = page.get_by_role("row").filter(has_text="Toy Llama").first
         table = page.locator("table").filter(has=row)
         rate = _column(table, "Tokens / sec / GPU")[_column(table, "Model").index("Toy Llama")]
         row.get_by_role("link", name="measured").click()
