@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +55,7 @@ class PerfdocsPlugin(BasePlugin[PluginConfig]):
         self._rendered: tuple[Project, Overlay] | None = None
         # What stopped the last render of a preview.
         self._problem: str | None = None
+        self._watching = ExitStack()
 
     def on_startup(self, *, command: str, dirty: bool) -> None:
         # Having this hook also keeps the instance, and so its last good render, between rebuilds.
@@ -77,7 +79,7 @@ class PerfdocsPlugin(BasePlugin[PluginConfig]):
 
     def on_serve(self, server: LiveReloadServer, /, *, config: MkDocsConfig, **_: Any) -> None:
         if root := find_root(_folder(config)):
-            server.watch(str(watch_inputs(root)))
+            server.watch(str(self._watching.enter_context(watch_inputs(root))))
         build, usual_page = server.builder, server.error_handler
 
         def rebuild() -> None:
@@ -93,6 +95,9 @@ class PerfdocsPlugin(BasePlugin[PluginConfig]):
             return (head + self._banner()).encode()
 
         server.builder, server.error_handler = rebuild, error_page
+
+    def on_shutdown(self) -> None:
+        self._watching.close()
 
     def on_page_content(self, html: str, /, **_: Any) -> str:
         return self._banner() + html if self._problem else html

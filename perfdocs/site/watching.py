@@ -2,25 +2,25 @@
 
 import os
 import threading
-import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from perfdocs.project.locate import SETTINGS_FILE
-from perfdocs.project.project import scratch_folder, settings_or_defaults
+from perfdocs.project.project import settings_or_defaults
 
 _PAUSE_SECONDS = 0.5
 
 
-def watch_inputs(root: Path) -> Path:
-    """Returns a file that is touched whenever one of them has changed."""
-    (signal := scratch_folder(root, "watch") / "changed").touch()
+@contextmanager
+def watch_inputs(root: Path) -> Iterator[Path]:
+    """Gives a file, this preview's own, that is touched whenever one of them has changed."""
+    stop = threading.Event()
 
-    def poll(seen: int) -> None:
+    def poll(signal: Path, seen: int) -> None:
         is_pending = False
-        while True:
-            time.sleep(_PAUSE_SECONDS)
+        while not stop.wait(_PAUSE_SECONDS):
             seen, before = _state(root), seen
             # A command that writes many files causes one rebuild, when it is done.
             if is_pending and seen == before:
@@ -28,8 +28,13 @@ def watch_inputs(root: Path) -> Path:
                     signal.touch()
             is_pending = seen != before
 
-    threading.Thread(target=poll, args=[_state(root)], daemon=True).start()
-    return signal
+    with TemporaryDirectory(prefix="perfdocs-") as folder:
+        (signal := Path(folder, "changed")).touch()
+        threading.Thread(target=poll, args=[signal, _state(root)], daemon=True).start()
+        try:
+            yield signal
+        finally:
+            stop.set()
 
 
 def _state(root: Path) -> int:
