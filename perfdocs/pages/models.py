@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import PurePosixPath
 from typing import Any
 
 import pandas as pd
@@ -95,7 +96,7 @@ def model_context(results: Results, model: ModelRows, audited: Audited) -> tuple
                 **_table(results, newest, audited, model.file),
                 "differences": differences(newest),
                 "charts": chart_links(
-                    charts, ("by-model", model.file.rpartition("/")[2], task), paths, model.file, files
+                    charts, ("by-model", PurePosixPath(model.file).stem, task), paths, model.file, files
                 ),
                 "releases": _releases(own, paths, model.file),
             }

@@ -146,9 +146,7 @@ def test_a_folder_of_golden_values_is_imported_case_by_case(project):
 
 def pages_of(project, pattern):
     project("render")
-    return "".join(
-        path.read_text() for path in sorted((project.root / "docs").rglob(pattern)) if path.is_file()
-    )
+    return "".join(path.read_text() for path in sorted((project.root / "docs").rglob(pattern)))
 
 
 def test_the_evidence_says_where_each_fact_came_from_and_what_is_unknown(project):

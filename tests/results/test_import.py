@@ -127,6 +127,9 @@ def test_no_name_leads_out_of_results(project, tmp_path):
     assert {path.relative_to(project.root).as_posix() for path in project.root.rglob("*out*")} == {
         f"results/v1/{run['name']}",
         f"docs/performance/evidence/v1/{run['name']}-{run['id']}.md",
+        "docs/performance/models/out.md",
+        "docs/performance/charts/by-model/out",
+        "docs/performance/charts/by-model/out/pretrain/out-pre-training.svg",
     }
 
 
