@@ -93,10 +93,8 @@ def test_only_a_table_with_a_value_gets_the_column(power):
     power.recipes(job=JOB, other=JOB | {"system": "gb200"})
     store(power, "v1", **MILLIWATTS)
     store(power, "v1", recipe="other")
-    assert {row["System"]: "Power (W)" in row for row in rows(unrendered_page(power))} == {
-        "H100": True,
-        "GB200": False,
-    }
+    has_column = {title: "Power (W)" in row for title, (row,) in tables(unrendered_page(power)).items()}
+    assert has_column == {"H100 BF16": True, "GB200 BF16": False}
 
 
 @pytest.mark.parametrize(("columns", "value"), [(["model"], None), (["model", "power_w"], "612")])

@@ -283,7 +283,7 @@ def test_the_workflow_publishes_only_in_a_project_of_its_own_or_as_the_guide_add
     subprocess.run([program("actionlint"), guest.root / WORKFLOW], check=True)
     workflow = yaml.safe_load(guest.read(WORKFLOW))
     # YAML 1.1 reads the key `on` as true.
-    assert (list(workflow[True]), "publish" in guest.read(WORKFLOW)) == (["pull_request"], False)
+    assert (list(workflow[True]), "publish" in guest.read(WORKFLOW)) == (["pull_request", "schedule"], False)
     guide = (REPOSITORY / "docs/guides/publish.md").read_text()
     assert workflow["jobs"] | yaml.safe_load(re.search(r"```yaml\n(.*?)```", guide, re.S)[1]) == own["jobs"]
     writer = workflow["jobs"]["comment"]

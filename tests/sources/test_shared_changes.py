@@ -124,13 +124,14 @@ def test_the_report_opens_with_a_new_mistake_and_leaves_out_an_old_one(rl):
 
 
 def test_each_suggested_run_command_asks_for_a_cluster(rl):
+    rl("render")
+    (evidence,) = (rl.root / "docs/performance/evidence").rglob("*.md")
+    assert "--on CLUSTER --force" in evidence.read_text()
     append(rl, RL_BASE, "seed: 3\n")
     assert "--release RELEASE --on CLUSTER" in rl("diff", "HEAD").out
     rl("render")
     done = rl("check", "--release", "v1", status=1)
     assert "perfdocs run grpo-0 --release v1 --on CLUSTER" in done.out + done.err
-    (evidence,) = (rl.root / "docs/performance/evidence").rglob("*.md")
-    assert "--on CLUSTER --force" in evidence.read_text()
 
 
 def test_a_renamed_recipe_is_told_from_a_new_one(rl):

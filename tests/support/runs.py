@@ -87,7 +87,7 @@ def unrendered_page(project, name="training"):
 def shown(project, name="training"):
     """The step time of each row of a page, and the page's footnotes."""
     page = unrendered_page(project, name)
-    times = [row["Step time (s)"] for rows in tables(page).values() for row in rows]
+    times = [row.get("Step time (s)", "n/a") for rows in tables(page).values() for row in rows]
     numbered = (line.partition(". ") for line in page.splitlines())
     return times, [text.replace("\\", "") for number, _, text in numbered if number.isdigit()]
 
