@@ -87,7 +87,7 @@ class TorchtitanReader(ConsoleReader):
             "ixed_precision_param": self._precision,
             "precision training is dis": self._precision,
             "ModelArgs(": self._sizes,
-            "ing the checkpoint": self._checkpoint,
+            **dict.fromkeys(("Saving the checkpoint", "Staging the checkpoint"), self._checkpoint),
         }
 
     def _job_starts(self, text: str, number: int) -> None:
@@ -154,9 +154,8 @@ class TorchtitanReader(ConsoleReader):
             self.note(number, values={"unmixed": True}, starts_launch=False)
 
     def _checkpoint(self, text: str, number: int) -> None:
-        if re.search(r"(?:Saving|Staging) the checkpoint", text):
-            self.used[number] = None
-            self._saves.append(number)
+        self.used[number] = None
+        self._saves.append(number)
 
     def facts(self, settings: Mapping[str, Any]) -> Mapping[str, Any]:
         # Without mixed precision, the setting for it says nothing.

@@ -72,6 +72,7 @@ class Markers(Listener):
 def _searcher(markers: tuple[str, ...]) -> Callable[[bytes], list[tuple[int, int, int]]]:
     """Gives each match as its marker's index, start and end."""
     # With more than 64 patterns, the library drops its SIMD search and is several times slower.
+    # It tries a pattern wherever the first four bytes stand, so these should be rare in logs.
     patterns = [marker.encode() for marker in markers]
     return BytesAhoCorasick(patterns, MatchKind.LeftmostLongest, Implementation.DFA).find_matches_as_indexes
 

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt
 
 from perfdocs.model.facts import FACT_KEYS, Facts
+from perfdocs.model.kept import Keep
 from perfdocs.model.metrics import METRICS
 from perfdocs.project.harmless import checked_setting
 from perfdocs.util.files import slug
@@ -94,8 +95,6 @@ Address = Annotated[Shown, AfterValidator(_address)]
 ProjectPath = Annotated[Text, AfterValidator(_inside_project)]
 Folder = Annotated[Text, AfterValidator(lambda path: "." if path in (".", "./") else _inside_project(path))]
 Reason = Annotated[Shown, AfterValidator(_reason)]
-# What is kept of a log.
-Keep = Literal["full", "used", "none", "figures"]
 
 
 class Selection(Strict):

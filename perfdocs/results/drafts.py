@@ -13,10 +13,10 @@ from perfdocs.logs.reader import Reader
 from perfdocs.logs.reading import read_job
 from perfdocs.measure.method import Method
 from perfdocs.model.catalogue import Catalogue
+from perfdocs.model.kept import Keep
 from perfdocs.model.steps import column
 from perfdocs.model.to_target import started_at
 from perfdocs.project.plugins import Plugins
-from perfdocs.project.settings import Keep
 from perfdocs.recipes.recipe import StoredRecipe
 from perfdocs.results.few_columns import for_figures
 from perfdocs.results.identity import report_key, stated_by

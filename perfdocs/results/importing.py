@@ -9,9 +9,9 @@ from perfdocs.logs.detect import on_disk
 from perfdocs.logs.folders import JobLogs
 from perfdocs.logs.reader import Reader
 from perfdocs.measure.method import Method
+from perfdocs.model.kept import Keep
 from perfdocs.model.releases import checked_release
 from perfdocs.project.project import Project
-from perfdocs.project.settings import Keep
 from perfdocs.recipes.book import load_book
 from perfdocs.recipes.recipe import Recipe, method_of
 from perfdocs.results.citing import checked_address

@@ -14,8 +14,8 @@ from perfdocs.logs.used import needed_keys, used_lines
 from perfdocs.logs.wandb.extract import extract
 from perfdocs.logs.wandb.readers import is_run_file
 from perfdocs.model.facts import clean_facts
+from perfdocs.model.kept import Keep
 from perfdocs.project.plugins import Plugins
-from perfdocs.project.settings import Keep
 from perfdocs.results.measured import LogIdentity
 from perfdocs.util import limits
 from perfdocs.util.secrets import Scrubber

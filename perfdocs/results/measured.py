@@ -16,9 +16,9 @@ from perfdocs.measure.window import Window
 from perfdocs.model.architecture import contradicted_sizes
 from perfdocs.model.catalogue import spelling_free
 from perfdocs.model.facts import DEFINING_KEYS, TASK_VARIANTS, Facts, nested_facts
+from perfdocs.model.kept import Keep
 from perfdocs.model.metrics import METRICS
 from perfdocs.project.harmless import Harmless
-from perfdocs.project.settings import Keep
 from perfdocs.recipes.recipe import Change, Recipe, StoredRecipe, facts_of, fingerprint
 from perfdocs.results.result import Described
 from perfdocs.util.files import digest

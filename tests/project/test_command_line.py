@@ -30,7 +30,7 @@ def test_start_up_imports_nothing_heavy(nowhere, arguments):
     command = [sys.executable, "-X", "importtime", "-m", "perfdocs", *arguments]
     done = subprocess.run(command, cwd=nowhere.root, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert imported & {"typer", "pandas", "mkdocs", "matplotlib", "torch"} == {"typer"}
+    assert imported & {"typer", "pandas", "mkdocs", "yaml", "torch"} == {"typer"}
 
 
 def test_init_overwrites_nothing(nowhere):
