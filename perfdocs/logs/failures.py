@@ -27,7 +27,6 @@ _MARKERS = (
     *("out of memory", "Watchdog caught", "Error: ", "Error in async", "Segmentation fault", "Fatal Python"),
     *("KeyboardInterrupt", "xiting program ", "Traceback (most", "srun: error: "),
 )
-_METRIC = re.compile(r"\W{0,8}\w+ \w+ Error: [-\d.]+\n")
 _KEPT = 20_000
 
 
@@ -44,10 +43,11 @@ class Failures(Listener):
     def handlers(self) -> dict[str, Handler]:
         return dict.fromkeys(_MARKERS, self._line)
 
+    def false_alarms(self) -> tuple[str, ...]:
+        # A metric that comes with every step of RL.
+        return ("KL Error: ",)
+
     def _line(self, text: str, number: int) -> None:
-        # A metric, such as "KL Error: 0.01", comes with every step.
-        if _METRIC.fullmatch(text):
-            return
         text = without_prefix(text)
         for rank, pattern in enumerate(_PATTERNS):
             if match := pattern.search(text):

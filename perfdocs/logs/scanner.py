@@ -44,6 +44,10 @@ class Listener:
         """Markers of all other lines of interest, and what to call with them."""
         return {}
 
+    def false_alarms(self) -> tuple[str, ...]:
+        """Frequent texts that end in one of its markers and mean nothing. The search steps over them."""
+        return ()
+
     def follows_from(self) -> tuple[str, ...]:
         """For a format that is dense with markers of its own, which would slow the search for everyone.
 
@@ -93,6 +97,8 @@ class Scanner:
         for listener in self._listeners:
             for marker, locator in listener.locators().items():
                 routes.setdefault(marker, ([], []))[0].append(locator)
+            for text in listener.false_alarms():
+                routes.setdefault(text, ([], []))
             handlers = listener.handlers()
             if listener not in self._followers:
                 handlers |= dict.fromkeys(listener.follows_from(), partial(self._enlist, listener))
@@ -150,6 +156,8 @@ class Scanner:
         locators: list[Locator] = []
         handlers: list[Handler] = []
         for marker, position, _ in self._search(chunk):
+            if not any(self._routes[marker]):
+                continue
             if position >= end:
                 if end:
                     yield start, end, locators, handlers

@@ -74,6 +74,14 @@ def test_dapo_repeats_its_header_and_a_validating_step_stays_out(parse):
     assert (run["reports"], run["window"]["reports"], run["step_time_s"]) == (10, 4, 40)
 
 
+def test_the_kl_error_is_no_failure_and_hides_none(parse):
+    metric = "  • Generation KL Error: 0.0007"
+    steps = [_rl_step(n, results=f"{metric}\n") for n in STEPS]
+    assert parse(steps, f"{metric}\n")["findings"] == []
+    died = parse(steps[:9], f"{metric} RuntimeError: CUDA out of memory\n", status=1)
+    assert "It ended in: out of memory" in died["findings"][0]["message"]
+
+
 def test_a_renamed_rate_warns_even_if_a_last_launch_has_no_step(parse):
     rates = "Performance Metrics:\n    - E2E (Tokens/sec): 8000.00\n"
     run = parse((_rl_step(n) + rates for n in STEPS), "Final config:\n{'grpo': {}}\n")

@@ -36,7 +36,7 @@ def test_no_two_types_share_a_name():
 def test_the_shared_scan_stays_fast_and_no_marker_hides_another_readers():
     listeners = [*(reader("log") for reader in built_in(ConsoleReader).values()), Failures("log"), Devices()]
     markers = [
-        {*listener.handlers(), *listener.locators(), *listener.follows_from()} for listener in listeners
+        {*one.handlers(), *one.locators(), *one.follows_from(), *one.false_alarms()} for one in listeners
     ]
     # With more, the search library drops its SIMD path and is several times slower.
     for is_later in (False, True):
