@@ -3,7 +3,7 @@
 import re
 import tomllib
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -27,10 +27,13 @@ class System:
     rack_nodes: int = 0
 
 
+# Every run of a store asks for the same few names.
+@lru_cache(maxsize=4096)
 def spelling_free(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.lower())
 
 
+@lru_cache(maxsize=4096)
 def _system_key(name: str) -> str:
     return spelling_free(_BRANDS.sub("", name.strip().lower()))
 
