@@ -80,6 +80,21 @@ def test_a_bad_cell_deep_in_a_table_is_named_with_its_line(read):
     assert caught.value.finding.line == 4002
 
 
+@pytest.mark.parametrize("delimiter", [",", "\t"])
+@pytest.mark.parametrize(
+    "cell", [".5", "5.", "+5", "05", "5E-3", " 5 ", "0.1234567890123456789012", "9" * 30, "9" * 400]
+)
+def test_each_way_to_write_a_number_holds_deep_in_a_table(read, delimiter, cell):
+    rows = read(as_csv([*ROWS[:4000], ROWS[4000] | {"loss": cell}, *ROWS[4001:]], delimiter))
+    assert rows["loss"][4000] == float(cell)
+
+
+def test_a_short_row_does_not_make_up_for_a_long_one(read):
+    long, short = ROWS[4000] | {"further": 1}, dict(list(ROWS[4001].items())[:-1])
+    with pytest.raises(PerfdocsError, match="7 cells under 6 headings"):
+        read(as_csv([*ROWS[:4000], long, short, *ROWS[4002:]]))
+
+
 def test_decimal_commas_hold_to_the_end_of_a_long_table(read):
     rows = read(as_csv(ROWS, ";").replace(".", ","))
     assert rows["loss"].tolist() == [row["loss"] for row in ROWS]

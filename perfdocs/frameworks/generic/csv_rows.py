@@ -8,6 +8,7 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
+from pydantic_core import from_json
 
 from perfdocs.frameworks.generic.steps_table import (
     KNOWN_COLUMNS,
@@ -50,6 +51,17 @@ def _parse(cell: str, mark: str) -> float | None:
     return float(text == "true") if text in ("true", "false") else cells.parse_number(text, mark)
 
 
+def _matrix(lines: list[str], delimiter: str) -> Values:
+    """JSON's parser is over twice as fast as NumPy's, but knows fewer ways to write a number."""
+    text = delimiter.join(lines).encode()
+    is_bare = not text.translate(None, b"0123456789.eE+- \r\n" + delimiter.encode())
+    if is_bare and len({line.count(delimiter) for line in lines}) == 1:
+        with suppress(ValueError, OverflowError):
+            numbers = from_json(b"[%b]" % text.replace(delimiter.encode(), b","))
+            return np.array(numbers, float).reshape(len(lines), -1)
+    return np.loadtxt(lines, delimiter=delimiter, quotechar='"', comments=None, ndmin=2)
+
+
 class CsvRows:
     """Converts the lines below the header, a chunk at a time."""
 
@@ -79,13 +91,11 @@ class CsvRows:
             self.convert_waiting(is_last=False)
 
     def _plain_numbers(self, lines: list[str], first_line: int) -> Steps | None:
-        """By NumPy's parser, where every line is a whole row and each cell a bare number."""
+        """By a library's parser, where every line is a whole row and each cell a bare number."""
         if not lines[-1].endswith("\n") or not lines[0].strip():
             return None
         try:
-            matrix = np.loadtxt(
-                lines, delimiter=self._header.delimiter, quotechar='"', comments=None, ndmin=2
-            )
+            matrix = _matrix(lines, self._header.delimiter)
         except ValueError:
             return None
         if matrix.shape != (len(lines), len(self._header.columns)):
