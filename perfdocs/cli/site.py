@@ -2,12 +2,18 @@
 
 import signal
 import sys
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
 from perfdocs.cli.common import TableFormat, fail, print_records, say, say_findings, this_project
+
+if TYPE_CHECKING:
+    from perfdocs.output.render import Render
+    from perfdocs.output.shelf import Shelf
+    from perfdocs.project.project import Project
 
 AsOf = Annotated[str | None, Option("--release", help="Show the pages as of this release.")]
 Force = Annotated[bool, Option("--force", help="Replace or empty pages anyway. Keeps a copy of your files.")]
@@ -73,23 +79,27 @@ def render(
     force: Force = False,
 ) -> None:
     """Write the Markdown pages, and fill marked regions."""
-    from perfdocs.importing.writing import ignored_results
-    from perfdocs.output.outdated import PageReview
-    from perfdocs.output.render import render_of
-    from perfdocs.output.writer import write_pages
+    from perfdocs.results.stamps import release_stamps
+    from perfdocs.util.parallel import meanwhile
 
-    made = render_of(this_project(), release)
-    say_findings([*ignored_results(made.project), *made.findings()])
-    if made.trials:
-        say(f"Only the preview shows {', '.join(made.trials)}. A name under 'series' would get a page.")
-    if not check:
-        written = write_pages(made, force=force)
+    project = this_project()
+    # Looking at a large store takes as long as these imports.
+    with meanwhile(partial(release_stamps, project)) as stamps:
+        from perfdocs.output.cache import surveyed
+        from perfdocs.output.outdated import PageReview
+        from perfdocs.output.shelf import Shelf
+        from perfdocs.output.writer import write_pages
+
+        shelf = None if check else Shelf(project, stamps())
+    if shelf:
+        with surveyed(project) as survey:
+            written = write_pages(_loaded(project, release, shelf), survey, force=force)
         say_findings(written.warnings)
         counts = f"{len(written.changed):,} written, {len(written.removed):,} removed"
         counts += f", {len(written.files):,} in all"
-        say(f"Files in {made.project.settings.output}: {counts}. Charts drawn: {written.charts_drawn:,}.")
+        say(f"Files in {project.settings.output}: {counts}. Charts drawn: {written.charts_drawn:,}.")
         return
-    review = PageReview(made)
+    review = PageReview(_loaded(project, release))
     print("".join(review.diffs.values()), end="")
     say_findings(obstacles := review.obstacles())
     if obstacles:
@@ -97,6 +107,17 @@ def render(
     if review.diffs:
         fail(f"error: Out of date: {', '.join(review.diffs)}. Run 'perfdocs render' and commit the pages.")
     say("The pages are up to date.")
+
+
+def _loaded(project: "Project", release: str | None, shelf: "Shelf | None" = None) -> "Render":
+    from perfdocs.importing.writing import ignored_results
+    from perfdocs.output.render import render_of
+
+    made = render_of(project, release, shelf=shelf)
+    say_findings([*ignored_results(project), *made.findings()])
+    if made.trials:
+        say(f"Only the preview shows {', '.join(made.trials)}. A name under 'series' would get a page.")
+    return made
 
 
 def build(release: AsOf = None, force: Force = False) -> None:

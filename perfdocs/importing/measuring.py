@@ -64,7 +64,7 @@ def measure(run: Reading, method: Method, catalogue: Catalogue, plugins: Plugins
         figures.values["peak_memory_gib"] = peak or None
         findings += Doubts(run, reports, in_window, window, facts, figures).findings(method)
         findings += cross_check(run, window, facts, model, figures)
-        findings += impossible(run.name, facts, figures, catalogue)
+        findings += impossible(run.name, facts, figures.values, catalogue)
         findings += impossible_by_log(run.name, facts, figures, catalogue, window)
     figures.values |= to_target.figures(run.own_axes)
     if JOB_RATE in window and "gpus" not in facts:

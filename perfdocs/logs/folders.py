@@ -186,7 +186,7 @@ def _is_console(file: Path) -> bool:
 
 
 def _job(folder: Path, files: list[Path], launchers: Sequence[JobFolder]) -> JobLogs:
-    def launch_order(file: Path) -> list[list[tuple[int, str]]]:
+    def launch_order(file: Path) -> list[tuple[tuple[int, str], ...]]:
         """By job and restart number. File times say nothing once a folder has been copied."""
         parts = file.parts
         for launcher in launchers:

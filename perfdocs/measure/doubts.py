@@ -1,6 +1,6 @@
 """Reasons to doubt a figure that looks plausible. Each is a warning, and changes no figure."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,9 +40,11 @@ FOOTNOTED = (
 )
 
 
-def impossible(file: str | None, facts: Facts, figures: Figures, catalogue: Catalogue) -> list[Finding]:
-    system, tflops = catalogue.system(facts.get("system")), figures.values["tflops_per_gpu"] or 0
-    if (mfu := figures.values["mfu"] or 0) > 1:
+def impossible(
+    file: str | None, facts: Facts, figures: Mapping[str, float | None], catalogue: Catalogue
+) -> list[Finding]:
+    system, tflops = catalogue.system(facts.get("system")), figures["tflops_per_gpu"] or 0
+    if (mfu := figures["mfu"] or 0) > 1:
         claim = f"An MFU of {mfu:.0%} is impossible"
     elif system and system.peak_tflops and not system.unrated and tflops > max(system.peak_tflops.values()):
         claim = f"{tflops:,.0f} TFLOP/s is above the peak of {system.label} at any precision"

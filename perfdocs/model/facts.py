@@ -84,6 +84,7 @@ PROVENANCE_KEYS = tuple(key for key in _HINTS if _HINTS[key] is str)
 # Runs that differ in one of these are not repeats, and a run that differs from its recipe did not follow it.
 DEFINING_KEYS = tuple(key for key, one in FIELDS.items() if one.defining or key.startswith("generation."))
 _SETTABLE = (*FACT_KEYS, *PROVENANCE_KEYS)
+_GENERATION_KEYS = {key for key in FIELDS if key.startswith("generation.")}
 DEFAULTS: dict[str, Any] = {key: one.default for key, one in FIELDS.items() if one.default is not None}
 
 RL_TASKS = ("grpo", "dapo", "ppo")
@@ -169,7 +170,7 @@ def as_count(value: Any) -> int:
 
 
 def is_rl(facts: Facts) -> bool:
-    return facts.get("task") in RL_TASKS or any(key.startswith("generation.") for key in facts)
+    return facts.get("task") in RL_TASKS or not _GENERATION_KEYS.isdisjoint(facts)
 
 
 def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

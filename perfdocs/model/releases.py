@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from perfdocs.util.findings import PerfdocsError
@@ -31,9 +31,10 @@ def may_be_renamed(old: str, new: str) -> bool:
     return old == new or not (is_version(old) or is_version(new))
 
 
-def natural_key(text: str) -> list[tuple[int, str]]:
+@lru_cache(maxsize=4096)
+def natural_key(text: str) -> tuple[tuple[int, str], ...]:
     parts = re.findall(r"([0-9]{1,18})|([^0-9]+)", text.lower())
-    return [(int(digits or -1), other) for digits, other in parts]
+    return tuple((int(digits or -1), other) for digits, other in parts)
 
 
 @cache

@@ -1,47 +1,24 @@
 """What the last render left in a folder, so that the next one makes only what changed."""
 
-import copyreg
-import hashlib
-import io
 import json
 import os
-import pickle
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import fields
-from operator import attrgetter
+from collections.abc import Callable, Container, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
+from pydantic import TypeAdapter
 
-from perfdocs.output.marker import marked
-from perfdocs.output.render import Render
-from perfdocs.pages.charts.data import Chart
-from perfdocs.pages.charts.svg import draw
-from perfdocs.pages.files import Content, Files, LazyFiles
-from perfdocs.pages.models import ModelRows, Placed
-from perfdocs.project.harmless import Harmless
+from perfdocs.output.ownership import OurFiles
+from perfdocs.pages.paths import ASSETS
 from perfdocs.project.project import Project
-from perfdocs.project.settings import PageSettings
-from perfdocs.recipes.recipe import Recipe
-from perfdocs.results.cited import Cited
-from perfdocs.results.measured import Measured
-from perfdocs.results.shown.rows import Row
-from perfdocs.util.files import digest, unreadable, write_if_changed
+from perfdocs.util.files import digest, write_if_changed
+from perfdocs.util.parallel import meanwhile
 
-
-def bytes_of(file: str, content: Content, project: Project) -> bytes:
-    if isinstance(content, Path):
-        try:
-            return content.read_bytes()
-        except OSError as problem:
-            raise unreadable(problem, project.shown(content)) from None
-    if isinstance(content, str):
-        return (marked(content, file) if file.endswith(".md") else content).encode(errors="replace")
-    if callable(content):
-        return content().encode(errors="replace")
-    return content if isinstance(content, bytes) else draw(content)
+Survey = Callable[[], tuple["RenderCache", OurFiles]]
+_Entry = tuple[list[str], int | None]
 
 
 def _cache_name(project: Project, root: Path) -> str:
@@ -52,108 +29,59 @@ def render_lock(project: Project, root: Path) -> FileLock:
     return FileLock(project.scratch("locks") / f"render-{_cache_name(project, root)}.lock")
 
 
+@contextmanager
+def surveyed(project: Project) -> Iterator[Survey]:
+    """Locks the project's pages. Another process looks at them, so that results can be loaded meanwhile."""
+    with render_lock(project, project.root), meanwhile(partial(on_disk, project)) as survey:
+        yield survey
+
+
+def on_disk(project: Project) -> tuple["RenderCache", OurFiles]:
+    cache = RenderCache(project, project.root)
+    outputs = sorted({file.rpartition("/")[0] for file in cache.files() if file.endswith(ASSETS)})
+    return cache, OurFiles(project, outputs)
+
+
 class RenderCache:
-    """The names of the files that each key gave, and each file's size and time."""
+    """The names of the files that each key gave, and a stamp of their sizes and times."""
 
     def __init__(self, project: Project, root: Path) -> None:
-        self._project, self._root = project, root
-        self._path = project.root / ".perfdocs" / "render" / f"{_cache_name(project, root)}.json"
-        self._names: dict[str, list[str]] = {}
-        self.stamps: dict[str, Any] = {}
-        self.charts_drawn = 0
-        with suppress(OSError, ValueError, TypeError):
-            self._names, self.stamps = json.loads(self._path.read_bytes())
+        self._root, self._folder = str(root), project.scratch(f"render/{_cache_name(project, root)}")
+        self._entries: dict[str, _Entry] = _stored(self._folder / "files.json", _Entry)
+        self.untouched = {
+            key: files
+            for key, (files, stamp) in self._entries.items()
+            if stamp and stamp == self._stamp(files)
+        }
 
-    def is_untouched(self, file: str) -> bool:
-        return file in self.stamps and self.stamps[file] == self._stat(file)
+    def files(self) -> set[str]:
+        return set().union(*(files for files, _ in self._entries.values()))
 
-    def make(self, render: Render) -> tuple[dict[str, None], dict[str, bytes]]:
-        """The names of all files, and the content of those that may have changed. Writes nothing."""
-        key_of = _InputKeys(self._project.root, render.renderer.fingerprint())
-        names: dict[str, list[str]] = {}
-        fresh: dict[str, bytes] = {}
-        outdated: dict[str, LazyFiles] = {}
-        for lazy in render.all.lazy_files():
-            key = key_of(lazy)
-            names[key] = self._names.get(key, [])
-            if key not in self._names or not all(map(self.is_untouched, names[key])):
-                outdated[key] = lazy
-
-        def drawn(files: Files) -> tuple[dict[str, bytes], int]:
-            charts = sum(isinstance(content, Chart) for content in files.values())
-            return {file: bytes_of(file, content, self._project) for file, content in files.items()}, charts
-
-        for key, (made, charts) in zip(outdated, render.made(outdated.values(), drawn), strict=True):
-            names[key], self.charts_drawn = list(made), self.charts_drawn + charts
-            fresh |= made
-        self._names = names
-        return dict.fromkeys(file for files in names.values() for file in files), fresh
-
-    def save(self, current: dict[str, None], fresh: dict[str, bytes]) -> None:
-        self.stamps |= {file: self._stat(file) for file in fresh}
-        write_if_changed(self._path, json.dumps([self._names, {file: self.stamps[file] for file in current}]))
-
-    def _stat(self, file: str) -> list[int] | None:
-        try:
-            status = os.stat(f"{self._root}/{file}")  # noqa: PTH116 - a Path for each of 40,000 files is slow
-        except OSError:
-            return None
-        return [status.st_size, status.st_mtime_ns]
-
-
-Reducers = dict[type, Callable[[Any], Any]]
-# A run refers to others: its job's imports, and the last of its lineage.
-_BY_ID: Reducers = {
-    **copyreg.dispatch_table,
-    Measured: lambda run: (str, (f"{run.id} {run.stored_at}",)),
-    Harmless: lambda _: (str, ()),
-}
-
-
-class _InputKeys:
-    """The key of some files: a digest of every value that their inputs hold."""
-
-    def __init__(self, root: Path, common: str) -> None:
-        self._root, self._common = root, common
-        # Many pages share each of these. It is kept, so that no other gets its id.
-        self._digests: dict[int, tuple[Any, object]] = {}
-        shared = (Measured, Cited, Recipe, Row, ModelRows)
-        self._reducers: Reducers = copyreg.dispatch_table | dict.fromkeys(shared, self._as_digest)
-        # Its set of given keys would come in another order each time.
-        self._reducers[PageSettings] = lambda settings: (str, (repr(settings),))
-        self._reducers[Placed] = lambda placed: (list, (_values(placed),))
-
-    def __call__(self, lazy: LazyFiles) -> str:
-        return _digest((self._common, lazy.make, lazy.inputs), self._reducers)
-
-    def _as_digest(self, one: Any) -> Any:
-        if (known := self._digests.get(id(one))) is None:
-            if isinstance(one, Measured):
-                found = _digest((_loaded(one), self._files(one)), _BY_ID)
+    def save(self, names: dict[str, list[str]], current: Container[str]) -> None:
+        """A file that is not current is a person's, and is looked at again each time."""
+        entries = {}
+        for key, files in names.items():
+            if key in self.untouched:
+                entries[key] = self._entries[key]
             else:
-                found = _digest(_values(one), self._reducers if isinstance(one, Row | ModelRows) else _BY_ID)
-            known = self._digests[id(one)] = (str, (found,)), one
-        return known[0]
+                entries[key] = files, self._stamp(files) if all(file in current for file in files) else None
+        write_if_changed(self._folder / "files.json", json.dumps(entries))
 
-    def _files(self, run: Measured) -> list[tuple[int, int]]:
+    def parts(self, name: str, makers: list[tuple[str, Callable[[], Any]]]) -> list[Any]:
+        """What each key gave the last time, or else its maker. Only these are kept under the name."""
+        known = _stored(path := self._folder / f"parts-{name}.json", Any)
+        parts = {key: known[key] if key in known else make() for key, make in makers}
+        write_if_changed(path, json.dumps(parts))
+        return [parts[key] for key, _ in makers]
+
+    def _stamp(self, files: list[str]) -> int | None:
         with suppress(OSError):
-            stats = (os.stat(f"{self._root}/{run.path}/{name}") for name in run.stored_files)  # noqa: PTH116
-            return [(one.st_size, one.st_mtime_ns) for one in stats]
-        return []
+            stats = [os.stat(f"{self._root}/{file}") for file in files]  # noqa: PTH116 - Path is slow
+            return hash(tuple((one.st_size, one.st_mtime_ns) for one in stats))
+        return None
 
 
-# What loading adds to a record, whose own bytes are in `checksum`.
-_loaded = attrgetter(*(one.name for one in fields(Measured) if not one.init))
-
-
-def _values(record: Any) -> list[object]:
-    """Without its cached properties, which follow from these."""
-    return [getattr(record, name) for name in record.__dataclass_fields__]
-
-
-def _digest(value: object, reducers: Reducers) -> str:
-    pickler = pickle.Pickler(stream := io.BytesIO())
-    # Without the memo, equal values give equal bytes whether or not they are one object.
-    pickler.fast, pickler.dispatch_table = True, reducers
-    pickler.dump(value)
-    return hashlib.sha256(stream.getbuffer()).hexdigest()[:20]
+def _stored(path: Path, kind: Any) -> dict[str, Any]:
+    with suppress(OSError, ValueError):
+        return TypeAdapter(dict[str, kind]).validate_json(path.read_bytes())
+    return {}

@@ -17,9 +17,13 @@ _OPENING = f"# {GENERATED_MARK} Its own files, each below its digest, in "
 _ENTRY = re.compile(r"^# ([0-9a-f ]+)\n/((?:\w[\w.+-]*/)*\w[\w.+-]*)$", re.MULTILINE)
 
 
+def plain_ends(data: bytes) -> bytes:
+    """git may change line ends, in a project that commits these files."""
+    return data.replace(b"\r\n", b"\n") if b"\r" in data else data
+
+
 def content_digest(data: bytes) -> str:
-    """Blind to line ends, for a project that commits these files."""
-    return hashlib.sha256(data.replace(b"\r\n", b"\n")).hexdigest()[:16]
+    return hashlib.sha256(plain_ends(data)).hexdigest()[:16]
 
 
 def manifest_folder(output: str, file: str) -> str | None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Container, Iterator, Mapping
 from difflib import unified_diff
 
-from perfdocs.output.cache import bytes_of
+from perfdocs.output.making import bytes_of
 from perfdocs.output.marker import has_same_content, marker_of, plain_lines
 from perfdocs.output.ownership import OurFiles, in_the_way, listed
 from perfdocs.output.regions import is_seal
@@ -118,22 +118,17 @@ def left_behind(render: Render, ours: OurFiles, produced: Container[str]) -> Ite
 
 
 def lost_results(
-    render: Render, ours: OurFiles, wanted: Mapping[str, bytes], unchanged: Container[str] = ()
+    render: Render, ours: OurFiles, wanted: Mapping[str, bytes], needed: Container[str] = ()
 ) -> Finding | None:
-    """`wanted` holds the bytes of the pages, and of the files with regions, that a render would write."""
+    """`wanted` holds the bytes of the pages, and of the files with regions, that a render made anew."""
     if render.has_results:
         return None
     root, emptied = render.project.root, []
     for file in sorted({*ours.pages, *ours.regions}):
         marker, new = ours.pages.get(file), wanted.get(file, b"")
-        is_changed = file in wanted or (marker is not None and marker.is_pristine)
+        is_changed = file in wanted or (marker is not None and marker.is_pristine and file not in needed)
         is_index = marker is not None and file.endswith("/index.md")
-        if (
-            is_changed
-            and file not in unchanged
-            and not is_index
-            and _loses(page_bytes(root / file), new, file)
-        ):
+        if is_changed and not is_index and _loses(page_bytes(root / file), new, file):
             emptied.append(file)
     if not emptied:
         return None

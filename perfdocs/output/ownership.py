@@ -7,7 +7,7 @@ import os
 from collections.abc import Container, Iterable
 from functools import cached_property
 
-from perfdocs.output.manifest import MANIFEST_FILES, Manifest, content_digest, manifest_folder, read_manifest
+from perfdocs.output.manifest import MANIFEST_FILES, Manifest, manifest_folder, plain_ends, read_manifest
 from perfdocs.output.marker import Marker, has_same_content, marker_of
 from perfdocs.output.regions import filled_regions
 from perfdocs.output.upgrade import old_pages, old_rebuilt_files
@@ -54,9 +54,7 @@ class OurFiles:
         if not os.path.lexists(path := self._root / file):
             return True
         data, is_page = path.read_bytes() if path.exists() else b"", file.endswith(".md")
-        if content_digest(data) == content_digest(wanted) or (
-            is_page and has_same_content(data, wanted, file)
-        ):
+        if plain_ends(data) == plain_ends(wanted) or (is_page and has_same_content(data, wanted, file)):
             return True
         marker, folder = marker_of(data, file) if is_page else None, manifest_folder(self._output, file)
         is_unedited = (marker and marker.is_pristine) or (folder and self.manifest(folder).lists(file, data))

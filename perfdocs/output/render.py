@@ -5,8 +5,10 @@ from typing import TypeVar
 
 from perfdocs.citing.tables import plain_text
 from perfdocs.model.settings import is_free_key
+from perfdocs.output.keys import InputKeys
 from perfdocs.output.ownership import own_index
 from perfdocs.output.regions import fill_regions, has_markers, markers_for, outside_regions, unfit_markers
+from perfdocs.output.shelf import Shelf
 from perfdocs.pages.all_pages import AllPages
 from perfdocs.pages.files import Files, LazyFiles
 from perfdocs.pages.tables.baselines import baselines_of
@@ -25,21 +27,39 @@ Finished = TypeVar("Finished")
 _WORTH_FORKING = 200
 
 
-def render_of(project: Project, release: str | None = None, *, with_trials: bool = False) -> "Render":
-    results = sound_results(project)
+def render_of(
+    project: Project, release: str | None = None, *, with_trials: bool = False, shelf: Shelf | None = None
+) -> "Render":
+    results = shelf.results() if shelf else sound_results(project)
     if release:
         results.store.require_release(release)
     if not with_trials:
         refuse_trial(project, results.store, release)
-    return Render(results, release, with_trials=with_trials)
+    return Render(results, release, with_trials=with_trials, shelf=shelf)
 
 
 class Render:
-    def __init__(self, stored: Results, release: str | None = None, *, with_trials: bool = False) -> None:
-        self.project, self._stored = stored.project, stored
+    def __init__(
+        self,
+        stored: Results,
+        release: str | None = None,
+        *,
+        with_trials: bool = False,
+        shelf: Shelf | None = None,
+    ) -> None:
+        self.project, self._stored, self._shelf = stored.project, stored, shelf
         self.renderer = PageRenderer(self.project, own_index(self.project))
         self.all = AllPages(self.renderer, public_results(stored, with_trials=with_trials), release)
         self.trials, self.has_results = trials(self.project, stored.store), bool(stored.store.results)
+
+    def input_keys(self) -> InputKeys:
+        return InputKeys(
+            self.project.root, self.renderer.fingerprint(), self._shelf.digests() if self._shelf else {}
+        )
+
+    def shelve(self, key_of: InputKeys) -> None:
+        if self._shelf:
+            self._shelf.save(self._stored, (one for page in self.all.pages for one in page.editions), key_of)
 
     def made(self, wanted: Iterable[LazyFiles], finish: Callable[[Files], Finished]) -> Iterator[Finished]:
         each = forked_map if len(self._stored.store.results) >= _WORTH_FORKING else map

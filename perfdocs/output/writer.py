@@ -8,15 +8,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from perfdocs.output.cache import RenderCache, render_lock
+from perfdocs.output.cache import RenderCache, Survey, on_disk, render_lock
+from perfdocs.output.making import make_changed
 from perfdocs.output.manifest import content_digest, manifest_folder
 from perfdocs.output.marker import plain_lines
 from perfdocs.output.outdated import left_behind, lost_results
 from perfdocs.output.ownership import OurFiles, listed, refusal
 from perfdocs.output.regions import replaces_own_text
 from perfdocs.output.render import Render
-from perfdocs.pages.paths import ASSETS
-from perfdocs.project.project import Project
 from perfdocs.util.files import page_bytes, write_if_changed
 from perfdocs.util.findings import Finding, PerfdocsError, warning
 
@@ -43,10 +42,9 @@ class Overlay:
     blocked: tuple[str, ...] = ()
 
 
-def write_pages(render: Render, *, force: bool = False) -> Written:
+def write_pages(render: Render, survey: Survey, *, force: bool = False) -> Written:
     """`force` replaces a person's file at a path that we need, and empties pages that have no results."""
-    with render_lock(render.project, render.project.root):
-        return _Writer(render).write(force)
+    return _Writer(render, *survey()).write(force)
 
 
 def write_overlay(render: Render, name: str) -> Overlay:
@@ -55,38 +53,34 @@ def write_overlay(render: Render, name: str) -> Overlay:
     root = project.scratch("overlay") / name
     with render_lock(project, root):
         cache = RenderCache(project, root)
-        (current, fresh), regions = cache.make(render), render.regions()
-        for file, data in (fresh | regions).items():
+        made, regions = make_changed(render, cache), render.regions()
+        for file, data in (made.fresh | regions).items():
             write_if_changed(root / file, data)
-        for file in cache.stamps.keys() - current.keys() - regions.keys():
+        current = made.files()
+        for file in cache.files() - current.keys() - regions.keys():
             (root / file).unlink(missing_ok=True)
-        cache.save(current, fresh)
-    in_project = RenderCache(project, project.root)
-    ours = _our_files(project, in_project)
-    unsure = (file for file in current if not (in_project.is_untouched(file) or ours.is_old(file)))
+        cache.save(made.names, current)
+    in_project, ours = on_disk(project)
+    unsure = (
+        file for file in set(current).difference(*in_project.untouched.values()) if not ours.is_old(file)
+    )
     theirs = {file for file in unsure if not ours.may_write(file, (root / file).read_bytes())}
     hidden = (*ours.removable(current), *(ours.old_files | ours.old_pages) - current.keys())
     files = [file for file in [*current, *regions] if file not in theirs]
     return Overlay(root, files, hidden, tuple(sorted(theirs - set(render.renderer.paths.assets))))
 
 
-def _our_files(project: Project, cache: RenderCache) -> OurFiles:
-    return OurFiles(project, [file.rpartition("/")[0] for file in cache.stamps if file.endswith(ASSETS)])
-
-
 class _Writer:
-    def __init__(self, render: Render) -> None:
+    def __init__(self, render: Render, cache: RenderCache, ours: OurFiles) -> None:
         self._render, self._project, self._root = render, render.project, render.project.root
-        self._cache = RenderCache(self._project, self._root)
-        self._ours, self._written = _our_files(self._project, self._cache), Written()
+        self._cache, self._ours, self._written = cache, ours, Written()
 
     def write(self, force: bool) -> Written:
         # All is made and judged before anything is written, so that an error leaves the old pages whole.
-        current, fresh = self._cache.make(self._render)
+        made = make_changed(self._render, self._cache)
+        current, fresh = made.files(), made.fresh
         regions, ours, written = self._render.regions(), self._ours, self._written
-        if not force and (
-            lost := lost_results(self._render, ours, fresh | regions, current.keys() - fresh.keys())
-        ):
+        if not force and (lost := lost_results(self._render, ours, fresh | regions, current)):
             raise PerfdocsError.of(lost)
         spare = sorted(ours.old_files - current.keys())
         unproven = self._claim(current, fresh, force) + spare
@@ -105,8 +99,8 @@ class _Writer:
             file for file, data in regions.items() if write_if_changed((self._root / file).resolve(), data)
         ]
         self._close(manifests)
-        self._cache.save(current, fresh)
-        written.files, written.charts_drawn = [*current, *regions], self._cache.charts_drawn
+        self._cache.save(made.names, current)
+        written.files, written.charts_drawn = [*current, *regions], made.charts_drawn
         written.warnings += [
             replace(one, severity="warning") for one in left_behind(self._render, ours, current)
         ]
@@ -149,23 +143,24 @@ class _Writer:
 
     def _manifests(self, current: dict[str, None], fresh: dict[str, bytes]) -> dict[str, dict[str, str]]:
         """For each manifest's folder, the digests of its files after this render."""
-        manifests: dict[str, dict[str, str]] = defaultdict(dict)
-        for file in current:
-            if folder := manifest_folder(self._project.settings.output, file):
-                digest = "" if file in fresh else self._ours.manifest(folder).digests.get(file, "")
-                if not digest or " " in digest:
-                    digest = content_digest(
-                        fresh[file] if file in fresh else (self._root / file).read_bytes()
-                    )
-                manifests[folder][file] = digest
-        return dict(manifests)
+        manifests, output = defaultdict[str, dict[str, str]](dict), self._project.settings.output
+        for folder, manifest in self._ours.manifests.items():
+            manifests[folder] = {
+                file: one for file, one in manifest.digests.items() if file in current and " " not in one
+            }
+        for file in set(current).difference(*manifests.values()).union(fresh):
+            if own := manifest_folder(output, file):
+                data = fresh[file] if file in fresh else (self._root / file).read_bytes()
+                manifests[own][file] = content_digest(data)
+        return {folder: digests for folder, digests in manifests.items() if digests}
 
     def _announce(self, manifests: dict[str, dict[str, str]]) -> None:
         """Lists each file both as it is and as it will be, so that a killed render disowns none."""
         for folder, digests in manifests.items():
             old = (manifest := self._ours.manifest(folder)).digests
-            new = {file: one for file, one in digests.items() if one not in old.get(file, "")}
-            if new:
+            if digests != old and (
+                new := {file: one for file, one in digests.items() if one not in old.get(file, "")}
+            ):
                 both = {file: f"{old.get(file, '')} {one}".strip() for file, one in new.items()}
                 manifest.save(self._root, old | both)
 

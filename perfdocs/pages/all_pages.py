@@ -10,9 +10,10 @@ from perfdocs.model.releases import is_version
 from perfdocs.pages.changes import changes_of, changes_page, histories
 from perfdocs.pages.comparison import comparison_page
 from perfdocs.pages.evidence import evidence_pages
+from perfdocs.pages.explorer import explorer_files
 from perfdocs.pages.files import Files, LazyFiles, Link
 from perfdocs.pages.markdown import relative
-from perfdocs.pages.models import EXPLORER, Audited, ModelRows, by_model, model_pages, other_names
+from perfdocs.pages.models import EXPLORER, Audited, ModelRows, by_model, model_page, other_names
 from perfdocs.pages.overview import overview_context
 from perfdocs.pages.paths import ASSETS
 from perfdocs.pages.summary import Summary, summary_context, summary_files, summary_of
@@ -70,7 +71,13 @@ class AllPages:
         yield from evidence_pages(self._results, self.pages, every_line, self._other_rows(), self._mixed)
         for pair in self._comparisons.values():
             yield LazyFiles(comparison_page, (*pair, self._mixed), is_committed=False)
-        yield from model_pages(self._models, self._audited, self._mixed)
+        audited = self._audited
+        models = [
+            (model, {one.result: audited[one.result] for one in model.rows if one.result in audited})
+            for model in self._models
+        ]
+        yield from (LazyFiles(model_page, (*one, self._mixed), is_committed=False) for one in models)
+        yield LazyFiles(explorer_files, (models,), is_committed=False)
 
     def rebuilt_pages(self) -> list[str]:
         """The Markdown pages that no project commits, without making any."""

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from perfdocs.pages.charts.data import model_history_charts
@@ -75,11 +75,18 @@ def _download(comparison: Comparison, cells: list[str]) -> dict[str, Any]:
     )
 
 
+def _learning(renderer: PageRenderer, comparison: Comparison) -> dict[str, Any]:
+    """What the runs' steps add to it, but for the curves themselves."""
+    add_learning(whole := replace(comparison), renderer.project)
+    added = {key: value for key, value in vars(whole).items() if value is not getattr(comparison, key)}
+    return added | {"curves": None}
+
+
 def _section(renderer: PageRenderer, page: Changes, at: str, files: Files) -> dict[str, Any]:
     paths, catalogue, (*_, old, new) = renderer.paths, renderer.catalogue, page.versions
     comparisons = compare_releases(page.old, page.new, page.audited)
-    for comparison in comparisons:
-        add_learning(comparison, renderer.project)
+    learned = renderer.parts(f"learning-{page.name}", _learning, [(one,) for one in comparisons])
+    comparisons = [replace(one, **own) for one, own in zip(comparisons, learned, strict=True)]
     comparisons.sort(key=lambda one: _VERDICT_ORDER.index(one.verdict))
     counts = Counter(comparison.verdict for comparison in comparisons)
     charts = model_history_charts(page.lines, page.versions, catalogue)

@@ -1,6 +1,5 @@
-"""A page for each model, and the explorer."""
+"""A page for each model."""
 
-import json
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
@@ -13,7 +12,7 @@ from perfdocs.model.facts import DEFAULTS, KNOWN_TASKS
 from perfdocs.model.metrics import METRICS
 from perfdocs.model.releases import is_version, natural_key, release_key
 from perfdocs.pages.charts.data import Chart, bar_charts, history_chart
-from perfdocs.pages.files import Files, LazyFiles, chart_links
+from perfdocs.pages.files import Files, chart_links
 from perfdocs.pages.labels import (
     platform_label,
     platform_order,
@@ -24,7 +23,7 @@ from perfdocs.pages.labels import (
 )
 from perfdocs.pages.markdown import link, relative
 from perfdocs.pages.paths import Paths, UniqueNames
-from perfdocs.pages.tables.columns import COLUMNS, training_layout
+from perfdocs.pages.tables.columns import COLUMNS
 from perfdocs.pages.tables.frames import Mixed, by_one_formula, family_of, rows_frame
 from perfdocs.pages.tables.sections import footnoted
 from perfdocs.pages.tables.sweeps import best_layouts
@@ -33,11 +32,10 @@ from perfdocs.pages.templating import PageRenderer
 from perfdocs.results.cited import Cited
 from perfdocs.results.load import Result
 from perfdocs.results.shown.editions import Page
-from perfdocs.results.shown.footnotes import notes_of
 from perfdocs.results.shown.rows import Row
 
 Audited = dict[Result, list[str]]
-EXPLORER, ALL_ROWS = "explorer", "all-rows.json"
+EXPLORER = "explorer"
 
 
 @dataclass(eq=False)
@@ -141,25 +139,9 @@ def by_model(pages: Sequence[Page], catalogue: Catalogue, paths: Paths) -> list[
     return ordered
 
 
-def model_pages(models: list[ModelRows], audited: Audited, mixed: Mixed) -> Iterator[LazyFiles]:
-    for model in models:
-        own = {one.result: audited[one.result] for one in model.rows if one.result in audited}
-        yield LazyFiles(_model_page, (model, own, mixed), is_committed=False)
-    yield LazyFiles(_explorer, (models, audited), is_committed=False)
-
-
-def _model_page(renderer: PageRenderer, model: ModelRows, audited: Audited, mixed: Mixed) -> Files:
+def model_page(renderer: PageRenderer, model: ModelRows, audited: Audited, mixed: Mixed) -> Files:
     context, files = model_context(renderer, model, audited, mixed)
     return files | renderer.page(model.file, "model.md.j2", context)
-
-
-def _explorer(renderer: PageRenderer, models: list[ModelRows], audited: Audited) -> Files:
-    at = renderer.paths.model(f"{EXPLORER}.md")
-    listed = [{"label": one.label, "link": relative(one.file, at)} for one in models]
-    page = renderer.page(at, "explorer.md.j2", {"models": listed, "rows_file": ALL_ROWS})
-    return {
-        renderer.paths.model(ALL_ROWS): all_rows(models, renderer.catalogue, renderer.paths, audited)
-    } | page
 
 
 _RATE = "tokens_per_s_per_gpu"
@@ -180,6 +162,7 @@ _LIKENESS = {
     "trainer": "trainer",
 }
 _MOST_LINES = 6
+_NAMED = ("model", "system", "precision")
 
 
 def set_up(result: Result, catalogue: Catalogue, variant: str = "") -> str:
@@ -190,7 +173,7 @@ def set_up(result: Result, catalogue: Catalogue, variant: str = "") -> str:
     )
 
 
-def _likeness(one: Placed) -> dict[str, object]:
+def likeness(one: Placed) -> dict[str, object]:
     """What must be equal in rows that are like for like, beside their system and precision."""
     facts = {word: one.result.facts.get(key) for key, word in _LIKENESS.items()}
     return {"task": task_of(one.result), **facts, "release": one.release, "source": one.page}
@@ -198,7 +181,7 @@ def _likeness(one: Placed) -> dict[str, object]:
 
 def differences(rows: Sequence[Placed]) -> list[str]:
     """The explorer does the same with the rows that it shows. What is unknown proves nothing."""
-    each = list(map(_likeness, rows))
+    each = list(map(likeness, rows))
     return [word for word in (each[0] if each else ()) if len({own[word] for own in each} - {None}) > 1]
 
 
@@ -306,47 +289,24 @@ def _releases(rows: list[Placed], at: str) -> list[str]:
 
 def other_names(models: Sequence[ModelRows], pages: Sequence[Page], catalogue: Catalogue) -> dict[str, str]:
     """For the filter: the catalogue's name for each that a source or a page uses in its place."""
-    names, wordings = {}, {page.name: Wording(page.settings, catalogue) for page in pages}
-    for label, one in ((model.label, one) for model in models for one in model.rows):
+    names, wordings = dict[str, str](), {page.name: Wording(page.settings, catalogue) for page in pages}
+    # One row speaks for all that are named alike.
+    alike: dict[tuple[Any, ...], Placed] = {
+        (
+            model.label,
+            one.page,
+            *map(one.result.facts.get, _NAMED),
+            isinstance(one.result, Cited) and one,
+        ): one
+        for model in models
+        for one in model.rows
+    }
+    for (label, *_), one in alike.items():
         result = one.result
         printed = result.printed if isinstance(result, Cited) else {}
         usual = label, system_label(result, catalogue), result.facts.get("precision")
-        for key, name in zip(("model", "system", "precision"), usual, strict=True):
+        for key, name in zip(_NAMED, usual, strict=True):
             for text in (printed.get(key), wordings[one.page].own_label(key, result.facts.get(key))):
                 if text and name:
                     names[text.partition("(")[0].strip().lower()] = name
     return names
-
-
-def all_rows(models: Sequence[ModelRows], catalogue: Catalogue, paths: Paths, audited: Audited) -> str:
-    """The explorer's data. Its links lead from that file to Markdown pages."""
-    at = paths.model(ALL_ROWS)
-
-    def record(model: ModelRows, one: Placed) -> dict[str, Any]:
-        result = one.result
-        printed = result.printed if isinstance(result, Cited) else {}
-        return {
-            "model": model.label,
-            "system": system_label(result, catalogue) or "Unknown",
-            "precision": result.facts.get("precision", "unknown").upper(),
-            "task": task_title([one]),
-            "release": f"{one.page_title} {one.release}",
-            "setup": set_up(result, catalogue, one.row.variant),
-            "newest": one.is_newest,
-            "kind": result.kind,
-            "is_rl": result.family == "rl",
-            **{key: result.facts.get(key) for key in ("gpus", "global_batch_size", "seq_length")},
-            "layout": training_layout({**result.facts, "printed": printed}),
-            _RATE: one.rate or None,
-            "likeness": _likeness(one),
-            "notes": [*notes_of(one.row), *audited.get(result, ())],
-            "model_page": relative(model.file, at),
-            "page": relative(one.page_path, at),
-            "source": relative(paths.evidence(result), at) if one.row.run else result.source,
-        }
-
-    placed = sorted(
-        ((model, one) for model in models for one in model.rows),
-        key=lambda pair: platform_order(pair[1].result, catalogue),
-    )
-    return json.dumps([record(*pair) for pair in placed], separators=(",", ":")) + "\n"

@@ -4,7 +4,7 @@ import html
 import json
 import re
 import traceback
-import zlib
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -29,14 +29,13 @@ from perfdocs.pages.files import Files
 from perfdocs.pages.paths import Paths
 from perfdocs.pages.tables.frames import frame_table
 from perfdocs.pages.tables.wording import Wording
+from perfdocs.project.fingerprint import checksums, fingerprint_of
 from perfdocs.project.locate import other_tool_of
-from perfdocs.project.plugins import Offer
 from perfdocs.project.project import Project
 from perfdocs.project.settings import PageSettings
 from perfdocs.util import limits
-from perfdocs.util.files import bundled, digest, page_bytes, read_text
+from perfdocs.util.files import bundled, digest, read_text
 from perfdocs.util.findings import PerfdocsError, suggest
-from perfdocs.util.secrets import secret_values
 
 _FRONT_MATTER = re.compile(r"---\n(.*?\n)---\n", re.S)
 _CLASS = re.compile(r"""['"](?!DataFrame|Series|NoneType)[A-Z]\w+['"](?= object| and| has|$)""")
@@ -90,6 +89,7 @@ class PageRenderer:
     def __init__(self, project: Project, own_index: str | None = None) -> None:
         self.project, self.catalogue, self.paths = project, project.catalogue, Paths(project.settings.output)
         self.own_index, self.index = own_index, own_index or self.paths.page("index")
+        self.keep: Callable[..., list[Any]] | None = None
         self._other_tool = other_tool_of(project.root, project.output)
         self._folders = list(dict.fromkeys([project.root / "templates", bundled("templates")]))
         # Autoescaping makes macros return Markup; `finalize` has by then escaped all else for Markdown.
@@ -110,6 +110,12 @@ class PageRenderer:
             "fence": markdown.fence,
         }
 
+    def parts(self, name: str, make: Callable[..., Any], inputs: Sequence[tuple[object, ...]]) -> list[Any]:
+        """`make(renderer, *one)` for each input, as JSON's values. A cache may keep them under `name`."""
+        if self.keep:
+            return self.keep(name, make, inputs)
+        return [make(self, *one) for one in inputs]
+
     def page(self, at: str, template: str, context: dict[str, Any]) -> Files:
         text = self.render(template, **context)
         # Sphinx warns of a page that no toctree lists, and we do not edit theirs.
@@ -118,17 +124,9 @@ class PageRenderer:
         return {at: _with_safe_title(text)}
 
     def fingerprint(self) -> str:
-        """Of all that a page can read here. Our code counts by content, as two builds may share a version."""
-        project = self.project
-        files = [path for folder in self._folders for path in folder.rglob("*")]
-        files += [
-            *Path(__file__).parents[1].rglob("*.py"),
-            *map(project.root.joinpath, project.settings.plugins),
-        ]
-        contents = [(str(path), zlib.crc32(page_bytes(path))) for path in sorted(files)]
-        installed = [(one.name, one.origin) for one in project.plugins.offers() if isinstance(one, Offer)]
-        known = (project.settings, self.catalogue.models, self.catalogue.systems, self._other_tool)
-        return digest([repr(known), contents, installed, self.own_index, secret_values()])
+        """Of all that a page can read here."""
+        templates = checksums(path for folder in self._folders for path in folder.rglob("*"))
+        return digest([fingerprint_of(self.project), templates, repr(self._other_tool), self.own_index])
 
     def file(self, name: str) -> Path:
         return next(folder / name for folder in self._folders if (folder / name).is_file())

@@ -20,9 +20,9 @@ class CommandChanges:
         self._project = project
         self._known: dict[str, list[tuple[Recipe, StoredRecipe, Flags | None]]] = {}
 
-    def __reduce__(self) -> tuple[type, tuple[()]]:
-        """The key of a rendered page has its answers, in the rows."""
-        return str, ()
+    def __reduce__(self) -> tuple[type, tuple[Project]]:
+        """Its answers are for today's recipes."""
+        return CommandChanges, (self._project,)
 
     def __call__(self, run: Measured, recipe: Recipe) -> dict[str, Change]:
         if not (run.recipe and run.log.job) or (now := self._today(recipe, run.recipe)) is None:

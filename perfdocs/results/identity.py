@@ -294,6 +294,12 @@ class KnownJobs:
         return self._reports[run]
 
 
+def may_share_a_job(runs: Sequence[Measured]) -> bool:
+    """Far cheaper than finding out."""
+    keys = [key for run in runs for key in _keys(run)]
+    return len(set(keys)) < len(keys) or any(run.supersedes or run.reader != runs[0].reader for run in runs)
+
+
 def _speeds(reports: Steps) -> Values:
     logged = (column(reports, name) for name in ("step_time_s", *RATE_COLUMNS))
     return next((values for values in logged if usable(values).any()), column(reports, "step_time_s"))

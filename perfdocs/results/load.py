@@ -3,7 +3,7 @@
 import json
 import os
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from perfdocs.measure.doubts import impossible
-from perfdocs.measure.figures import Figures, added_figures
+from perfdocs.measure.figures import added_figures
 from perfdocs.measure.method import FEWEST_WINDOW_REPORTS
 from perfdocs.model.catalogue import Catalogue
 from perfdocs.model.releases import release_key
@@ -20,7 +20,7 @@ from perfdocs.project.project import Project
 from perfdocs.results.cited import Cited
 from perfdocs.results.cited_file import read_cited, tables_of
 from perfdocs.results.commands import CommandChanges
-from perfdocs.results.identity import KnownJobs
+from perfdocs.results.identity import KnownJobs, may_share_a_job
 from perfdocs.results.measured import FORMAT, LOG_FILE, RECORD_FILE, STEPS_FILE, Measured
 from perfdocs.results.notes import NOTES_FILE, read_notes, stray_notes, with_notes
 from perfdocs.results.released import RELEASED_FILE, Released, changed_since, read_released
@@ -72,10 +72,15 @@ class Store:
             )
 
 
-def load_store(project: Project, only_release: str | None = None) -> Store:
+def load_store(project: Project, only_release: str | None = None, known: Mapping[str, Store] = {}) -> Store:
+    """`known` has a store for each release that needs no loading."""
     store = Store(project.settings.results)
     for release in sorted(_folders(str(project.results), store.other_files), key=release_key):
-        if only_release in (None, release):
+        if release in known:
+            store.results += known[release].results
+            store.released |= known[release].released
+            store.other_files += known[release].other_files
+        elif only_release in (None, release):
             _load_release(project, release, store)
     if only_release is None:
         store.problems += stray_notes(project, store.other_files)
@@ -131,6 +136,8 @@ def load_runs(project: Project, folders: Iterable[str], files: SettingsFiles, st
     changes = CommandChanges(project)
     runs = [run.replaced(command_changes=changes) if run.log.job else run for run in runs]
     runs.sort(key=lambda run: (run.stored_at, run.id))
+    if not may_share_a_job(runs):
+        return runs
     known = KnownJobs(project)
     jobs = [known.add(run) for run in runs]
     return [
@@ -225,7 +232,7 @@ def _by_todays_peak(run: Measured, figures: dict[str, float | None], catalogue: 
         outcomes = {check: passed for check, passed in outcomes.items() if "mfu" not in check}
     if tflops:
         findings = [finding for finding in findings if finding.code != "impossible-mfu"]
-        findings += impossible(None, run.facts, Figures(figures), catalogue)
+        findings += impossible(None, run.facts, figures, catalogue)
     return {"peak_tflops": peak, "figures": figures, "outcomes": outcomes, "findings": findings}
 
 

@@ -338,7 +338,9 @@ class Measured(BaseResult):
         corrections = {
             key: value
             for key, value in self.facts.items()
-            if key in DEFINING_KEYS and key in planned and not self._agrees(key, value, planned[key], fields)
+            if planned.get(key, value) != value
+            and key in DEFINING_KEYS
+            and not self._agrees(key, value, planned[key], fields)
         }
         reached = self.ended_at_step or self.facts.get("steps", math.inf)
         if self.status == "ok" and reached < fields.get("steps", 0):
@@ -361,12 +363,12 @@ class Measured(BaseResult):
         return self.command_changes(self, recipe) if self.command_changes else {}
 
     def _agrees(self, key: str, value: Any, planned: Any, fields: dict[str, Any]) -> bool:
+        """Though the two are not equal."""
         if key == "model":
             # A config.json has no name to disagree with.
             names = {spelling_free(name.rstrip("/").rpartition("/")[2]) for name in (value, planned)}
             return len(names) == 1 or str(fields["model"]).endswith(".json")
-        may_be_guess = "guesses" in self.unrecorded and planned in TASK_VARIANTS.get(value, ())
-        return bool(value == planned or may_be_guess)
+        return "guesses" in self.unrecorded and planned in TASK_VARIANTS.get(value, ())
 
     @cached_property
     def fingerprint(self) -> str | None:

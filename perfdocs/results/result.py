@@ -1,9 +1,10 @@
 """What a measured run and a cited row have in common."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from inspect import getmembers
+from operator import attrgetter
 from typing import Any, Literal, Self, TypeVar
 
 from perfdocs.model.catalogue import spelling_free
@@ -51,14 +52,7 @@ class BaseResult:
 
     def value(self, key: str) -> Any:
         """Of anything that a page may name: a fact, a label, a setting, or what it is called."""
-        if is_free_key(key):
-            kind, _, name = key.partition(".")
-            return (
-                self.labels.get(name)
-                if kind == "label"
-                else self.settings.get(name, self.incidental_settings.get(name))
-            )
-        return self.facts.get(key) if key in FIELDS else getattr(self, key)
+        return value_getter(key)(self)
 
     @property
     def model_variant(self) -> str:
@@ -91,6 +85,16 @@ class BaseResult:
         return {
             key: one for key, one in known.items() if key in DEFINING_KEYS or key.startswith("architecture.")
         }
+
+
+@cache
+def value_getter(key: str) -> Callable[[BaseResult], Any]:
+    kind, _, name = key.partition(".")
+    if not is_free_key(key):
+        return (lambda one: one.facts.get(key)) if key in FIELDS else attrgetter(key)
+    if kind == "label":
+        return lambda one: one.labels.get(name)
+    return lambda one: one.settings.get(name, one.incidental_settings.get(name))
 
 
 @cache

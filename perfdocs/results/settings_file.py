@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -52,9 +53,8 @@ class SettingsFiles:
     def of(self, run: Measured) -> Both:
         keep = run.log.keep or self._project.settings.logs
         if run.format < 3 and LOG_FILE in run.stored_files:
-            both = cache(lambda: kept_settings(*_in_stored_log(run, self._project), keep))
-            key = f"{run.digests[LOG_FILE]} {keep}"
-            return _OnNeed(lambda: both()[0], key), _OnNeed(lambda: both()[1], key)
+            both = _InLog(run, self._project, keep)
+            return _OnNeed(both, 0), _OnNeed(both, 1)
         stored = self._stored(run.settings_id) if run.settings_id else {}
         return kept_settings(stored, run.incidental_settings, keep)
 
@@ -74,19 +74,26 @@ class SettingsFiles:
         return dict(settings)
 
 
-class _OnNeed(Mapping[str, str]):
+@dataclass
+class _InLog:
     """Most commands never ask for the settings of most runs."""
 
-    def __init__(self, read: Callable[[], Settings], key: str) -> None:
-        self._read, self._key = read, key
-
-    def __reduce__(self) -> tuple[type, tuple[str]]:
-        """For the key of a rendered page, which must not need them either."""
-        return str, (self._key,)
+    run: Measured
+    project: Project
+    keep: Keep
 
     @cached_property
+    def both(self) -> Both:
+        return kept_settings(*_in_stored_log(self.run, self.project), self.keep)
+
+
+class _OnNeed(Mapping[str, str]):
+    def __init__(self, log: _InLog, which: int) -> None:
+        self._log, self._which = log, which
+
+    @property
     def _settings(self) -> Settings:
-        return self._read()
+        return self._log.both[self._which]
 
     def __getitem__(self, key: str) -> str:
         return self._settings[key]

@@ -8,6 +8,7 @@ import math
 import re
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +51,7 @@ def upgrade(run: Measured, catalogue: Catalogue) -> Measured:
         run = _scrubbed_anew(run)
     if run.format == 1:
         run = run.replaced(unrecorded=_UNRECORDED_IN_1, ended_at_step=_early_end(run))
-    return run.replaced(**_known_names(run, catalogue))
+    return _with_known_names(run, catalogue)
 
 
 def follows_rules(run: Measured) -> bool:
@@ -83,21 +84,30 @@ def _early_end(run: Measured) -> int | None:
     return last if is_early else None
 
 
-def _known_names(run: Measured, catalogue: Catalogue) -> dict[str, Any]:
+def _with_known_names(run: Measured, catalogue: Catalogue) -> Measured:
     """What a project's own catalogue adds is an edit, and counts as one."""
+    if names := _new_names(run.facts.get("model"), run.facts.get("system"), catalogue):
+        run = run.replaced(facts=run.facts | names)
     if recipe := run.recipe:
-        recipe = recipe | {"fields": recipe["fields"] | _names(recipe["fields"], catalogue)}
+        fields = recipe["fields"]
+        if names := _new_names(fields.get("model"), fields.get("system"), catalogue):
+            recipe = recipe | {"fields": fields | names}
         model = builtin_catalogue().models.get(recipe["fields"].get("model"))
         if model and not recipe.get("architecture"):
-            recipe["architecture"] = model.architecture()
-    return {"facts": run.facts | _names(run.facts, catalogue), "recipe": recipe}
+            recipe = recipe | {"architecture": model.architecture()}
+    return run if recipe is run.recipe else run.replaced(recipe=recipe)
 
 
-def _names(values: Any, catalogue: Catalogue) -> Any:
+@lru_cache(maxsize=4096)
+def _new_names(model: str | None, system: str | None, catalogue: Catalogue) -> Any:
     ours = builtin_catalogue()
-    model, system = catalogue.model(values.get("model")), catalogue.system(values.get("system"))
-    found = (("model", model, ours.model), ("system", system, ours.system))
-    return {key: one.name for key, one, built_in in found if one and one is built_in(values[key])}
+    found = (
+        ("model", model, catalogue.model(model), ours.model(model)),
+        ("system", system, catalogue.system(system), ours.system(system)),
+    )
+    return {
+        key: one.name for key, name, one, built_in in found if one and one is built_in and one.name != name
+    }
 
 
 def matches_its_id(stored: bytes, run: Measured) -> bool:

@@ -32,6 +32,8 @@ class Levels:
 
 def find_levels(speeds: Sequence[float]) -> Levels:
     """`speeds` are positive, and higher is better."""
+    if len(speeds) == 1:
+        return Levels([0], [speeds[0]])
     values = np.log(np.asarray(speeds, float))
     noise = _noise(values)
     starts = _merged(values, _cheapest_starts(values / noise))

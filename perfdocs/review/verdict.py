@@ -51,6 +51,7 @@ class Comparison:
     loss_gap: float | None = None
     loss_difference: float | None = None
     curves: Curves | None = None
+    has_common_steps: bool = False
     learning_reason: str = ""
     learning_cause: str = ""
     notes: list[str] = field(default_factory=list)

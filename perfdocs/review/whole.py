@@ -53,6 +53,7 @@ def add_learning(
         tolerance = project.settings.loss_tolerance if project else LOSS_TOLERANCE
         pairs = {run: [curves_of(one, own, name) for one in olds.values()] for run, own in news.items()}
         comparison.curves, learned = _judged(pairs, lambda curves: judge(curves, tolerance))
+        comparison.has_common_steps = len(comparison.curves.steps) > 0
         losses = [
             one if name == "loss" else curves_of(steps, news[run], "loss")
             for run, own in pairs.items()

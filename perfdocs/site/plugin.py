@@ -17,12 +17,15 @@ from mkdocs.structure.files import File, Files, InclusionLevel
 from mkdocs.structure.pages import Page
 from mkdocs.utils import get_relative_url
 
+from perfdocs.output.cache import surveyed
 from perfdocs.output.ownership import refusal
 from perfdocs.output.render import render_of
+from perfdocs.output.shelf import Shelf
 from perfdocs.output.writer import Overlay, write_overlay, write_pages
 from perfdocs.pages.paths import ASSETS
 from perfdocs.project.locate import find_root
 from perfdocs.project.project import Project, open_project
+from perfdocs.results.stamps import release_stamps
 from perfdocs.site.watching import watch_inputs
 from perfdocs.util.files import page_bytes
 from perfdocs.util.findings import Finding, PerfdocsError
@@ -131,13 +134,15 @@ class PerfdocsPlugin(BasePlugin[PluginConfig]):
             cause = f"The output folder {project.settings.output} is outside MkDocs's docs_dir."
             raise project.settings_error(f"{cause} Put it inside.", "output")
         release = self.config.release or os.environ.get("PERFDOCS_RELEASE")
-        render = render_of(project, release, with_trials=self._is_serving)
+        shelf = Shelf(project, release_stamps(project))
+        render = render_of(project, release, with_trials=self._is_serving, shelf=shelf)
         # Writing under docs/ would start another rebuild, or replace the committed pages by an old release's.
         scratch = "preview" if self._is_serving else None if render.all.shows_newest else f"release-{release}"
         if scratch:
             overlay = write_overlay(render, scratch)
         else:
-            written = write_pages(render, force=self.force)
+            with surveyed(project) as survey:
+                written = write_pages(render, survey, force=self.force)
             overlay = Overlay(project.root, written.files)
             self.warn(written.warnings)
         if overlay.blocked:

@@ -89,12 +89,14 @@ def meanwhile(work: Callable[[], Answer]) -> Iterator[Callable[[], Answer]]:
     def answer() -> Answer:
         try:
             found: Answer = ours.recv()
-        except EOFError:
+        except (EOFError, OSError):
             # Whatever ended it will happen here too, and be told as usual.
             return work()
         return found
 
     def do() -> None:
+        # Otherwise it would wait for ever to be heard by a parent that was killed.
+        ours.close()
         with suppress(BaseException):
             theirs.send(work())
 

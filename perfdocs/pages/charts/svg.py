@@ -3,9 +3,9 @@
 import math
 import textwrap
 from collections.abc import Callable
+from html import escape
 from itertools import groupby
 from typing import Any
-from xml.etree import ElementTree
 
 from perfdocs.pages.charts.data import Bars, Chart, Lines
 from perfdocs.util.findings import printable
@@ -29,21 +29,22 @@ Scale = Callable[[float], float]
 
 class _Canvas:
     def __init__(self) -> None:
-        self.root = ElementTree.Element("svg", xmlns="http://www.w3.org/2000/svg")
-        self.add("style").text = _STYLE
+        self._elements = [f"<style>{_STYLE}</style>"]
         self.add("rect", "paper", width="100%", height="100%")
         # Where the next line of text goes.
         self.y = 4.0
 
-    def add(self, tag: str, kind: str = "", **given: Any) -> ElementTree.Element:
-        values = {
-            key.replace("_", "-"): f"{one:.1f}" if isinstance(one, float) else str(one)
+    def add(self, tag: str, kind: str = "", words: str = "", **given: Any) -> None:
+        """Only `words` may be a user's text."""
+        values = "".join(
+            f' {key.replace("_", "-")}="{one:{".1f" if isinstance(one, float) else ""}}"'
             for key, one in given.items()
-        }
-        return ElementTree.SubElement(self.root, tag, values | ({"class": kind} if kind else {}))
+        )
+        opening = f'<{tag}{values} class="{kind}"' if kind else f"<{tag}{values}"
+        self._elements.append(f"{opening}>{escape(words, quote=False)}</{tag}>" if words else f"{opening} />")
 
     def text(self, x: float, y: float, words: str, anchor: str = "start", **style: Any) -> None:
-        self.add("text", x=x, y=y, text_anchor=anchor, **style).text = printable(words)
+        self.add("text", words=printable(words), x=x, y=y, text_anchor=anchor, **style)
 
     def paragraph(self, words: str, indent: int = 0, **style: Any) -> None:
         # Bold letters are wider.
@@ -54,11 +55,9 @@ class _Canvas:
 
     def svg(self) -> bytes:
         height = round(self.y + _MARGIN)
-        sizes = {"width": _WIDTH * _LARGEST_SCALE, "height": height * _LARGEST_SCALE}
-        self.root.attrib |= {key: f"{one:.0f}" for key, one in sizes.items()} | {
-            "viewBox": f"0 0 {_WIDTH} {height}"
-        }
-        return ElementTree.tostring(self.root, "unicode").encode(errors="replace")
+        sizes = f'width="{_WIDTH * _LARGEST_SCALE:.0f}" height="{height * _LARGEST_SCALE:.0f}"'
+        opening = f'<svg xmlns="http://www.w3.org/2000/svg" {sizes} viewBox="0 0 {_WIDTH} {height}">'
+        return f"{opening}{''.join(self._elements)}</svg>".encode(errors="replace")
 
 
 def draw(chart: Chart) -> bytes:

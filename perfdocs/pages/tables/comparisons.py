@@ -73,7 +73,7 @@ def _cells(comparison: Comparison, label: str) -> list[str]:
     metric, differences = comparison.shown_metric, listed(comparison.differences)
     kinds = "/".join(dict.fromkeys(row.result.kind for row in (comparison.old, comparison.new) if row))
     # A table need not say of each row that logs no loss that it cannot be judged.
-    has_curves = comparison.harm or (comparison.curves and len(comparison.curves.steps))
+    has_curves = comparison.harm or comparison.has_common_steps
     notes = [note for note in remarks(comparison) if has_curves or note != comparison.learning_note]
     return [
         f"{label} ({kinds})",

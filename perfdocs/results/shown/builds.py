@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from datetime import date
+from functools import lru_cache
 
 from perfdocs.model.releases import natural_key
 from perfdocs.results.measured import Measured
@@ -58,6 +59,7 @@ def _by_date_and_number(builds: dict[str, list[Measured]]) -> list[str]:
     return sorted(days, key=days.__getitem__)
 
 
+@lru_cache(maxsize=4096)
 def is_a_day(build: str) -> bool:
     try:
         return str(date.fromisoformat(build)) == build

@@ -19,13 +19,15 @@ from perfdocs.recipes.recipe import Recipe
 from perfdocs.recipes.sameness import run_the_same
 from perfdocs.results.load import Result, Store, load_store, release_folders, runs_among
 from perfdocs.results.measured import SERIES_FILE, STEPS_FILE, Measured
-from perfdocs.results.result import by_release
+from perfdocs.results.result import by_release, value_getter
 from perfdocs.results.shown.builds import lateness, latest_build
 from perfdocs.results.shown.lineage import RecipeFinder, arranged, planned
 from perfdocs.results.shown.rows import Row, measured_rows, table_rows
 from perfdocs.results.steps_file import read_series, read_steps
 from perfdocs.util.findings import PerfdocsError, suggest
 
+# The rows that some results give where no recipe binds them.
+KnownRows = Mapping[tuple[Result, ...], list[Row]]
 DEFAULT_PAGES = {
     "training": PageSettings(title="Training performance", select=Selection(family="training")),
     "rl": PageSettings(title="RL performance", select=Selection(family="rl")),
@@ -43,15 +45,16 @@ def selected(
     row_names: Mapping[Result, str] | None = None,
 ) -> list[Result]:
     """Those that match. With `row_names`, a result goes by the name of its row."""
-    taken = [one for one in results if selection.credited in (None, one.credit is not None)]
+    credited = selection.credited
+    taken = [one for one in results if credited is None or credited == (one.credit is not None)]
     for key, patterns in selection.patterns.items():
         if is_free_key(key):
             # Even * asks for the label or setting to be there.
             taken = [one for one in taken if "" in patterns or one.value(key) is not None]
-        values = [
-            row_names[one] if key == "name" and row_names else str(one.value(key) or "") for one in taken
-        ]
-        matching = {value for value in set(values) if _matches(key, value.lower(), patterns, catalogue)}
+        values = list(map(row_names.get if key == "name" and row_names else value_getter(key), taken))
+        matching = {
+            value for value in set(values) if _matches(key, str(value or "").lower(), patterns, catalogue)
+        }
         taken = [one for one, value in zip(taken, values, strict=True) if value in matching]
     if selection.exclude and selection.exclude != Selection():
         left_out = set(selected(taken, selection.exclude, catalogue, row_names))
@@ -77,10 +80,12 @@ class Edition:
     results: list[Result]
     # None for a series, and for a version that is released or archived: today's recipes do not bind them.
     recipes: Mapping[str, Recipe] | None
+    known_rows: KnownRows
 
     @cached_property
     def rows(self) -> list[Row]:
-        return table_rows(self.results, self.recipes)
+        known = self.known_rows.get(tuple(self.results)) if self.recipes is None else None
+        return known or table_rows(self.results, self.recipes)
 
     @property
     def lost(self) -> list[Measured]:
@@ -117,10 +122,14 @@ class Page:
 class Results:
     """Its `store` has copies of the runs that it was given, in order and held to today's checks."""
 
-    def __init__(self, project: Project, book: Book, store: Store) -> None:
+    def __init__(
+        self, project: Project, book: Book, store: Store, known_rows: KnownRows | None = None
+    ) -> None:
         self.project, self.book, self._pages = project, book, page_settings(project)
         self.recipe_of, placed = RecipeFinder(book.recipes), arranged(store.runs, book)
         results = [placed.get(one, one) if isinstance(one, Measured) else one for one in store.results]
+        # Before today's checks have a say.
+        self.arranged, self.known_rows = results, known_rows or {}
         held = cache(self._held)
         self.swept = {name for sweep in book.sweeps.values() for name in sweep.recipes}
         self._settled = {*store.released, *filter(project.settings.is_series, store.releases)}
@@ -133,7 +142,12 @@ class Results:
         self._releases = by_release(self.store.results)
         self._failing = {run for run in self.store.runs if not run.is_passing}
 
-    def taken_by(self, page: PageSettings, results: list[Result]) -> list[Result]:
+    @cached_property
+    def taken(self) -> dict[str, list[Result]]:
+        """By each page."""
+        return {name: self._taken_by(page, self.store.results) for name, page in self._pages.items()}
+
+    def _taken_by(self, page: PageSettings, results: list[Result]) -> list[Result]:
         """A sweep that has a page of best layouts is on no other, unless that one selects by name."""
         select, catalogue = page.select, self.project.catalogue
         names = None
@@ -147,14 +161,18 @@ class Results:
             whole = selected(results, Selection.model_validate(wider), catalogue, names)
             stand_ins = self._stand_ins(taken, whole)
             taken = [one for one in taken if one not in stand_ins]
-        if select.name or page.layouts == "best":
+        if (
+            select.name
+            or page.layouts == "best"
+            or all(one.layouts != "best" for one in self._pages.values())
+        ):
             return taken
         runs = [one for one in taken if self._is_swept(one)]
         elsewhere = {
             run
             for other in self._pages.values()
             if other.layouts == "best"
-            for run in self.taken_by(other, runs)
+            for run in self._taken_by(other, runs)
         }
         return [one for one in taken if one not in elsewhere]
 
@@ -193,7 +211,7 @@ class Results:
     def _only_in_archives(self, results: list[Result], held: Callable[[Result], Result]) -> set[Result]:
         newest, earlier = set[Result](), set[Result]()
         for settings in self._pages.values():
-            releases = by_release(self.taken_by(settings, results))
+            releases = by_release(self._taken_by(settings, results))
             has_head = False
             for release in sorted(filter(is_version, sorted(releases)), key=release_key, reverse=True):
                 (earlier if has_head else newest).update(own := releases[release])
@@ -288,7 +306,7 @@ class Results:
         """With a release, each page that has it is shown as it stood then."""
         pages, hidden = [], self.later_than(as_of) if as_of else set()
         for name, settings in self._pages.items():
-            taken = by_release(self.taken_by(settings, self.store.results))
+            taken = by_release(self.taken[name])
             # A release whose runs all failed has nothing to show, and does not displace the one before.
             passing = [release for release in sorted(taken) if any(one.is_passing for one in taken[release])]
             is_cut = any(is_version(release) and release in hidden for release in passing)
@@ -300,7 +318,7 @@ class Results:
                 if head == newest or not is_version(head or "") or release_key(release) <= release_key(head):
                     is_open = (release == newest and not is_cut) or not is_version(release)
                     recipes = self.book.recipes if is_open and release not in self._settled else None
-                    editions[release] = Edition(release, releases[release], recipes)
+                    editions[release] = Edition(release, releases[release], recipes, self.known_rows)
             if editions or self.project.settings.pages:
                 first, is_newest = editions.pop(head or "", None), not head or (head == newest and not is_cut)
                 pages.append(Page(name, settings, first, list(editions.values()), is_newest))

@@ -58,7 +58,12 @@ def arranged(runs: Iterable[Measured], book: Book) -> dict[Measured, Measured]:
         for name, lineage in _lineages(list(placed.values()), book).items():
             lasts |= dict.fromkeys(lineage, next(run for run in reversed(lineage) if run.name == name))
         for run, new in placed.items():
-            found[run] = new if lasts.get(new, new) is new else new.replaced(last_of_lineage=lasts[new])
+            last = None if lasts.get(new, new) is new else lasts[new]
+            # A run that is right stays the same object, so that what was worked out for it still holds.
+            right = (
+                one for one in (run, new) if (one.build_place, one.last_of_lineage) == (new.build_place, last)
+            )
+            found[run] = next(right, None) or new.replaced(last_of_lineage=last)
     return found
 
 

@@ -34,7 +34,7 @@ def public_results(results: Results, *, with_trials: bool = False) -> Results:
     public = [one for one in store.results if one in taken and one.release not in hidden]
     if len(public) == len(store.results):
         return results
-    return Results(project, results.book, replace(store, results=public))
+    return Results(project, results.book, replace(store, results=public), results.known_rows)
 
 
 def _require_known_exclusions(project: Project, results: Sequence[Result]) -> None:
@@ -62,5 +62,4 @@ def on_no_page(results: Results) -> Iterator[Finding]:
 
 
 def _taken_by_a_page(results: Results) -> set[Result]:
-    pages = page_settings(results.project).values()
-    return {one for page in pages for one in results.taken_by(page, results.store.results)}
+    return set().union(*results.taken.values())
