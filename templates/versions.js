@@ -7,7 +7,10 @@
   const content = document.querySelector('article, [role="main"]');
 
   async function samePageIn(other) {
-    const page = new URL(location.pathname.slice(root.pathname.length) + location.search + location.hash, other);
+    // On its own site, an archived release heads its page.
+    const unarchived = (whole, name, release, end) => (String(other).endsWith(`/${release}/`) ? name + end : whole);
+    const path = location.pathname.slice(root.pathname.length).replace(/archive\/([^/]+)\/([^/]+)(\/|\.html)$/, unarchived);
+    const page = new URL(path + location.search + location.hash, other);
     const isThere = await fetch(page, { method: "HEAD" }).then((answer) => answer.ok, () => false);
     return isThere ? page : other;
   }

@@ -102,7 +102,8 @@ def test_switching_versions_keeps_the_page_and_an_old_one_says_so(browser, publi
         page.goto("/")
         page.wait_for_url("**/latest/")
         _sorts_filters_and_draws(page, "/latest")
-        page.goto("/latest/performance/training/")
+        # From the archive, v1 is found at the head of its own site.
+        page.goto("/latest/performance/archive/training/v1/")
         for release in ("v1", "v2", "nightly"):
             if theme == "material":
                 page.locator(".md-version__current").hover(force=True)
