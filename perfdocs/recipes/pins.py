@@ -37,23 +37,23 @@ def pins_in(path: str, data: bytes) -> Pins:
         if name == "pyproject.toml":
             return _declared(tomllib.loads(text))
         if name.endswith(".py"):
-            return {WHOLE: digest(_code_of(text))}
+            return {WHOLE: content_pin(_code_of(text))}
     lines = [line.strip() for line in text.splitlines() if not re.match(r"\s*(#(?!SBATCH|!)|$)", line)]
     if fnmatchcase(name, "requirements*.txt") or fnmatchcase(name, "constraints*.txt"):
         return _required(line.partition(" #")[0].rstrip("\\ ") for line in lines)
     if is_dockerfile(path):
         found = {line: _IMAGE.fullmatch(line) or _ARGUMENT.fullmatch(line) for line in lines}
         rest = "\n".join(line for line in lines if not found[line])
-        return _joined((one[1], one[2]) for one in found.values() if one) | {WHOLE: digest(rest)}
+        return _joined((one[1], one[2]) for one in found.values() if one) | {WHOLE: content_pin(rest)}
     is_version = len(lines) == 1 and re.fullmatch(rf"[\w.:/@+-]{{1,{_LONGEST_VERSION}}}", lines[0])
-    return {WHOLE: lines[0] if is_version else digest("\n".join(lines))}
+    return {WHOLE: lines[0] if is_version else content_pin("\n".join(lines))}
 
 
 def is_dockerfile(path: str) -> bool:
     return bool(re.search("dockerfile|containerfile", posixpath.basename(path), re.I))
 
 
-def digest(text: str) -> str:
+def content_pin(text: str) -> str:
     return CONTENT + hashlib.sha256(text.encode()).hexdigest()[:12]
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from perfdocs.project.project import Project
 from perfdocs.recipes.book import Book
-from perfdocs.recipes.pins import CONTENT, LOCKS, WHOLE, digest, is_dockerfile, pins_in
+from perfdocs.recipes.pins import CONTENT, LOCKS, WHOLE, content_pin, is_dockerfile, pins_in
 from perfdocs.recipes.repository import RepositorySource
 from perfdocs.recipes.source import RecipeSource
 from perfdocs.util.git import Git
@@ -102,7 +102,7 @@ def _changes(
             if is_lacking or (
                 None in (then, now) and (is_dockerfile(name) or posixpath.basename(name) in LOCKS)
             ):
-                yield file, file, before and digest(before), after and digest(after)
+                yield file, file, before and content_pin(before), after and content_pin(after)
                 continue
             old, new = ({} if data is None else pins_in(name, data) for data in (then, now))
             for key in (key for key in old | new if old.get(key) != new.get(key)):
