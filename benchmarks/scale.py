@@ -92,7 +92,7 @@ def _measure(root, recipes, report):
     )
     timings, plain = {"render": _cold(root, "render")}, {}
     for name, work in (("check", _cold_check), ("render after one result", _after_one_result)):
-        pairs = [work(root, seed) for seed in range(3)]
+        pairs = [work(root, seed) for seed in range(5)]
         timings[name], plain[name] = map(median_run, zip(*pairs, strict=True))
         report.note(f"{name}, {recipes * 20:,} runs, by the plain script: {plain[name].seconds:.2f} s")
     timings["build"] = _cold(root, "build")
