@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from perfdocs.citing.cite import cited_twice
+from perfdocs.importing.rereading import disagreements
 from perfdocs.importing.verify import copied_runs, verify_runs
 from perfdocs.importing.writing import ignored_results
 from perfdocs.jobs.executor import Executor
@@ -40,9 +41,11 @@ def check(
         if not (book.problems or store.problems):
             later = _pages_and_release(project, book, store, release, suites, only_tracked_pages)
         faults = verified()
-    for run in store.runs:
-        # How a log reads today no longer matters once its run is superseded or withdrawn.
-        findings += (one for one in faults.get(run.path, ()) if run.is_live or one.code != "reader-disagrees")
+    findings += (one for run in store.runs for one in faults.get(run.path, ()))
+    # How a log reads today no longer matters once its run is superseded or withdrawn.
+    findings += disagreements(
+        project, (run for run in store.runs if run.is_live and run.path not in faults), release
+    )
     return list(dict.fromkeys([*findings, *_stored_figures(store), *ignored_results(project), *later]))
 
 

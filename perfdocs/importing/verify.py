@@ -8,16 +8,11 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from perfdocs.importing.measuring import measure
-from perfdocs.logs.reader import Reader
-from perfdocs.logs.reading import find_jobs, read_job
 from perfdocs.measure.figures import METHOD_VERSION, Constants, figure_values
-from perfdocs.measure.method import FEWEST_WINDOW_REPORTS, Method, Window
+from perfdocs.measure.method import FEWEST_WINDOW_REPORTS
 from perfdocs.model import to_target
-from perfdocs.model.catalogue import builtin_catalogue
 from perfdocs.model.releases import is_version, may_be_renamed
 from perfdocs.model.steps import length
-from perfdocs.project.plugins import PATTERN, Plugins, built_in
 from perfdocs.project.project import Project
 from perfdocs.results.load import RECORD, release_folders, run_folders
 from perfdocs.results.measured import LOG_FILE, RECORD_FILE, SERIES_FILE, STEPS_FILE, Measured
@@ -27,7 +22,6 @@ from perfdocs.util.files import read_bytes, refuse_lfs_pointer
 from perfdocs.util.findings import Finding, PerfdocsError, error, noting, warning
 from perfdocs.util.limits import JSON_BYTES
 from perfdocs.util.parallel import parallel_map
-from perfdocs.version import __version__
 
 _RESTORE = "Restore it from git; to change a result, import its log again or use notes.yml."
 
@@ -35,18 +29,18 @@ _RESTORE = "Restore it from git; to change a result, import its log again or use
 def verify_runs(project: Project) -> dict[str, list[Finding]]:
     """By folder, the faults of the stored runs."""
     folders = [run for release in release_folders(project) for run in run_folders(project, release)]
-    found = parallel_map(partial(_faults_of, root=project.root, plugins=project.plugins), folders)
+    found = parallel_map(partial(_faults_of, root=project.root), folders)
     return {folder: own for folder, own in zip(folders, found, strict=True) if own}
 
 
-def _faults_of(shown: str, root: Path, plugins: Plugins) -> list[Finding]:
+def _faults_of(shown: str, root: Path) -> list[Finding]:
     try:
-        return verify_run(shown, root, plugins)
+        return verify_run(shown, root)
     except (PerfdocsError, ValidationError):
         return [error("broken-record", f"The record cannot be read. {_RESTORE}", shown)]
 
 
-def verify_run(shown: str, root: Path, plugins: Plugins) -> list[Finding]:
+def verify_run(shown: str, root: Path) -> list[Finding]:
     """Takes a run's folder, which is cheap to send to another process."""
     folder = root / shown
     record = RECORD.validate_json(raw := read_bytes(f"{folder}/{RECORD_FILE}", JSON_BYTES))
@@ -66,11 +60,7 @@ def verify_run(shown: str, root: Path, plugins: Plugins) -> list[Finding]:
     if record.stored_for and not may_be_renamed(record.stored_for, release):
         message = f"The run was stored for {record.stored_for}, and is no measurement of {release}."
         return [error("edited", f"{message} Move it back, or delete it and import its log here.", shown)]
-    is_added = record.reader not in built_in(Reader)
-    is_added = is_added and any(reader.name == record.reader for reader in plugins.added(Reader)[0])
-    may_disagree = is_added or record.versions.get("perfdocs") != __version__
-    doubts = _reread(folder, record, plugins) if may_disagree and LOG_FILE in record.stored_files else ()
-    return [warning("reader-disagrees", doubt, f"{shown}/{LOG_FILE}") for doubt in doubts]
+    return []
 
 
 def _pruned_files(folder: Path) -> tuple[str, ...]:
@@ -105,7 +95,7 @@ def copied_runs(runs: list[Measured]) -> Iterator[Finding]:
             yield (error if run.stored_for else warning)("copied-run", message, run.path)
 
 
-def _differ(stored: float | None, found: float | None) -> bool:
+def differ(stored: float | None, found: float | None) -> bool:
     return not math.isclose(stored, found, rel_tol=1e-6) if stored and found else stored != found
 
 
@@ -123,7 +113,7 @@ def _drift(folder: Path, record: Measured, stored: bytes) -> Iterator[str]:
     edges = (int(window["step"][0]), int(window["step"][-1])) if length(window) else (None, None)
     if [*edges, length(window)] != [record.window["first"], record.window["last"], record.window["reports"]]:
         yield "The stored window is not the one that steps.csv marks."
-    elif wrong := [name for name, one in timed.items() if _differ(record.figures.get(name), one)]:
+    elif wrong := [name for name, one in timed.items() if differ(record.figures.get(name), one)]:
         yield f"{wrong[0]} is not what its stored clock gives, which is {timed[wrong[0]]}."
     elif length(window) < FEWEST_WINDOW_REPORTS:
         yield from (f"{name} has no window to follow from." for name, one in figures.items() if one)
@@ -138,28 +128,9 @@ def _drift(folder: Path, record: Measured, stored: bytes) -> Iterator[str]:
                 [
                     f"{name} is stored as {stored}, but its steps give {found.get(name)}."
                     for name, stored in figures.items()
-                    if name != "peak_memory_gib" and _differ(stored, found.get(name))
+                    if name != "peak_memory_gib" and differ(stored, found.get(name))
                 ]
             )
             if not faults[-1]:
                 return
         yield from faults[0]
-
-
-def _reread(folder: Path, record: Measured, plugins: Plugins) -> Iterator[str]:
-    advice = "The stored figure stands; delete the run and import its log again to update it."
-    is_ours = record.reader in built_in(Reader) or record.reader.startswith(PATTERN)
-    who = "This version of perfdocs" if is_ours else f"The reader '{record.reader}', as it is now,"
-    try:
-        method = Method(Window.parse(record.window["spec"]), record.window["statistic"], given=record.facts)
-        runs = read_job(
-            find_jobs(folder / LOG_FILE)[0],
-            plugins.knowing(record.facts),
-            record.reader if record.reader.startswith(PATTERN) else None,
-        )
-        times = [measure(run, method, builtin_catalogue(), plugins)[0].figures["step_time_s"] for run in runs]
-    except PerfdocsError as problem:
-        yield f"{who} cannot read the stored log: {problem.finding.message} {advice}"
-        return
-    if all(_differ(record.figures.get("step_time_s"), seconds) for seconds in times):
-        yield f"{who} reads a step time of {times[0]}, not {record.figures['step_time_s']}. {advice}"

@@ -1,6 +1,7 @@
 """The texts of a run's record, without secrets and without people's names."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 from perfdocs.util.secrets import Scrubber, secret_values
@@ -58,6 +59,20 @@ def scrubbed_settings(settings: Mapping[str, str], scrubber: Scrubber) -> dict[s
     return {scrubber.text(key): scrubber.text(value) for key, value in settings.items()}
 
 
-def scrubber_for(record: dict[str, Any]) -> Scrubber:
+def scrubber_for(record: Mapping[str, Any]) -> Scrubber:
+    return Scrubber(secret_values(_environment(record)))
+
+
+def _environment(record: Mapping[str, Any]) -> dict[str, Any]:
     fields = record["recipe"]["fields"] if record.get("recipe") else {}
-    return Scrubber(secret_values({key: value for key, value in fields.items() if key.startswith("env.")}))
+    return {key: value for key, value in fields.items() if key.startswith("env.")}
+
+
+class Scrubbers(dict[str, Scrubber]):
+    """For the records of one release, most of whose texts repeat."""
+
+    def of(self, record: Mapping[str, Any]) -> Scrubber:
+        if (key := repr(_environment(record))) not in self:
+            self[key] = scrubber = scrubber_for(record)
+            scrubber.text = cache(scrubber.text)  # type: ignore[method-assign]
+        return self[key]

@@ -21,7 +21,7 @@ from perfdocs.project.project import Project
 from perfdocs.recipes.recipe import facts_of
 from perfdocs.results.cited import Cited
 from perfdocs.results.measured import LOG_FILE, RECORD_FILE, STEPS_FILE, Measured, run_id, stated_by
-from perfdocs.results.scrubbing import scrubbed_texts, scrubber_for
+from perfdocs.results.scrubbing import Scrubbers, scrubbed_texts
 from perfdocs.util.files import digest
 from perfdocs.util.findings import PerfdocsError
 
@@ -45,10 +45,10 @@ _KEYS_SINCE_2 = (
 _UNSTATED = ("steps", "task", "global_batch_size")
 
 
-def upgrade(run: Measured, catalogue: Catalogue) -> Measured:
+def upgrade(run: Measured, catalogue: Catalogue, scrubbers: Scrubbers) -> Measured:
     """A run as it was just read, as today's code would have stored it."""
     if not follows_rules(run):
-        run = _scrubbed_anew(run)
+        run = _scrubbed_anew(run, scrubbers)
     if run.format == 1:
         run = run.replaced(unrecorded=_UNRECORDED_IN_1, ended_at_step=_early_end(run))
     return _with_known_names(run, catalogue)
@@ -60,9 +60,9 @@ def follows_rules(run: Measured) -> bool:
     return run.format > 1 and version[:1].isdigit() and release_key(version) >= _RULES_SINCE
 
 
-def _scrubbed_anew(run: Measured) -> Measured:
+def _scrubbed_anew(run: Measured, scrubbers: Scrubbers) -> Measured:
     record = run.record()
-    texts = scrubbed_texts(record, scrubber_for(record))
+    texts = scrubbed_texts(record, scrubbers.of(record))
     if not (changed := {key: value for key, value in texts.items() if value != record[key]}):
         return run
     if "log" in changed:

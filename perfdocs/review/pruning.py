@@ -30,7 +30,7 @@ def prune(results: Results, release: str, keep: int, *, dry_run: bool) -> tuple[
     require_no_version(release)
     project, pruned, findings = results.project, list[Measured](), list[Finding]()
     for run in _spare_runs(results, release, keep):
-        if has_errors(found := verify_run(run.path, project.root, project.plugins)):
+        if has_errors(found := verify_run(run.path, project.root)):
             findings += found
         else:
             pruned.append(run)

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from perfdocs.importing import verify
+from perfdocs.importing import rereading
 from support.sandbox import H100, table_printer, tree_bytes
 
 JOB = {"trainer": "command", "command": table_printer(), "gpus": 8}
@@ -49,11 +49,18 @@ def test_a_newer_reader_that_disagrees_only_warns(project, run, monkeypatch):
         runs[0].rows["step_time_s"] = runs[0].rows["step_time_s"] * 2
         return runs
 
-    read_job = verify.read_job
-    monkeypatch.setattr(verify, "__version__", "99.0")
+    read_job = rereading.read_job
+    monkeypatch.setattr(rereading, "__version__", "99.0")
     assert project.json("check") == []
-    monkeypatch.setattr(verify, "read_job", slower_reader)
+    monkeypatch.setattr(rereading, "read_job", slower_reader)
     assert project.codes("check", status=0) == ["reader-disagrees"]
+    monkeypatch.setattr(rereading, "MOST_REREAD", 1)
+    project.add_run("v2")
+
+    def reread(*flags):
+        return [one["file"].split("/")[1] for one in project.json("check", *flags)]
+
+    assert (reread(), reread("--release", "v1")) == (["v2"], ["v1", "v2"])
 
 
 def test_a_page_that_is_out_of_date_fails(project, run):
