@@ -29,7 +29,7 @@ def _record(project: Project, outcome: Outcome) -> dict[str, Any]:
         "job": job and job.id,
         "handle": job and job.handle,
         "release": job.release if job else result and result.release,
-        "run": result.id if result else job and job.result,
+        "run": result.id if result else (job and job.result) or None,
         "log": job and project.shown(job.folder),
         **{name: result and result.figures.get(name) for name in _FIGURES},
         "findings": [finding.as_dict() for finding in outcome.findings],

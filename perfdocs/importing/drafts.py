@@ -168,7 +168,8 @@ def _runs_of(job: JobLogs, options: ImportOptions) -> list[Reading]:
         run.reader, run.name = NO_READER, job.name
         run.failure = options.launched.blamed
         # That a job wrote no step is no news where its ending says why.
-        is_blamed = run.failure and finding.code in ("no-steps", "unknown-format")
+        was_stopped = options.launched.failure and options.launched.failure.code != "failed"
+        is_blamed = (run.failure or was_stopped) and finding.code in ("no-steps", "unknown-format")
         if is_blamed or (options.launched.failure and not any(source.size for source in sources)):
             run.findings = []
     ending = options.launched.failure

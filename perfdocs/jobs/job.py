@@ -105,6 +105,7 @@ class Job(BaseModel):
     slurm_cluster: str | None = None
     slurm_name: str | None = None
     user: int | None = None
+    # Its run's id once it is collected, which is empty if nothing was stored.
     result: str | None = None
     handed_over: HandedOver | None = None
 

@@ -98,7 +98,7 @@ def wait_for(project: Project, jobs: list[Job], seconds: float, on_poll: Callabl
         time.sleep(min(30, 0.5 + waited / 4, max(0.5, seconds - waited)))
 
 
-def _collect(project: Project, job: Job) -> Imported:
+def _collect(project: Project, job: Job, logs: JobLogs) -> Imported:
     """Store an ended job's log under the recipe as submitted. A failed job is stored too, with its cause."""
     model = TypeAdapter(Model).validate_python(job.model) if job.model else None
     known = {"container": job.container, "commit": job.commit, "command": job.command}
@@ -116,7 +116,7 @@ def _collect(project: Project, job: Job) -> Imported:
         known_secrets=secrets,
         usual=usual,
     )
-    (outcome,) = import_jobs(project, job.release, [_logs_of(project, job)], options)
+    (outcome,) = import_jobs(project, job.release, [logs], options)
     if isinstance(outcome, Finding):
         raise PerfdocsError.of(outcome)
     with updating(project, job) as stored:
@@ -207,7 +207,17 @@ def gather(project: Project, job: Job) -> Outcome:
     outcome = Outcome.of(job)
     if not job.is_live:
         with noting(outcome.findings):
-            imported = _collect(project, job)
+            logs = _logs_of(project, job)
+            # Cancelled while it waited, it says nothing of its recipe.
+            if (
+                job.state == "cancelled"
+                and job.cancel_requested
+                and not any(one.size for one in logs.sources)
+            ):
+                with updating(project, job) as stored:
+                    stored.result = ""
+                return outcome
+            imported = _collect(project, job, logs)
             outcome.result, outcome.findings = imported.result, imported.findings
             if job.state == "failed" and "ended in: out of memory" in (imported.result.failure or ""):
                 outcome.detail = ", ".join(filter(None, ["out of memory", job.detail]))

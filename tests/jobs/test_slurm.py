@@ -32,8 +32,8 @@ def overrunning(cluster, tmp_path_factory):
     return project
 
 
-def _submit_and_await_steps(cluster, project):
-    (job,) = cluster.perfdocs(project, *RUN, "job")
+def _submit_and_await_steps(cluster, project, *flags):
+    (job,) = cluster.perfdocs(project, *RUN, "job", *flags)
     log = project.root / job["log"] / "run.log"
     eventually(lambda: log.exists() and "\n10," in log.read_text())
     return job
@@ -99,6 +99,23 @@ def test_a_cancelled_job_is_named_and_reaches_no_table(cluster, nowhere):
     (ended,) = cluster.perfdocs(project, "collect", status=1)
     assert (ended["state"], ended["status"]) == ("cancelled", "incomplete")
     assert "no result to show" in project.page("index")
+
+
+def test_cancelled_jobs_are_no_failures_of_their_recipe(cluster, nowhere):
+    project = _prepare(nowhere)
+    sleeps_later = table_printer(
+        then="sys.stdout.flush(); os.path.exists(os.environ['STOP']) and time.sleep(600)"
+    )
+    project.recipes(job=SLEEPER | {"command": sleeps_later, "env": {"STOP": str(project.root / "stop")}})
+    cluster.perfdocs(project, *RUN, "job", "--wait")
+    project.write("stop", "")
+    _submit_and_await_steps(cluster, project, "--force")
+    project.write("perfdocs.yml", {"clusters": {"here": {"gpus_per_node": 1, "sbatch_args": ["--hold"]}}})
+    cluster.perfdocs(project, *RUN, "job", "--force")
+    cluster.perfdocs(project, "cancel", "--all")
+    assert sorted(bool(one["run"]) for one in cluster.perfdocs(project, "collect", status=1)) == [False, True]
+    assert cluster.perfdocs(project, "collect") == []
+    assert "1 later run of this recipe gave no result" in project.page()
 
 
 def test_a_job_that_slurm_has_forgotten_is_judged_by_what_it_left(cluster, nowhere):

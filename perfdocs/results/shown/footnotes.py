@@ -44,7 +44,9 @@ def _notes(row: Row) -> Iterator[str]:
         yield f"The median of {len(row.repeats)} runs{_repeat_range(row)}."
     if row.later_failures:
         later = counted(len(row.later_failures), "later run")
-        yield f"{later} of this {'recipe' if recipe else 'benchmark'} failed; the evidence gives the cause."
+        is_cancelled = any("ended in: cancelled" in (run.failure or "") for run in row.later_failures)
+        what = "gave no result" if is_cancelled else "failed"
+        yield f"{later} of this {'recipe' if recipe else 'benchmark'} {what}; the evidence gives the cause."
     written = (recipe["fields"].get("notes") if recipe else None) or []
     yield from [written] if isinstance(written, str) else written
     if result.note:
