@@ -46,10 +46,12 @@ def docs_tool(root: Path) -> DocsTool | None:
     """Sphinx and Fern come first, since an mkdocs.yml beside them may be one that init wrote."""
     if other := next(filter(None, (_tool_in(root / name) for name in _USUAL_FOLDERS)), None):
         return other
-    if (config := mkdocs_file(root)) is None:
+    if not (config := mkdocs_file(root) or root / "zensical.toml").is_file():
         return None
     # Not parsed as YAML: the file may use tags that only MkDocs knows.
     stated = re.search(
-        r"""^docs_dir: *["']?([^"'#\n]*[^"'#\s])""", config.read_text("utf-8", "replace"), re.M
+        r"""^docs_dir *[:=] *["']?([^"'#\n]*[^"'#\s])""", config.read_text("utf-8", "replace"), re.M
     )
-    return DocsTool("MkDocs", root / (stated[1] if stated else "docs"))
+    return DocsTool(
+        "Zensical" if config.suffix == ".toml" else "MkDocs", root / (stated[1] if stated else "docs")
+    )

@@ -93,7 +93,7 @@ def add_smoke_recipes(root: Path, settings: Settings) -> list[str]:
 def _settings_text(root: Path, team: type[TeamRepository] | None, tool: DocsTool | None) -> str:
     usual, is_guest = Settings(), bool(team or tool)
     folders = {key: _free_folder(root, key, must_be_new=is_guest) for key in ("results", "recipes")}
-    if tool and tool.name == "MkDocs" and (docs := tool.folder.resolve()).is_relative_to(root):
+    if tool and tool.name in ("MkDocs", "Zensical") and (docs := tool.folder.resolve()).is_relative_to(root):
         folders["output"] = (docs / "performance").relative_to(root).as_posix()
     elif is_guest:
         # Outside their docs, so that their build neither lists our pages nor warns of them.

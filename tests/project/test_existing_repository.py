@@ -181,6 +181,17 @@ def test_in_an_mkdocs_site_the_pages_join_it(nowhere, name):
     assert "Theirs" in nowhere.read("site/performance/training/index.html")
 
 
+def test_in_a_zensical_site_they_do_too_and_no_second_configuration_is_written(nowhere):
+    nowhere.write("zensical.toml", '[project]\nsite_name = "Theirs"\ndocs_dir = "manual"\n')
+    nowhere.write("manual/index.md", "---\nicon: lucide/rocket\n---\n# Home\n")
+    assert "Found Zensical docs" in nowhere("init").err
+    assert not (nowhere.root / "mkdocs.yml").exists()
+    nowhere.add_run("v1")
+    nowhere("build")
+    assert "Llama" in nowhere.read("manual/performance/training.md")
+    assert "Llama" in nowhere.read("site/training/index.html")
+
+
 @pytest.mark.parametrize("docs", [_sphinx, _fern])
 def test_build_and_publish_cover_only_our_pages(nowhere, docs, tmp_path):
     docs(nowhere)
