@@ -108,6 +108,14 @@ def test_a_page_shows_the_best_layout_and_links_to_the_rest(project):
     assert project.json("check") == []
 
 
+def test_a_base_on_the_cpu_is_named_by_its_size_too(project):
+    project.write("perfdocs.yml", {"pages": {"all": {"columns": ["gpus", "scaling_efficiency"]}}})
+    project.recipes(s=BASE | {"system": "cpu", "matrix": {"gpus": [1, 2]}})
+    for gpus in (1, 2):
+        store(project, f"s-gpus{gpus}", 10 / gpus, gpus=gpus)
+    assert "against CPU BF16, 1 device." in project.page("all")
+
+
 def test_weak_scaling_needs_a_batch_that_grows_with_the_gpus(project):
     project.write("perfdocs.yml", {"pages": {"all": {"columns": ["gpus", "scaling_efficiency"]}}})
     sizes = [(8, 128), (16, 256), (32, 256 + 128)]

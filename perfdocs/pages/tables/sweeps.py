@@ -13,6 +13,7 @@ from perfdocs.results.load import Result
 from perfdocs.results.measured import Measured
 from perfdocs.results.shown.editions import Edition
 from perfdocs.results.shown.rows import Row
+from perfdocs.util.findings import counted
 
 _RATE = "tokens_per_s_per_gpu"
 _WORK = (
@@ -80,8 +81,14 @@ def with_scaling(
 
     # A project's own metric may have this name.
     efficiency = frame.get("scaling_efficiency", each(lambda one: one.efficiency, float))
-    bases = each(lambda one: None if one.kind == "base" else row_label(one.base, catalogue))
+    bases = each(lambda one: None if one.kind == "base" else _base_label(one.base, catalogue))
     return frame.assign(scaling=each(lambda one: one.kind), scaling_efficiency=efficiency, scaling_base=bases)
+
+
+def _base_label(base: Row, catalogue: Catalogue) -> str:
+    """Labels count only GPUs, and here the count is what matters."""
+    label, facts = row_label(base, catalogue), base.result.facts
+    return f"{label}, {counted(facts['gpus'], 'device')}" if facts["system"] == "cpu" else label
 
 
 def failed_runs(edition: Edition) -> list[Measured]:
