@@ -189,6 +189,8 @@ class PerfdocsPlugin(BasePlugin[PluginConfig]):
         for path in overlay.files:
             if (uri := uri_of(path)) is None:
                 continue
+            # The search index follows this order, which must not depend on what an earlier render left.
+            kept.pop(uri, None)
             file = kept[uri] = File(uri, config.docs_dir, config.site_dir, config.use_directory_urls)
             file.abs_src_path = str(overlay.root / path)
             if uri.startswith(

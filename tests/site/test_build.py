@@ -27,6 +27,9 @@ def test_every_build_gives_the_same_bytes_and_plain_mkdocs_too(project):
         shutil.rmtree(project.root / folder)
     _run(project, sys.executable, "-m", "mkdocs", "build", "--strict", PYTHONHASHSEED="2")
     assert tree_bytes(project.root / "site") == first
+    # Now MkDocs finds the pages in docs/ by itself.
+    _run(project, *PERFDOCS, "build")
+    assert tree_bytes(project.root / "site") == first
 
 
 def test_an_earlier_release_is_built_without_touching_the_committed_pages(project):
