@@ -39,9 +39,13 @@ def watch_inputs(root: Path) -> Iterator[Path]:
 
 def _state(root: Path) -> int:
     settings = settings_or_defaults(root)
-    folders = (root / name for name in (settings.results, settings.recipes, "templates"))
+    folders = [root / name for name in (settings.results, settings.recipes, "templates")]
+    # A release may be a link to another disk.
+    with suppress(OSError):
+        folders += [one for one in folders[0].iterdir() if one.is_symlink()]
+    files = map(root.joinpath, (SETTINGS_FILE, *settings.plugins))
     paths = (Path(top, name) for folder in folders for top, _, names in os.walk(folder) for name in names)
-    return hash(frozenset(stamp for path in (root / SETTINGS_FILE, *paths) for stamp in _stamp(path)))
+    return hash(frozenset(stamp for path in (*files, *paths) for stamp in _stamp(path)))
 
 
 def _stamp(path: Path) -> Iterator[tuple[Path, int, int]]:

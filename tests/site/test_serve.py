@@ -5,6 +5,7 @@ from urllib.request import ProxyHandler, build_opener
 
 import psutil
 
+from perfdocs.site.watching import watch_inputs
 from support.sandbox import eventually, tree_bytes
 
 
@@ -64,6 +65,17 @@ def test_a_preview_rebuilds_once_for_a_change_and_outlives_an_error(project, tmp
         server.wait(30)
     assert (server.returncode, "Traceback" in terminal.read_text()) == (0, False)
     assert tree_bytes(project.root / "docs") == docs
+
+
+def test_a_linked_release_and_a_plug_in_are_watched(project, tmp_path):
+    (tmp_path / "disk").mkdir()
+    (project.root / "results/v1").symlink_to(tmp_path / "disk")
+    project.write("perfdocs.yml", {"plugins": ["mine.py"]})
+    with watch_inputs(project.root) as signal:
+        for name in ("results/v1/notes.yml", "mine.py"):
+            before = signal.stat().st_mtime_ns
+            project.write(name, "# Edited.")
+            assert eventually(lambda then=before: signal.stat().st_mtime_ns > then, 20)
 
 
 def test_a_preview_shows_an_error_from_its_start_and_outlives_a_stash_and_a_slip(project, tmp_path):
