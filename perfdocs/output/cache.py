@@ -77,7 +77,7 @@ class RenderCache:
     def _stamp(self, files: list[str]) -> int | None:
         with suppress(OSError):
             stats = [os.stat(f"{self._root}/{file}") for file in files]  # noqa: PTH116 - Path is slow
-            return hash(tuple((one.st_size, one.st_mtime_ns) for one in stats))
+            return hash(tuple((one.st_size, one.st_mtime_ns, one.st_ctime_ns) for one in stats))
         return None
 
 

@@ -72,10 +72,10 @@ class InputKeys:
         self._kept.append(one)
         return found
 
-    def _files(self, run: Measured) -> list[tuple[int, int]]:
+    def _files(self, run: Measured) -> list[tuple[int, ...]]:
         with suppress(OSError):
             stats = (os.stat(f"{self._root}/{run.path}/{name}") for name in run.stored_files)  # noqa: PTH116
-            return [(one.st_size, one.st_mtime_ns) for one in stats]
+            return [(one.st_size, one.st_mtime_ns, one.st_ctime_ns) for one in stats]
         return []
 
 
