@@ -39,17 +39,18 @@ def public_copy(run: Measured, project: Project) -> PublicCopy:
     stored = json.loads(read_bytes(folder / RECORD_FILE, JSON_BYTES, f"{run.path}/{RECORD_FILE}"))
     scrubber = scrubber_for(stored)
     files: dict[str, Path | bytes] = {name: folder / name for name in run.stored_files}
-    log, is_trimmed = None, run.log.trimmed or keep == "used"
+    log, is_trimmed, is_clean = None, run.log.trimmed or keep == "used", follows_rules(run)
     if files.pop(LOG_FILE, None) and keep in ("full", "used"):
         log = stored_log = _unpacked(folder / LOG_FILE)
-        if not (follows_rules(run) and is_trimmed == run.log.trimmed):
+        is_clean = is_clean and not scrubber.knows_one_in(log)
+        if not (is_clean and is_trimmed == run.log.trimmed):
             log, was_cut = _copied_anew(run, keep, scrubber, project)
             is_trimmed |= was_cut
         if log:
             files = {
                 LOG_FILE: folder / LOG_FILE if log == stored_log else gzip.compress(log, 6, mtime=0)
             } | files
-    if STEPS_FILE in files and (keep == "figures" or not follows_rules(run)):
+    if STEPS_FILE in files and (keep == "figures" or not is_clean):
         files |= _changed_tables(run, keep, scrubber, project)
     record = stored | scrubbed_texts(stored, scrubber)
     if incidental := record.get("incidental_settings"):

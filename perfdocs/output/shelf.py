@@ -8,6 +8,7 @@ import pickle
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from perfdocs.output.keys import InputKeys
 from perfdocs.project.fingerprint import fingerprint_of
@@ -30,12 +31,15 @@ class _Release:
 class Shelf:
     def __init__(self, project: Project, stamps: Mapping[str, str]) -> None:
         """`stamps` are from before anything is loaded, so that an edit meanwhile is seen the next time."""
-        self._project, self._folder, common = project, project.scratch("releases"), fingerprint_of(project)
-        # Nobody can foresee a stamp, so a pickle that came with a checkout is never opened.
-        self._paths = {name: self._folder / digest([common, stamp], 32) for name, stamp in stamps.items()}
+        self._project, self._stamps, self._folder = project, stamps, project.scratch("releases")
+        self._paths: dict[str, Path] = {}
         self._kept: dict[str, _Release] = {}
 
     def results(self) -> Results:
+        # The recipes come first, since they tell which values are secrets.
+        book, common = load_book(self._project), fingerprint_of(self._project)
+        # Nobody can foresee a stamp, so a pickle that came with a checkout is never opened.
+        self._paths = {name: self._folder / digest([common, one], 32) for name, one in self._stamps.items()}
         for name, path in self._paths.items():
             # A damaged pickle may raise anything.
             with suppress(Exception):
@@ -43,7 +47,7 @@ class Shelf:
         rows = {key: own for kept in self._kept.values() for key, own in kept.rows.items()}
         stores = {name: kept.store for name, kept in self._kept.items()}
         store = load_store(self._project, known=stores).require_sound()
-        return Results(self._project, load_book(self._project).require_sound(), store, rows)
+        return Results(self._project, book.require_sound(), store, rows)
 
     def digests(self) -> dict[object, str]:
         return {one: found for kept in self._kept.values() for one, found in kept.digests.items()}

@@ -204,7 +204,7 @@ def _measured(
     ):
         raise _damaged("Its id or recipe is malformed.", shown)
     catalogue = project.catalogue
-    run, figures = upgrade(run, catalogue, scrubbers), dict.fromkeys(catalogue.metrics) | run.figures
+    run, figures = upgrade(run, data, catalogue, scrubbers), dict.fromkeys(catalogue.metrics) | run.figures
     absent = tuple(name for name in run.digests if name not in present)
     if (
         catalogue.added_metrics

@@ -11,6 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from perfdocs.util import limits
 from perfdocs.util.files import parse_json, read_text, write_if_changed
 from perfdocs.util.findings import Finding, PerfdocsError, counted, error
+from perfdocs.util.secrets import Scrubber
 from perfdocs.util.yamlio import require_format
 
 RELEASED_FILE = "released.json"
@@ -49,7 +50,9 @@ def write_released(folder: Path, record: Released) -> None:
 
 
 def read_released(folder: Path, shown: str) -> Released:
-    data = parse_json(read_text(folder / RELEASED_FILE, limits.JSON_BYTES, shown), shown)
+    data = parse_json(text := read_text(folder / RELEASED_FILE, limits.JSON_BYTES, shown), shown)
+    if (scrubber := Scrubber()).knows_one_in(text.encode()):
+        data = scrubber.data(data)
     require_format(data.get("format", 1) if isinstance(data, dict) else 1, 1, shown)
     try:
         return _RECORD.validate_python(data)

@@ -1,7 +1,7 @@
 """The texts of a run's record, without secrets and without people's names."""
 
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 from perfdocs.util.secrets import Scrubber, secret_values
@@ -31,6 +31,8 @@ def scrubbed_texts(record: Mapping[str, Any], scrubber: Scrubber) -> dict[str, A
     }
     texts["stages"] = scrubbed_tags(record["stages"], scrubber)
     texts |= {key: scrubbed_tags(record[key], scrubber) for key in ("stage_ranks",) if key in record}
+    if incidental := record.get("incidental_settings"):
+        texts["incidental_settings"] = scrubbed_settings(incidental, scrubber)
     log = dict(record.get("log", {}))
     log |= {key: without_user_names(scrubber.data(log[key])) for key in ("stated",) if key in log}
     texts["log"] = log | {key: scrubber.data(log[key]) for key in ("url", "credit") if key in log}
@@ -70,6 +72,10 @@ def _environment(record: Mapping[str, Any]) -> dict[str, Any]:
 
 class Scrubbers(dict[str, Scrubber]):
     """For the records of one release, most of whose texts repeat."""
+
+    @cached_property
+    def usual(self) -> Scrubber:
+        return Scrubber()
 
     def of(self, record: Mapping[str, Any]) -> Scrubber:
         if (key := repr(_environment(record))) not in self:

@@ -48,7 +48,7 @@ class SettingsFiles:
 
     def __init__(self, project: Project, release: str) -> None:
         self._project, self._release = project, release
-        self._stored = cache(self._read)
+        self._stored, self._scrubber = cache(self._read), Scrubber()
 
     def of(self, run: Measured) -> Both:
         keep = run.log.keep or self._project.settings.logs
@@ -71,7 +71,7 @@ class SettingsFiles:
         settings = parse_json(read_text(path, JSON_BYTES, shown), shown)
         if digest(settings) != name:
             raise PerfdocsError("It does not match its digest. Restore it from git.", shown, code="edited")
-        return dict(settings)
+        return scrubbed_settings(settings, self._scrubber)
 
 
 @dataclass

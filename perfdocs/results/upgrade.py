@@ -45,9 +45,9 @@ _KEYS_SINCE_2 = (
 _UNSTATED = ("steps", "task", "global_batch_size")
 
 
-def upgrade(run: Measured, catalogue: Catalogue, scrubbers: Scrubbers) -> Measured:
+def upgrade(run: Measured, stored: bytes, catalogue: Catalogue, scrubbers: Scrubbers) -> Measured:
     """A run as it was just read, as today's code would have stored it."""
-    if not follows_rules(run):
+    if not follows_rules(run) or scrubbers.usual.knows_one_in(stored):
         run = _scrubbed_anew(run, scrubbers)
     if run.format == 1:
         run = run.replaced(unrecorded=_UNRECORDED_IN_1, ended_at_step=_early_end(run))

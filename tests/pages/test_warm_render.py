@@ -114,6 +114,13 @@ def test_an_archived_run_fails_again_when_its_check_comes_back(project, tmp_path
         assert ("Llama" in project.read("docs/performance/archive/training/v1.md")) == (not checks)
 
 
+def test_an_edit_that_keeps_a_files_size_and_time_is_seen(project, runs, tmp_path):
+    _edit_unseen(_file_of(project, runs[5], "steps.csv"), ",3.0", ",4.0")
+    _edit_unseen(project.root / "docs/performance/training.md", "Llama", "Alpac")
+    project("render", "--force")
+    _assert_as_if_cold(project, tmp_path)
+
+
 def test_only_a_release_that_changed_is_loaded(project, runs):
     assert _on_the_shelf(project) == {"v1", "v2", "v3"}
     project.add_run("v2", "--recipe", "job")
@@ -127,9 +134,7 @@ def test_only_a_release_that_changed_is_loaded(project, runs):
 @pytest.mark.parametrize("sample", ["1", "2", "2-pruned", "3"])
 def test_every_stored_format_is_kept(nowhere, sample):
     shutil.copytree(REPOSITORY / "tests/formats" / sample, nowhere.root, dirs_exist_ok=True)
-    # One process goes on remembering the secrets of the recipes, which are in the shelf's key.
-    for _ in range(2):
-        nowhere("render")
+    nowhere("render")
     assert _on_the_shelf(nowhere) == {path.name for path in (nowhere.root / "results").iterdir()}
     pages = tree_bytes(nowhere.root / "docs")
     shutil.rmtree(nowhere.root / ".perfdocs/render")

@@ -149,6 +149,30 @@ def test_a_secret_in_a_record_of_format_1_is_not_shown_and_the_record_stays(nowh
     assert tree_bytes(nowhere.root / "results") == before
 
 
+@pytest.mark.parametrize("known_by", ["shell", "recipe"])
+def test_a_value_that_became_known_as_a_secret_later_is_not_published(project, monkeypatch, known_by):
+    value = f"bluebird77{known_by}"
+    project.write("perfdocs.yml", {"logs": "full", "pages": {"all": {"columns": ["model", "setting.mode"]}}})
+    project.recipes(job={"model": "llama3-8b", "notes": f"Ran with {value}."})
+    settings = f"  mode ...... {value}\n  wandb_exp_name ...... {value}\n  seq_length"
+    log = project.write("run.log", megatron_log().replace("  seq_length", settings, 1) + f"hello {value}\n")
+    for release in ("v1", "v2", "v3"):
+        flags = ("--recipe", "job", "--label", f"who={value}", "--build", value)
+        project("import", log, "--release", release, *flags)
+        if release == "v1":
+            project.recipes(job={"model": "llama3-8b", "notes": f"Really {value}."})
+            project("release", "v1")
+    assert value in project.page("archive/all/v1")
+    if known_by == "shell":
+        monkeypatch.setenv("OUR_PASSWORD", value)
+    else:
+        project.write("recipes/other.yaml", {"other": {"model": "m", "env": {"OUR_PASSWORD": value}}})
+    project("render")
+    for name, data in tree_bytes(project.root / "docs").items():
+        assert value.encode() not in (gzip.decompress(data) if name.endswith(".gz") else data), name
+    assert project.json("check") == []
+
+
 def test_the_texts_of_the_settings_are_shown_without_their_secrets(project):
     address = f"https://me:{SECRET}@example.com/data"
     text = f"Data at {address}"

@@ -335,5 +335,6 @@ def release_results(project: Project, release: str) -> Results:
 
 
 def sound_results(project: Project) -> Results:
-    store = load_store(project).require_sound()
-    return Results(project, load_book(project).require_sound(), store)
+    # The recipes come first, since they tell which values are secrets.
+    book, store = load_book(project), load_store(project).require_sound()
+    return Results(project, book.require_sound(), store)

@@ -1,5 +1,6 @@
 """Replacing secrets and people's names in a text or in JSON-like data. All else stays as it was written."""
 
+import json
 import os
 import re
 from base64 import b64encode
@@ -79,6 +80,11 @@ def _surely_harmless(text: str) -> bool:
 class Scrubber:
     def __init__(self, known: Iterable[str] | None = None) -> None:
         self.known = secret_values() if known is None else list(known)
+
+    def knows_one_in(self, data: bytes) -> bool:
+        """A quick look, for stored files: a value may be known today that was not when they were written."""
+        spellings = (one for value in self.known for one in (value, json.dumps(value)[1:-1]))
+        return any(one.encode(errors="replace") in data for one in spellings)
 
     def _known_in(self, text: str) -> Iterator[tuple[int, int]]:
         if not text.isascii():
