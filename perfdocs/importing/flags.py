@@ -21,8 +21,12 @@ def carried_over(stored: Measured, fresh: Measured, options: ImportOptions) -> I
     """`options` with what came with `stored`, except --accept. `fresh` is the job as `options` read it."""
     recipe = stored.recipe or (None if stored.is_named else options.recipe)
     method = options.method if recipe else options.usual
-    if stored.recipe:
-        method = method_of(stored.recipe, _model_of(stored.recipe), options.usual)
+    if recipe and stored.recipe:
+        # What the launcher was asked for is read from the folder, like the log.
+        now = options.recipe or {}
+        if now.get("name") == recipe["name"] and "overrides" in now and not stored.log.job:
+            recipe = {"overrides": now["overrides"]} | recipe
+        method = method_of(recipe, _model_of(recipe), options.usual)
     flags = given_with(stored, fresh, options.catalogue)
     given, defaults = _facts_among(flags, stored), stored.defaults.copy()
     for facts in (given, defaults):

@@ -9,6 +9,7 @@ from pathlib import Path
 from perfdocs.importing.drafts import ImportOptions, draft_job
 from perfdocs.importing.labels import path_below
 from perfdocs.importing.log_copy import raw_sha256
+from perfdocs.importing.overrides import overrides_of
 from perfdocs.importing.parse_logs import unread, usual_method
 from perfdocs.importing.storing import Imported, StoredRelease
 from perfdocs.importing.writing import checked_address, writing
@@ -17,17 +18,17 @@ from perfdocs.logs.folders import JobLogs, Started
 from perfdocs.logs.reader import Reader
 from perfdocs.measure.method import Method
 from perfdocs.model.releases import checked_release
+from perfdocs.project.locate import SETTINGS_FILE
 from perfdocs.project.project import Project
 from perfdocs.project.settings import SourceSettings
 from perfdocs.recipes.book import Book, load_book
 from perfdocs.recipes.recipe import Recipe, method_of
-from perfdocs.recipes.sameness import may_be_same
 from perfdocs.recipes.tree import Tree
 from perfdocs.util.files import digest
 from perfdocs.util.findings import Finding, PerfdocsError, warning
 from perfdocs.util.limits import Keep
 from perfdocs.util.parallel import parallel_map
-from perfdocs.util.secrets import secret_values
+from perfdocs.util.secrets import remember_secrets, secret_values
 
 
 def import_options(
@@ -104,7 +105,7 @@ def import_jobs(
         matcher, options_key, waiting = Matcher(project), options.key(), []
         for job in jobs:
             try:
-                match = None if options.recipe or options.name or not job.chains else matcher.recipe_of(job)
+                match = matcher.recipe_of(job, options)
                 own = _under(match, options) if isinstance(match, Recipe) else options
                 # An import reads a log several times.
                 job = replace(job, chains=[[on_disk(log, staging) for log in chain] for chain in job.chains])
@@ -148,38 +149,48 @@ class Matcher:
     def _book(self) -> Book:
         return load_book(self._project)
 
-    def recipe_of(self, job: JobLogs) -> Recipe | Finding | None:
-        """None where no recipe is to be expected."""
-        kinds = {source.kind for source in self._project.settings.sources}
-        if not (job.launcher and job.launcher.source and job.launcher.source in kinds):
+    def recipe_of(self, job: JobLogs, options: ImportOptions) -> Recipe | Finding | None:
+        """With what the job was launched with on top. None where `options` say all that there is."""
+        launcher, settings = job.launcher, self._project.settings
+        if options.name or options.launched or not (job.chains and launcher and launcher.source):
             return None
-        if (started := job.launcher.started(Path(job.name))) is None:
-            return _unmatched(job, "its folder does not say which recipe it ran")
+        if launcher.source not in {source.kind for source in settings.sources}:
+            return None
+        if (started := launcher.started(Path(job.name))) is None:
+            return None if options.recipe else _unmatched(job, "its folder does not say which recipe it ran")
+        remember_secrets(started.env)
+        if options.recipe:
+            recipe = self._book.recipe(options.recipe["name"])
+            # A YAML recipe is a person's word for the overrides, in a spelling of its own.
+            if recipe.parents or not recipe.config.launch:
+                return None
+        elif isinstance(found := self._asked_for(job, launcher.source, started), Finding):
+            return found
+        else:
+            recipe = found
+        return replace(recipe, overrides=overrides_of(recipe, started, settings.clusters.values()))
+
+    def _asked_for(self, job: JobLogs, kind: str, started: Started) -> Recipe | Finding:
         if not (name := next((name for name in started.names if name in self._book.entries), None)):
+            own = (source for source in self._project.settings.sources if source.kind == kind)
+            wider = self._book_of([source.model_copy(update={"select": started.names}) for source in own])
+            if name := next((name for name in started.names if name in wider.entries), None):
+                advice = f"Add it to 'select' in {SETTINGS_FILE}, beside the suites in use, and import again."
+                return _unmatched(job, f"its source does not select {name}", advice)
             return _unmatched(job, f"no recipe that 'sources' gives is named {started.names[0]}")
-        recipe = self._as_it_ran(job.launcher.source, name, started) or self._book.recipes.get(name)
-        if recipe is None:
-            return _unmatched(job, f"its recipe {name} cannot be read")
+        # The job's own copy of the code may be older than the checkout.
+        then = started.code and self._book_of([SourceSettings(kind=kind, select=[name])], Tree(started.code))
+        if not (recipe := (then and then.recipes.get(name)) or self._book.recipes.get(name)):
+            advice = "Mend what 'perfdocs lint' shows, and import again."
+            return _unmatched(job, f"its recipe {name} cannot be read", advice)
         if started.gpus not in (None, recipe.get("gpus")):
             return _unmatched(job, f"it ran {name} on {started.gpus} GPUs, not {recipe.get('gpus')}")
-        # They make it another run than the recipe's, so its row will be stale, and say why.
-        overrides = {
-            f"options.{key}": value
-            for key, value in started.overrides.items()
-            if not may_be_same(value, recipe.config.values.get(key))
-        }
-        return replace(recipe, fields=recipe.fields | overrides)
+        return recipe
 
-    def _as_it_ran(self, kind: str, name: str, started: Started) -> Recipe | None:
-        """From the job's own copy of the code, which may be older than the checkout."""
-        if started.code is None:
-            return None
-        settings = self._project.settings.model_copy(
-            update={"sources": [SourceSettings(kind=kind, select=[name])]}
-        )
-        return load_book(replace(self._project, settings=settings), Tree(started.code)).recipes.get(name)
+    def _book_of(self, sources: list[SourceSettings], tree: Tree | None = None) -> Book:
+        settings = self._project.settings.model_copy(update={"sources": sources})
+        return load_book(replace(self._project, settings=settings), tree)
 
 
-def _unmatched(job: JobLogs, cause: str) -> Finding:
-    message = f"Stored without a recipe, since {cause}. To give it one, import it with --recipe."
-    return warning("unmatched", message, job.name)
+def _unmatched(job: JobLogs, cause: str, advice: str = "To give it one, import it with --recipe.") -> Finding:
+    return warning("unmatched", f"Stored without a recipe, since {cause}. {advice}", job.name)

@@ -58,6 +58,10 @@ class Started:
     gpus: int | None = None
     # The job's own copy of the repository.
     code: Path | None = None
+    # The variables that a person added to the launcher's own.
+    env: dict[str, str] = field(default_factory=dict)
+    # The fields that were given by flags of their own, such as the steps.
+    sizes: dict[str, Any] = field(default_factory=dict)
 
 
 class JobFolder:
@@ -80,6 +84,10 @@ class JobFolder:
     def chain_of(self, file: Path) -> object:
         """Equal for the files that are launches of one job, and None for a file of another launcher."""
         raise NotImplementedError
+
+    def why_no_log(self, folder: Path) -> str | None:
+        """For a folder without logs that is one job of this launcher."""
+        return None
 
     def in_launch_order(self, name: str) -> str:
         """A part of a path, spelled so that it sorts by launch."""
@@ -106,16 +114,16 @@ def jobs_in(path: Path, launchers: Sequence[JobFolder]) -> list[JobLogs]:
         return [_alone(path, launchers)]
     if jobs := list(_jobs_below(path, launchers)):
         return jobs
-    advice = "Give the folder that the job wrote to."
-    if skipped := _first_skipped(path):
-        advice = f"{skipped} was not searched. If the logs are there, give that folder."
+    advice = _where_to_look(path, launchers) or "Give the folder that the job wrote to."
     raise PerfdocsError(f"The folder holds no log. {advice}", path)
 
 
-def _first_skipped(folder: Path) -> Path | None:
-    own = (folder / name for name in sorted(_SKIPPED_FOLDERS) if (folder / name).is_dir())
-    below = (_first_skipped(child) for child in _listing(folder)[0])
-    return next(own, None) or next(filter(None, below), None)
+def _where_to_look(folder: Path, launchers: Sequence[JobFolder]) -> str | None:
+    known = (launcher.why_no_log(folder) for launcher in launchers)
+    skipped = (folder / name for name in sorted(_SKIPPED_FOLDERS) if (folder / name).is_dir())
+    own = (f"{one} was not searched. If the logs are there, give that folder." for one in skipped)
+    below = (_where_to_look(child, launchers) for child in _listing(folder)[0])
+    return next((advice for group in (known, own, below) for advice in group if advice), None)
 
 
 def _alone(file: Path, launchers: Sequence[JobFolder]) -> JobLogs:

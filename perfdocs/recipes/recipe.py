@@ -14,7 +14,8 @@ from perfdocs.recipes.sameness import may_be_same, spelled_plainly
 from perfdocs.util.secrets import redact_data, remember_secrets
 
 Change = tuple[Any, Any]
-# A recipe as results and job records keep it: `name`, `fields`, `architecture`, `config`, `left_open`.
+# A recipe as results and job records keep it: `name`, `fields`, `architecture`, `config`, `left_open`,
+# `overrides`.
 StoredRecipe = dict[str, Any]
 
 # These steer how a result is judged or shown, not what runs.
@@ -74,6 +75,8 @@ class Recipe:
     left_open: list[str] = field(default_factory=list)
     # Before the catalogue named it: a hub's name or a path says which weights to load.
     model_as_written: str | None = None
+    # For one imported job: what its launcher set on top, under the keys of `changes`.
+    overrides: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         remember_secrets(self.section("env"))
@@ -96,12 +99,20 @@ class Recipe:
 
     @cached_property
     def stored(self) -> StoredRecipe:
-        left_open = {"left_open": self.left_open} if self.left_open else {}
-        return {"name": self.name, **redact_data(self.parts), **left_open}
+        rare = {"left_open": self.left_open, "overrides": self.overrides and redact_data(self.overrides)}
+        return {"name": self.name, **redact_data(self.parts), **{key: rare[key] for key in rare if rare[key]}}
 
     @cached_property
     def fingerprint(self) -> str:
         return fingerprint(self.stored, self.harmless)
+
+
+def as_launched(stored: StoredRecipe) -> StoredRecipe:
+    if not (overrides := stored.get("overrides")):
+        return stored
+    config = {key.removeprefix("config."): overrides[key] for key in overrides if key.startswith("config.")}
+    fields = {key: value for key, value in overrides.items() if not key.startswith("config.")}
+    return stored | {"fields": stored["fields"] | fields, "config": stored.get("config", {}) | config}
 
 
 def facts_of(stored: StoredRecipe) -> Facts:
@@ -119,6 +130,7 @@ def facts_of(stored: StoredRecipe) -> Facts:
 
 def method_of(stored: StoredRecipe, model: Model | None, usual: Method) -> Method:
     """How a run of this recipe is measured, whether it was launched or imported."""
+    stored = as_launched(stored)
     fields = stored["fields"]
     window, checks = Window.parse(fields.get("window") or usual.window.spec), tuple(fields.get("checks", ()))
     weights = stored.get("config", {}).get(WEIGHTS)

@@ -201,6 +201,7 @@ def _measured(
         not f"{run.id}{run.settings_id}".isalnum()
         or not run.id
         or (run.recipe and not isinstance(run.recipe.get("fields"), dict))
+        or (run.recipe and not isinstance(run.recipe.get("overrides", {}), dict))
     ):
         raise _damaged("Its id or recipe is malformed.", shown)
     catalogue = project.catalogue

@@ -22,7 +22,7 @@ from perfdocs.model.facts import DEFINING_KEYS, FACT_KEYS, PROVENANCE_KEYS, TASK
 from perfdocs.model.metrics import METRICS
 from perfdocs.model.releases import is_version
 from perfdocs.project.harmless import Harmless
-from perfdocs.recipes.recipe import Change, Recipe, StoredRecipe, facts_of, fingerprint
+from perfdocs.recipes.recipe import Change, Recipe, StoredRecipe, as_launched, facts_of, fingerprint
 from perfdocs.recipes.sameness import run_the_same
 from perfdocs.results.result import BaseResult
 from perfdocs.util.files import digest
@@ -333,8 +333,9 @@ class Measured(BaseResult):
         """The stored recipe, corrected wherever the run is known to have done something else."""
         if self.recipe is None:
             return None
-        fields, architecture = self.recipe["fields"], self.recipe.get("architecture", {})
-        planned = dict(facts_of(self.recipe))
+        launched = as_launched(self.recipe)
+        fields, architecture = launched["fields"], launched.get("architecture", {})
+        planned = dict(facts_of(launched))
         corrections = {
             key: value
             for key, value in self.facts.items()
@@ -346,7 +347,7 @@ class Measured(BaseResult):
         if self.status == "ok" and reached < fields.get("steps", 0):
             corrections["steps"] = reached
         sizes = contradicted_sizes(self.facts.get("architecture", {}), architecture)
-        return self.recipe | {"fields": fields | corrections, "architecture": architecture | sizes}
+        return launched | {"fields": fields | corrections, "architecture": architecture | sizes}
 
     def chosen_otherwise(self, recipe: Recipe) -> dict[str, Change]:
         """What its own recipe left to the trainer, and this one states with another value."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from perfdocs.model.metrics import format_number
-from perfdocs.recipes.recipe import Change, run_changes
+from perfdocs.recipes.recipe import Change, as_launched, run_changes
 from perfdocs.results.measured import Measured
 from perfdocs.review.history import Point, Shift, Trend
 from perfdocs.review.stages import Move
@@ -29,7 +29,8 @@ def run_at(point: Point) -> Measured:
 def causes_of(shift: Shift) -> Causes:
     assert shift.before.row and shift.after.row
     old, new = run_at(shift.before), run_at(shift.after)
-    edits = run_changes(old.recipe, new.recipe, new.harmless) if old.recipe and new.recipe else {}
+    was, now = (run.recipe and as_launched(run.recipe) for run in (old, new))
+    edits = run_changes(was, now, new.harmless) if was and now else {}
     comparison = compare_rows(shift.before.row, shift.after.row)
     differences = {
         key: pair for key, pair in comparison.differences.items() if key not in (*edits, "build", "container")

@@ -25,8 +25,20 @@ _SELECTING = {
     "precision": ("-c", "--compute_dtype"),
     "variant": ("-cv", "--config_variant"),
 }
+_SIZES = {
+    "steps": ("-ms", "--max_steps"),
+    "global_batch_size": ("-gb", "--global_batch_size"),
+    "micro_batch_size": ("-mb", "--micro_batch_size"),
+    "seq_length": ("-sl", "--seq_length"),
+    "parallel.tp": ("-tp", "--tensor_model_parallel_size"),
+    "parallel.pp": ("-pp", "--pipeline_model_parallel_size"),
+    "parallel.cp": ("-cp", "--context_parallel_size"),
+    "parallel.vp": ("-vp", "--virtual_pipeline_model_parallel_size"),
+    "parallel.ep": ("-ep", "--expert_model_parallel_size"),
+    "parallel.etp": ("-et", "--expert_tensor_parallel_size"),
+}
 _DEFAULTS = {"task": "pretrain", "precision": "bf16"}
-# These change what runs, and no log's facts show it. The flags for sizes are left to those facts.
+# These change what runs, and no log's facts show it.
 _TUNING = """
     use_recipes use_tokendrop use_megatron_fsdp nccl_ub cuda_graph_impl cuda_graph_scope moe_a2a_overlap
     recompute_num_layers:rl activation_offload_layers:ol recompute_modules moe_flex_dispatcher_backend
@@ -34,7 +46,7 @@ _TUNING = """
     optimizer_type enable_nsys:en pytorch_profiler:pyp
 """.split()  # noqa: SIM905
 # The launcher adds the first to every job.
-_ONLY_LOGS = re.compile(r"train\.manual_gc|logger\.|checkpoint\.|train\.train_iters")
+_ONLY_LOGS = re.compile(r"train\.manual_gc|logger\.|checkpoint\.")
 
 
 def started_by(script: str) -> Started | None:
@@ -52,6 +64,11 @@ def started_by(script: str) -> Started | None:
         parser.add_argument(*flags, dest=name, default=_DEFAULTS.get(name, ""))
     for name, _, short in (entry.partition(":") for entry in _TUNING):
         parser.add_argument(f"--{name}", *([f"-{short}"] if short else []), nargs="?", const=True)
+    for name, flags in _SIZES.items():
+        parser.add_argument(*flags, dest=name, nargs="?", type=_value)
+    parser.add_argument("-ce", "--custom_env_vars", dest="listed", default="")
+    parser.add_argument("-E", "--env", dest="single", action="append", default=[])
+    parser.add_argument("-cb", "--custom_bash_cmds", dest="commands", action="append", nargs="*", default=[])
     known = set(parser._option_string_actions)
     # argparse would take an unknown -gb for -g with the value b.
     ours = [
@@ -64,11 +81,17 @@ def started_by(script: str) -> Started | None:
     names = RecipeName("", **{name: given.pop(name).lower() for name in _SELECTING})
     if not (names.model and names.gpu):
         return None
+    pairs = [*given.pop("listed").split(","), *given.pop("single")]
+    pairs += [word for command in given.pop("commands") if "export" in command for word in command]
+    env = {pair[1]: pair[2] for pair in (re.fullmatch(r"(\w+)=(.*)", one) for one in pairs) if pair}
+    sizes = {name: given.pop(name) for name in _SIZES}
     overrides = {name: value for name, value in given.items() if value is not None and "=" not in str(value)}
     for setting in filter(None, (re.fullmatch(r"\+{0,2}([a-z_]+\.[\w.]+)=(.*)", word) for word in words)):
         if not _ONLY_LOGS.match(setting[1]):
             overrides[setting[1]] = _value(setting[2])
-    return Started(names_selected_by(names), overrides, int(names.gpus) if names.gpus.isdecimal() else None)
+    sizes["steps"] = overrides.pop("train.train_iters", sizes["steps"])
+    gpus = int(names.gpus) if names.gpus.isdecimal() else None
+    return Started(names_selected_by(names), overrides, gpus, env=env, sizes=sizes)
 
 
 def _value(text: str) -> object:
@@ -92,6 +115,12 @@ class NemoRunFolder(JobFolder):
 
     def logs_in(self, folder: Path, children: list[Path], files: list[Path]) -> list[Path] | None:
         return list(filter(may_be_log, all_files(folder))) if any(map(self.chain_of, files)) else None
+
+    def why_no_log(self, folder: Path) -> str | None:
+        if output := max(folder.glob("sbatch_*.out"), default=None):
+            return f"The job did not get as far as training. See why in {output}."
+        is_ours = (folder.parent / f"{folder.resolve().name}_sbatch.sh").is_file()
+        return "The job has not started. Import it once it has ended." if is_ours else None
 
     def chain_of(self, file: Path) -> object:
         return (file.parent, launch[1]) if (launch := _LOG.fullmatch(plain_name(file))) else None

@@ -12,6 +12,16 @@ _RAY_LOGS = re.compile(r"(\d+)(?:-(\d+))?-logs")
 _EXPERIMENT = re.compile(r"exp_\d+")
 _LOGS = ("ray-driver.log", "run.log", "metrics.json")
 _LAUNCH = "continue.sh"
+_COMMAND = re.compile(r'^COMMAND="(.*)"', re.M)
+_ASSIGNMENT = re.compile(r"""(?<!\S)([A-Za-z_]\w*)=(?:"([^"]*)"|'([^']*)'|([^\s\\]*))""")
+_LAUNCHERS_OWN = ("CONTAINER", "MOUNTS", "SANDBOX_", "GPUS_PER_NODE")
+
+
+def _variables(script: str) -> dict[str, str]:
+    """The launcher pastes EXTRA_ENV before its own, in front of sbatch."""
+    head = re.sub(r"(?m)^\s*#.*", "", _COMMAND.sub("", script)).partition("\nsbatch ")[0]
+    found = _ASSIGNMENT.findall(head)
+    return {name: "".join(value) for name, *value in found if not name.startswith(_LAUNCHERS_OWN)}
 
 
 def _logs_of_snapshot(folder: Path, children: list[Path], files: list[Path]) -> list[Path] | None:
@@ -45,11 +55,11 @@ class RayFolder(JobFolder):
             return Started([*{file.parent.name for file in ran}, folder.name], code=folder)
         if snapshot is None:
             return Started([folder.name, folder.parent.name])
-        command = re.search(r'^COMMAND="(.*)"', read_text(snapshot / _LAUNCH, limits.YAML_BYTES), re.M)
+        command = _COMMAND.search(launch := read_text(snapshot / _LAUNCH, limits.YAML_BYTES))
         words = command[1].split() if command else []
         overrides = {key: value for key, value in overrides_in(words).items() if not ONLY_LOGS.search(key)}
         scripts = [Path(word).stem for word in words if word.endswith(".sh")]
-        return Started([*scripts[:1], snapshot.name], overrides, code=snapshot)
+        return Started([*scripts[:1], snapshot.name], overrides, code=snapshot, env=_variables(launch))
 
     def logs_in(self, folder: Path, children: list[Path], files: list[Path]) -> list[Path] | None:
         names = set(map(plain_name, files))
