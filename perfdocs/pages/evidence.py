@@ -145,6 +145,7 @@ def evidence_context(
         ],
         "recipe": _listing(record["recipe"]["fields"]) if result.recipe else None,
         "recipe_config": _listing(record["recipe"].get("config") or {}) if result.recipe else None,
+        "overrides": _listing(record["recipe"].get("overrides") or {}) if result.recipe else None,
         "facts": _listing(flatten(record["facts"])),
         "origins": [
             (key, shown(value), _origin(key, result)) for key, value in flatten(record["facts"]).items()

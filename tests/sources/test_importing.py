@@ -201,6 +201,8 @@ def test_a_bridge_job_that_was_asked_for_fewer_steps_is_finished_and_stale(nowhe
     done = project("import", experiment(project, "a", f"{SELECTS} {more}", steps=12), "--release", "v1")
     assert "steps is" not in done.err
     assert f"{DEPARTED}steps was 12 and the recipe says 20" in project.page()
+    (evidence,) = project.root.glob("**/evidence/v1/*.md")
+    assert "these on top:\n\n```text\nsteps: 12\n" in evidence.read_text()
 
 
 def test_a_job_that_stopped_before_the_steps_it_was_asked_for_is_incomplete(nowhere):
