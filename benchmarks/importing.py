@@ -25,7 +25,8 @@ def run(folder, report):
     size = write_logs(folder / "logs", range(1000))
     plain = [*BASELINE, "megatron", *(folder / "logs").iterdir()]
     before = [timed(plain) for _ in range(3)]
-    first, second = (timed([*PERFDOCS, "import", "logs", "--release", "v1"], folder) for _ in range(2))
+    first, *again = (timed([*PERFDOCS, "import", "logs", "--release", "v1"], folder) for _ in range(4))
+    second = median_run(again)
     baseline = median_run([*before, *(timed(plain) for _ in range(3))])
     if "1,000 added" not in first.messages or "1,000 unchanged" not in second.messages:
         raise SystemExit(f"The imports did not store each log once: {first.messages}{second.messages}")

@@ -48,7 +48,7 @@ def application(only: str | None = None) -> Typer:
 
 def main() -> None:
     # Loading 10,000 records makes a million objects that all stay, so sweeping them is waste.
-    gc.set_threshold(5_000_000, 20, 100)
+    gc.set_threshold(1_000_000, 20, 100)
     # Spares the interpreter a last sweep of everything that was imported.
     atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):

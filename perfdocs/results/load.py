@@ -24,7 +24,6 @@ from perfdocs.results.identity import KnownJobs, may_share_a_job
 from perfdocs.results.measured import FORMAT, LOG_FILE, RECORD_FILE, STEPS_FILE, Measured
 from perfdocs.results.notes import NOTES_FILE, read_notes, stray_notes, with_notes
 from perfdocs.results.released import RELEASED_FILE, Released, changed_since, read_released
-from perfdocs.results.scrubbing import Scrubbers
 from perfdocs.results.settings_file import SettingsFiles
 from perfdocs.results.steps_file import read_steps, window_of
 from perfdocs.results.upgrade import upgrade, with_former_id
@@ -126,14 +125,14 @@ def _folders(parent: str, files: list[str] | None = None) -> list[str]:
 
 def load_runs(project: Project, folders: Iterable[str], files: SettingsFiles, store: Store) -> list[Measured]:
     """Of one release, oldest first and without their notes. What else is found is added to `store`."""
-    runs, scrubbers = [], Scrubbers()
+    runs = []
     for run in folders:
         present = set(os.listdir(place := f"{project.root}/{run}"))  # noqa: PTH208 - Path is slow
         store.other_files += (f"{place}/{other}" for other in present - _RUN_FILES)
         # When git removes a run, a file manager's own file may keep its folder.
         if present & _RUN_FILES:
             with noting(store.problems):
-                runs.append(_measured(project, run, present, files, scrubbers))
+                runs.append(_measured(project, run, present, files))
     changes = CommandChanges(project)
     runs = [run.replaced(command_changes=changes) if run.log.job else run for run in runs]
     runs.sort(key=lambda run: (run.stored_at, run.id))
@@ -184,9 +183,7 @@ def _cited(row: Cited, catalogue: Catalogue) -> Cited:
     return with_former_id(row).replaced(peak_tflops=peak, figures=figures)
 
 
-def _measured(
-    project: Project, folder: str, present: set[str], files: SettingsFiles, scrubbers: Scrubbers
-) -> Measured:
+def _measured(project: Project, folder: str, present: set[str], files: SettingsFiles) -> Measured:
     shown = f"{folder}/{RECORD_FILE}"
     data = read_bytes(f"{project.root}/{shown}", limits.JSON_BYTES, shown)
     try:
@@ -205,7 +202,10 @@ def _measured(
     ):
         raise _damaged("Its id or recipe is malformed.", shown)
     catalogue = project.catalogue
-    run, figures = upgrade(run, data, catalogue, scrubbers), dict.fromkeys(catalogue.metrics) | run.figures
+    run, figures = (
+        upgrade(run, data, catalogue, files.scrubbers),
+        dict.fromkeys(catalogue.metrics) | run.figures,
+    )
     absent = tuple(name for name in run.digests if name not in present)
     if (
         catalogue.added_metrics

@@ -11,7 +11,7 @@ from pathlib import Path
 from perfdocs.logs.reading import find_jobs, read_job
 from perfdocs.project.project import Project
 from perfdocs.results.measured import LOG_FILE, Measured
-from perfdocs.results.scrubbing import scrubbed_settings
+from perfdocs.results.scrubbing import Scrubbers, scrubbed_settings
 from perfdocs.util.files import digest, parse_json, read_text, write_if_changed
 from perfdocs.util.findings import PerfdocsError
 from perfdocs.util.limits import JSON_BYTES, Keep
@@ -48,7 +48,7 @@ class SettingsFiles:
 
     def __init__(self, project: Project, release: str) -> None:
         self._project, self._release = project, release
-        self._stored, self._scrubber = cache(self._read), Scrubber()
+        self._stored, self.scrubbers = cache(self._read), Scrubbers()
 
     def of(self, run: Measured) -> Both:
         keep = run.log.keep or self._project.settings.logs
@@ -71,7 +71,7 @@ class SettingsFiles:
         settings = parse_json(read_text(path, JSON_BYTES, shown), shown)
         if digest(settings) != name:
             raise PerfdocsError("It does not match its digest. Restore it from git.", shown, code="edited")
-        return scrubbed_settings(settings, self._scrubber)
+        return scrubbed_settings(settings, self.scrubbers.usual)
 
 
 @dataclass
