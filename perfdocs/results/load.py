@@ -202,10 +202,8 @@ def _measured(project: Project, folder: str, present: set[str], files: SettingsF
     ):
         raise _damaged("Its id or recipe is malformed.", shown)
     catalogue = project.catalogue
-    run, figures = (
-        upgrade(run, data, catalogue, files.scrubbers),
-        dict.fromkeys(catalogue.metrics) | run.figures,
-    )
+    run = upgrade(run, data, catalogue, files.scrubbers)
+    figures = dict.fromkeys(catalogue.metrics) | run.figures
     absent = tuple(name for name in run.digests if name not in present)
     if (
         catalogue.added_metrics

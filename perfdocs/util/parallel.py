@@ -56,7 +56,7 @@ def _in_processes(work: Callable[[Item], Answer], items: Sequence[Item], method:
         return
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context(method), _follow_parent, (os.getpid(),))
     try:
-        yield from pool.map(work, items, chunksize=max(1, min(8, len(items) // (64 * workers))))
+        yield from pool.map(work, items, chunksize=max(1, min(64, len(items) // (64 * workers))))
     except BrokenProcessPool:
         cause = "A worker process was killed, most likely because memory ran out."
         raise PerfdocsError(
