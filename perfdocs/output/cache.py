@@ -1,7 +1,6 @@
 """What the last render left in a folder, so that the next one makes only what changed."""
 
 import json
-import os
 from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -14,7 +13,7 @@ from pydantic import TypeAdapter
 from perfdocs.output.ownership import OurFiles
 from perfdocs.pages.paths import ASSETS
 from perfdocs.project.project import Project
-from perfdocs.util.files import digest, write_if_changed
+from perfdocs.util.files import digest, stamp_of, write_if_changed
 from perfdocs.util.parallel import meanwhile
 
 Survey = Callable[[], tuple["RenderCache", OurFiles]]
@@ -75,10 +74,7 @@ class RenderCache:
         return [parts[key] for key, _ in makers]
 
     def _stamp(self, files: list[str]) -> int | None:
-        with suppress(OSError):
-            stats = [os.stat(f"{self._root}/{file}") for file in files]  # noqa: PTH116 - Path is slow
-            return hash(tuple((one.st_size, one.st_mtime_ns, one.st_ctime_ns) for one in stats))
-        return None
+        return stamp_of(f"{self._root}/{file}" for file in files)
 
 
 def _stored(path: Path, kind: Any) -> dict[str, Any]:

@@ -3,10 +3,8 @@
 import copyreg
 import hashlib
 import io
-import os
 import pickle
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from dataclasses import fields
 from functools import cache
 from operator import attrgetter
@@ -21,6 +19,7 @@ from perfdocs.results.cited import Cited
 from perfdocs.results.commands import CommandChanges
 from perfdocs.results.measured import Measured
 from perfdocs.results.shown.rows import Row
+from perfdocs.util.files import stamp_of
 
 Reducers = dict[type, Callable[[Any], Any]]
 # A run refers to others: its job's imports, and the last of its lineage.
@@ -65,18 +64,13 @@ class InputKeys:
         if isinstance(one, Row | ModelRows):
             found = _digest(self.digested(_values(one)), self._reducers)
         elif isinstance(one, Measured):
-            found = _digest((_loaded(one), self._files(one)), _BY_ID)
+            files = stamp_of(f"{self._root}/{one.path}/{name}" for name in one.stored_files)
+            found = _digest((_loaded(one), files), _BY_ID)
         else:
             found = _digest(_values(one), _BY_ID)
         self._digests[id(one)] = found
         self._kept.append(one)
         return found
-
-    def _files(self, run: Measured) -> list[tuple[int, ...]]:
-        with suppress(OSError):
-            stats = (os.stat(f"{self._root}/{run.path}/{name}") for name in run.stored_files)  # noqa: PTH116
-            return [(one.st_size, one.st_mtime_ns, one.st_ctime_ns) for one in stats]
-        return []
 
 
 # What loading adds to a record, whose own bytes are in `checksum`.

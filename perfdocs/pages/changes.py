@@ -76,10 +76,9 @@ def _download(comparison: Comparison, cells: list[str]) -> dict[str, Any]:
 
 
 def _learning(renderer: PageRenderer, comparison: Comparison) -> dict[str, Any]:
-    """What the runs' steps add to it, but for the curves themselves."""
+    """What the runs' steps add to it."""
     add_learning(whole := replace(comparison), renderer.project)
-    added = {key: value for key, value in vars(whole).items() if value is not getattr(comparison, key)}
-    return added | {"curves": None}
+    return {key: value for key, value in vars(whole).items() if value is not getattr(comparison, key)}
 
 
 def _section(renderer: PageRenderer, page: Changes, at: str, files: Files) -> dict[str, Any]:

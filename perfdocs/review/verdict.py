@@ -13,7 +13,7 @@ from perfdocs.results.load import Result, runs_among
 from perfdocs.results.measured import Measured
 from perfdocs.results.shown.footnotes import notes_of
 from perfdocs.results.shown.rows import Row
-from perfdocs.review.learning import Curves, Learning
+from perfdocs.review.learning import Learning
 from perfdocs.review.stages import Move, moved_stages, slow_rank_text, stage_text
 from perfdocs.review.uncertainty import RUN_TO_RUN_NOISE, Sample, Verdict, judge
 
@@ -50,7 +50,6 @@ class Comparison:
     learning: Learning | None = None
     loss_gap: float | None = None
     loss_difference: float | None = None
-    curves: Curves | None = None
     has_common_steps: bool = False
     learning_reason: str = ""
     learning_cause: str = ""

@@ -33,7 +33,6 @@ _FOLDERS = re.compile(r"[^\s,'\[/]{0,200}+/(?!(?:train|test|val)[^/\s,]*+(?!/))"
 
 
 def whole_comparison(old: Row, new: Row, project: Project) -> Comparison:
-    """Its `curves` are the two sides' mean losses or, in RL, their rewards."""
     add_learning(comparison := compare_rows(old, new), project)
     return comparison
 
@@ -52,8 +51,8 @@ def add_learning(
         name, judge = ("reward", judge_rewards) if new[0].family == "rl" else ("loss", judge_losses)
         tolerance = project.settings.loss_tolerance if project else LOSS_TOLERANCE
         pairs = {run: [curves_of(one, own, name) for one in olds.values()] for run, own in news.items()}
-        comparison.curves, learned = _judged(pairs, lambda curves: judge(curves, tolerance))
-        comparison.has_common_steps = len(comparison.curves.steps) > 0
+        common, learned = _judged(pairs, lambda curves: judge(curves, tolerance))
+        comparison.has_common_steps = len(common.steps) > 0
         losses = [
             one if name == "loss" else curves_of(steps, news[run], "loss")
             for run, own in pairs.items()

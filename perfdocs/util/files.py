@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 from importlib.resources import files
 from pathlib import Path
@@ -133,6 +134,14 @@ def _replace(path: Path, data: bytes, staging: Path) -> None:
 def digest(value: Any, length: int = 16) -> str:
     """A stable short hash of JSON-like data."""
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:length]
+
+
+def stamp_of(files: Iterable[str]) -> int | None:
+    """It changes with any edit of them, even one that puts the time back. None if one is missing."""
+    try:
+        return hash(tuple((one.st_size, one.st_mtime_ns, one.st_ctime_ns) for one in map(os.stat, files)))
+    except OSError:
+        return None
 
 
 def file_sha256(path: Path) -> str:
